@@ -310,6 +310,7 @@ enum xarxa_stop {
     XARXA_STOP_TARGET_LOSS,
     XARXA_STOP_PATIENCE,
     XARXA_STOP_CANCELLED,
+    XARXA_STOP_STEPS,
 };
 
 /** Where a run stands. A figure that does not apply, or is not known yet, is NaN. */
@@ -337,11 +338,17 @@ typedef struct xarxa_progress {
     const char *energy_source; /**< with `energy`: the sensors, or why there are none */
     double loss_scale;         /**< in fp16: what the loss is multiplied by on the way back */
     int64_t skipped_steps; /**< those whose gradient overflowed fp16, and that changed nothing */
+    int64_t step, steps;   /**< taken, and planned */
+    size_t last_samples; /**< of the last epoch: `samples`, unless a total of steps cuts it short */
 } xarxa_progress;
 
 /** For `batch`, the whole training part; for `checkpoint_every`, at the end of each epoch. */
 #define XARXA_FULL_BATCH (-1)
 #define XARXA_EVERY_EPOCH (-1.0)
+
+/** A zero that is meant, where a plain 0 would take a default or a chosen recipe's value: for
+ *  `momentum`, `weight_decay`, `clip`, `label_smoothing`, `warmup` and `final_learning_rate`. */
+#define XARXA_ZERO (-2147483647)
 
 /** The recipe of a run, where it writes, and its callbacks. */
 typedef struct xarxa_train_options {
@@ -356,11 +363,11 @@ typedef struct xarxa_train_options {
     bool nesterov;   /**< Nesterov's form of momentum */
 
     const char *optimizer;  /**< "adamw" (the default), "adam" or "sgd" */
-    const char *schedule;   /**< "cosine" (the default, after a 5% warm-up), "constant" or "step" */
+    const char *schedule;   /**< "cosine" (the default), "linear", "constant" or "step" */
     const char *loss;       /**< "ce" for classes, "mse" for numbers; or "bce", "mae", "huber" */
     double learning_rate;   /**< 0.002, or 0.05 for "sgd" */
     double momentum;        /**< of "sgd" */
-    double weight_decay;    /**< of every parameter */
+    double weight_decay;    /**< of the tensors that `decay` names */
     double clip;            /**< the greatest norm of the whole gradient */
     double label_smoothing; /**< of "ce" */
     double target_loss;     /**< stops once an epoch's train_loss is at most this */
@@ -393,6 +400,12 @@ typedef struct xarxa_train_options {
     /* These matter only to xarxa_resume(), which reads them with the run's own options. */
     const char *data;       /**< the path that the run's data has now */
     const char *validation; /**< and that of its validation data, if it had a path of its own */
+
+    int steps;  /**< the run's length, in the place of `epochs`; the last epoch may be partial */
+    int warmup; /**< steps in which the rate rises; 5% of the run for "cosine", else none */
+    double final_learning_rate; /**< where "cosine" and "linear" end (0) */
+    const char *betas;          /**< of "adamw" and "adam": "0.9,0.999" */
+    const char *decay;          /**< "all" (the default), or "matrices": those of rank 2 or more */
 } xarxa_train_options;
 #define XARXA_TRAIN_DEFAULTS .size = sizeof(xarxa_train_options)
 
@@ -400,7 +413,8 @@ typedef struct xarxa_train_options {
 xarxa_status xarxa_check_train_options(const xarxa_train_options *options);
 
 /** Trains `model`, which afterwards has the last weights, or with `patience` the best. After an
- *  error it has finite weights from earlier in the run.
+ *  error it has finite weights from earlier in the run. Where xarxa chose the model's network, it
+ *  may also choose the options that are left zero, and xarxa_notes() then lists them.
  *
  *  Under an MPI launcher every rank makes this call, or that of xarxa_resume(), with the same
  *  arguments. All get the callbacks and the trained model, and rank 0 alone writes. MPI is started,
@@ -413,7 +427,7 @@ xarxa_status xarxa_train(xarxa_model *model, const xarxa_data *data,
  *  has the bits of a run that was never interrupted. `data` may be NULL, to read the run's own
  *  again: from where `options` says, else from the same place relative to `folder`, else from where
  *  it was. Data that has changed is refused. Of `options`, the recipe is the checkpoint's; what may
- *  be given is `epochs` (a new total), `data`, `validation`, `device`, `exchange`,
+ *  be given is `epochs` or `steps` (a new total), `data`, `validation`, `device`, `exchange`,
  *  `checkpoint_every`, the callbacks, `profile` and `trace`. */
 xarxa_status xarxa_resume(const char *folder, const xarxa_data *data,
                           const xarxa_train_options *options);

@@ -24,6 +24,9 @@ static void draw_fused_update(op *self, generator *rng)
         self->updates = true;
         give(self, SLOT_WEIGHT_GRADIENT, TYPE_NONE);
         draw_optimizer(self, rng);
+        if (chance(rng, 50)) /* the bias does not decay */
+            self->optimizer.decay_end =
+                shape_size(self->input) * parameter_stride(self->output.channels);
     }
 }
 
@@ -269,6 +272,8 @@ static void draw_update(op *self, generator *rng)
     if (self->kind == OP_SQUARED_NORM)
         return;
     draw_optimizer(self, rng);
+    if (chance(rng, 50))
+        self->optimizer.decay_end = 16 * (size_t)draw(rng, 1, (int)(self->count / 16));
     if (chance(rng, 40)) {
         self->optimizer.clip = 0.3f * (float)draw(rng, 1, 5);
         give(self, SLOT_SQUARED_NORM, TYPE_F32);
@@ -278,6 +283,7 @@ static void draw_update(op *self, generator *rng)
 static void draw_loss_scale(op *self, generator *rng)
 {
     self->batch = 1;
+    draw_betas(self, rng);
     if (chance(rng, 70)) {
         self->count = 16 * (size_t)draw_size(rng, 600);
         give(self, SLOT_BACKUP, TYPE_F32);

@@ -64,8 +64,17 @@ void draw_epilogue(op *self, generator *rng)
     }
 }
 
+void draw_betas(op *self, generator *rng)
+{
+    static const double pairs[][2] = {{0.9, 0.999}, {0.9, 0.95}, {0.5, 0.99}, {0, 0.9}};
+    const double *pair = pairs[draw(rng, 0, COUNT_OF(pairs) - 1)];
+    self->optimizer.beta1 = pair[0];
+    self->optimizer.beta2 = pair[1];
+}
+
 void draw_optimizer(op *self, generator *rng)
 {
+    draw_betas(self, rng);
     optimizer *chosen = &self->optimizer;
     chosen->kind = chance(rng, 50) ? OPTIMIZER_SGD : (optimizer_kind)draw(rng, 0, 1);
     chosen->weight_decay = chance(rng, 40) ? 0.125f : 0;

@@ -30,6 +30,7 @@ window usual_window(int kernel, int stride, int pad);
 /* The fusions, each with the operands that it needs. */
 activation draw_activation(generator *rng);
 void draw_epilogue(op *self, generator *rng);
+void draw_betas(op *self, generator *rng);
 void draw_optimizer(op *self, generator *rng);
 void draw_pooled(op *self, generator *rng);
 

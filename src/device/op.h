@@ -185,11 +185,11 @@ typedef struct {
     optimizer_kind kind;
     bool nesterov;
     float momentum, weight_decay;
-    float clip; /* the greatest norm of the whole gradient; 0 for any */
+    float clip;          /* the greatest norm of the whole gradient; 0 for any */
+    double beta1, beta2; /* Adam's; doubles, since 1 - beta would cancel in a float */
+    size_t decay_end;    /* WEIGHTS do not decay from this element on, a row's first; 0 if all do */
 } optimizer;
 
-#define ADAM_BETA1 0.9
-#define ADAM_BETA2 0.999
 #define ADAM_EPSILON 1e-8
 
 typedef struct {
@@ -212,7 +212,7 @@ typedef struct {
     bool has_bias;         /* linear, conv; without it the bias row is not touched */
     bool constant_weights; /* they, FIELDS and ENCODING are in place at `prepare` for good */
     bool updates;          /* linear and lookup backward */
-    optimizer optimizer;   /* with `updates`, and OP_UPDATE */
+    optimizer optimizer;   /* with `updates`, OP_UPDATE, and for its betas OP_LOSS_SCALE */
 
     union {
         int groups;

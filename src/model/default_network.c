@@ -51,6 +51,12 @@ static xarxa_status build(network_builder *self, network **result, shape input, 
     return builder_finish(self, result);
 }
 
+xarxa_status model_choose_recipe(xarxa_model *self, const char *options)
+{
+    free(self->recipe);
+    return text_copy(&self->recipe, options);
+}
+
 xarxa_status model_choose_network(xarxa_model *self, shape input, int outputs)
 {
     network_builder builder = {0};

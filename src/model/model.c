@@ -126,6 +126,7 @@ void xarxa_model_free(xarxa_model *model)
     schema_free(&model->schema);
     scaling_free(&model->inputs);
     scaling_free(&model->targets);
+    free(model->recipe);
     free(model->notes.text);
     free(model);
 }

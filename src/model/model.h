@@ -21,6 +21,7 @@ struct xarxa_model {
     int64_t steps;      /* that it has been trained for */
     bool is_foreign;    /* from another's ONNX graph, which says nothing of what its inputs are */
     bool task_is_guess; /* it has met no targets yet */
+    char *recipe;       /* from model_choose_recipe(), or NULL; no file has it */
     text_builder notes;
     _Atomic(folded_network *) folded; /* made by the first predictor, and shared by the rest */
 };
@@ -51,6 +52,11 @@ xarxa_status model_note_ignored_inputs(const xarxa_model *self, const data_part 
 
 /* Gives the model a small network that suits these sizes, and a note of it. */
 xarxa_status model_choose_network(xarxa_model *self, shape input, int outputs);
+
+/* Gives that network its recipe: options of the table's recipe section, with spaces between, as in
+ * "steps=2000 lr=0.001 betas=0.9,0.99 nesterov=yes". xarxa_train() takes those that its caller has
+ * left open. The text is copied. */
+xarxa_status model_choose_recipe(xarxa_model *self, const char *options);
 
 /* ---- fold.c: the network for inference, with batch norm folded into the layer before it ---- */
 

@@ -48,6 +48,7 @@ static void emit_loss_scale(program *self, const plan_setting *setting, tensor n
 {
     const plan_state *state = &setting->state;
     op *judge = add_flat_op(self, OP_LOSS_SCALE, 0);
+    judge->optimizer = setting->optimizer;
     judge->tensors[SLOT_SQUARED_NORM] = norm;
     judge->tensors[SLOT_SCALER] = state->scaler;
     if (tensor_present(state->earlier_statistics)) {

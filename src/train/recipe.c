@@ -43,7 +43,9 @@ xarxa_status recipe_read(recipe *self, const xarxa_train_options *given)
                                   .nesterov = options->nesterov,
                                   .momentum = (float)options->momentum,
                                   .weight_decay = (float)options->weight_decay,
-                                  .clip = (float)options->clip};
+                                  .clip = (float)options->clip,
+                                  .beta1 = 0.9,
+                                  .beta2 = 0.999};
     return XARXA_OK;
 }
 

@@ -212,9 +212,10 @@ xarxa_status trainer_step(trainer *self, int epoch, span batch, int64_t step, do
                         .learning_rate = (float)rate,
                         .gradient_scale = 1 / (float)feed_weight(&self->feed, batch.first,
                                                                  batch.first + batch.count)};
-    if (self->recipe->optimizer.kind != OPTIMIZER_SGD) {
-        state.first_correction = (float)(1 / (1 - pow(ADAM_BETA1, (double)(step + 1))));
-        state.second_correction = (float)(1 / sqrt(1 - pow(ADAM_BETA2, (double)(step + 1))));
+    const optimizer *optimizer = &self->recipe->optimizer;
+    if (optimizer->kind != OPTIMIZER_SGD) {
+        state.first_correction = (float)(1 / (1 - pow(optimizer->beta1, (double)(step + 1))));
+        state.second_correction = (float)(1 / sqrt(1 - pow(optimizer->beta2, (double)(step + 1))));
     }
     if (self->series_length > 0 && batch.count == self->batch)
         return trainer_queue_step(self, state, batch);

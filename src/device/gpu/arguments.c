@@ -1,9 +1,18 @@
 /* An op as the numbers that its kernels receive. */
 #include "device/gpu/routine.h"
 
+#include <float.h>
+#include <math.h>
+
 static op_image image_of(shape self)
 {
     return (op_image){self.channels, self.height, self.width};
+}
+
+/* The logarithm stays finite at 0. */
+static op_beta beta_of(double value)
+{
+    return (op_beta){(float)value, (float)(1 - value), (float)log(fmax(value, FLT_MIN))};
 }
 
 static void describe_augmentation(op_arguments *arguments, const augmentation *self)
@@ -105,7 +114,11 @@ op_arguments gpu_arguments_of(const op *self)
         .nesterov = self->optimizer.nesterov,
         .momentum = self->optimizer.momentum,
         .weight_decay = self->optimizer.weight_decay,
+        .all_decay = self->optimizer.decay_end == 0,
+        .decay_end = (int)self->optimizer.decay_end,
         .clip = self->optimizer.clip,
+        .beta1 = beta_of(self->optimizer.beta1),
+        .beta2 = beta_of(self->optimizer.beta2),
     };
     describe_particulars(&arguments, self);
     gpu_describe_operands(&arguments, self);

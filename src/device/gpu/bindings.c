@@ -78,8 +78,7 @@ static const struct {
     const char *name;
     double value;
 } reals[] = {
-    NAMED(ADAM_BETA1), NAMED(ADAM_BETA2), NAMED(ADAM_EPSILON),
-    {"ADAM_REST1", 1 - ADAM_BETA1}, {"ADAM_REST2", 1 - ADAM_BETA2},
+    NAMED(ADAM_EPSILON),
     NAMED(LOSS_SCALE_GREATEST), NAMED(LOSS_SCALE_LEAST), NAMED(LOSS_SCALE_STREAK),
 };
 /* clang-format on */
@@ -98,8 +97,6 @@ static xarxa_status define_constants(text_builder *source)
         TRY(text_append(source, "#define %s %d\n", integers[i].name, integers[i].value));
     for (size_t i = 0; i < COUNT_OF(reals); i++)
         TRY(define_real(source, reals[i].name, reals[i].value));
-    TRY(define_real(source, "ADAM_LOG_BETA1", log(ADAM_BETA1)));
-    TRY(define_real(source, "ADAM_LOG_BETA2", log(ADAM_BETA2)));
     for (int kind = 0; kind < ACTIVATION_KIND_COUNT; kind++)
         TRY(text_append(source, "#define ACTIVATION_%s %d\n", activations[kind].symbol, kind));
     return text_append(source, "typedef int activation_kind;\n");

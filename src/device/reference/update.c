@@ -16,10 +16,10 @@ static double sgd_direction(const op *self, size_t index, double gradient)
 static double adam_direction(const op *self, size_t index, double gradient)
 {
     const step_state *step = host_address(self, SLOT_STEP);
-    const double mean =
-        ADAM_BETA1 * reference_load(self, SLOT_VELOCITY, index) + (1 - ADAM_BETA1) * gradient;
-    const double square = ADAM_BETA2 * reference_load(self, SLOT_SQUARES, index) +
-                          (1 - ADAM_BETA2) * gradient * gradient;
+    const double beta1 = self->optimizer.beta1, beta2 = self->optimizer.beta2;
+    const double mean = beta1 * reference_load(self, SLOT_VELOCITY, index) + (1 - beta1) * gradient;
+    const double square =
+        beta2 * reference_load(self, SLOT_SQUARES, index) + (1 - beta2) * gradient * gradient;
     reference_store(self, SLOT_VELOCITY, index, mean);
     reference_store(self, SLOT_SQUARES, index, square);
     const loss_scaler *scaler = host_address(self, SLOT_SCALER);
@@ -32,7 +32,8 @@ void reference_update_weight(const op *self, size_t index, double gradient)
 {
     const step_state *step = host_address(self, SLOT_STEP);
     const double weight = reference_load(self, op_master_slot(self), index);
-    const double decay = self->optimizer.weight_decay * weight;
+    const bool decays = self->optimizer.decay_end == 0 || index < self->optimizer.decay_end;
+    const double decay = decays ? self->optimizer.weight_decay * weight : 0;
     double direction;
     if (self->optimizer.kind == OPTIMIZER_SGD)
         direction = sgd_direction(self, index, gradient + decay);
@@ -80,8 +81,8 @@ void reference_loss_scale(const op *self)
     }
     scaler->unscale = 1 / scaler->scale;
     scaler->taken++;
-    scaler->first_correction = (float)(1 / (1 - pow(ADAM_BETA1, scaler->taken)));
-    scaler->second_correction = (float)(1 / sqrt(1 - pow(ADAM_BETA2, scaler->taken)));
+    scaler->first_correction = (float)(1 / (1 - pow(self->optimizer.beta1, scaler->taken)));
+    scaler->second_correction = (float)(1 / sqrt(1 - pow(self->optimizer.beta2, scaler->taken)));
     if (++scaler->streak >= LOSS_SCALE_STREAK) {
         scaler->streak = 0;
         scaler->scale = fminf(2 * scaler->scale, LOSS_SCALE_GREATEST);

@@ -30,7 +30,8 @@ void round_weights(const op *self, size_t first, size_t count)
         array_store(rounded, i, vec_load(master + i), LANES);
 }
 
-static void descend(const op *self, size_t first, const float *gradient, size_t count, float scale)
+static void descend(const op *self, size_t first, const float *gradient, size_t count, float scale,
+                    float decay)
 {
     const optimizer settings = self->optimizer;
     const vec rate = vec_splat(-learning_rate_of(self)), momentum = vec_splat(settings.momentum);
@@ -38,8 +39,7 @@ static void descend(const op *self, size_t first, const float *gradient, size_t 
     float *velocities = settings.momentum > 0 ? floats_of(self, SLOT_VELOCITY) + first : NULL;
     for (size_t i = 0; i < count; i += LANES) {
         const vec weight = vec_load(weights.master + i);
-        vec direction =
-            vec_fma(vec_splat(settings.weight_decay), weight, scale * vec_load(gradient + i));
+        vec direction = vec_fma(vec_splat(decay), weight, scale * vec_load(gradient + i));
         if (velocities) {
             const vec velocity = vec_fma(momentum, vec_load(velocities + i), direction);
             vec_store(velocities + i, velocity);
@@ -49,7 +49,8 @@ static void descend(const op *self, size_t first, const float *gradient, size_t 
     }
 }
 
-static void adapt(const op *self, size_t first, const float *gradient, size_t count, float scale)
+static void adapt(const op *self, size_t first, const float *gradient, size_t count, float scale,
+                  float decay)
 {
     step_state step = *(const step_state *)host_address(self, SLOT_STEP);
     const loss_scaler *scaler = host_address(self, SLOT_SCALER);
@@ -59,18 +60,18 @@ static void adapt(const op *self, size_t first, const float *gradient, size_t co
     }
     /* Adam decays through the gradient, AdamW beside it. */
     const bool decoupled = self->optimizer.kind == OPTIMIZER_ADAMW;
-    const vec inner_decay = vec_splat(decoupled ? 0 : self->optimizer.weight_decay);
-    const vec outer_decay = vec_splat(decoupled ? self->optimizer.weight_decay : 0);
+    const vec inner_decay = vec_splat(decoupled ? 0 : decay);
+    const vec outer_decay = vec_splat(decoupled ? decay : 0);
+    const float beta1 = (float)self->optimizer.beta1, rest1 = (float)(1 - self->optimizer.beta1);
+    const float beta2 = (float)self->optimizer.beta2, rest2 = (float)(1 - self->optimizer.beta2);
     const parameters weights = parameters_at(self, first);
     float *means = floats_of(self, SLOT_VELOCITY) + first;
     float *squares = floats_of(self, SLOT_SQUARES) + first;
     for (size_t i = 0; i < count; i += LANES) {
         const vec weight = vec_load(weights.master + i);
         const vec slope = vec_fma(inner_decay, weight, scale * vec_load(gradient + i));
-        const vec mean = vec_fma(vec_splat((float)ADAM_BETA1), vec_load(means + i),
-                                 (float)(1 - ADAM_BETA1) * slope);
-        const vec square = vec_fma(vec_splat((float)ADAM_BETA2), vec_load(squares + i),
-                                   (float)(1 - ADAM_BETA2) * slope * slope);
+        const vec mean = vec_fma(vec_splat(beta1), vec_load(means + i), rest1 * slope);
+        const vec square = vec_fma(vec_splat(beta2), vec_load(squares + i), rest2 * slope * slope);
         vec_store(means + i, mean);
         vec_store(squares + i, square);
         const vec size = vec_fma(vec_sqrt(square), vec_splat(step.second_correction),
@@ -82,7 +83,14 @@ static void adapt(const op *self, size_t first, const float *gradient, size_t co
 
 void update_weights(const op *self, size_t first, const float *gradient, size_t count, float scale)
 {
-    (self->optimizer.kind == OPTIMIZER_SGD ? descend : adapt)(self, first, gradient, count, scale);
+    const optimizer *settings = &self->optimizer;
+    const bool is_sgd = settings->kind == OPTIMIZER_SGD;
+    const size_t end = settings->decay_end;
+    const size_t decayed = end == 0 ? count : MIN(count, end - MIN(first, end));
+    (is_sgd ? descend : adapt)(self, first, gradient, decayed, scale, settings->weight_decay);
+    if (decayed < count)
+        (is_sgd ? descend : adapt)(self, first + decayed, gradient + decayed, count - decayed,
+                                   scale, 0);
 }
 
 static void update_lines(const job *self, size_t first, size_t end, workspace space)
@@ -156,8 +164,9 @@ static void judge_step(const job *self, size_t first, size_t end, workspace spac
     scaler->taken += is_good;
     scaler->skipped += !is_good;
     if (is_good) {
-        scaler->first_correction = (float)(-1 / expm1(scaler->taken * log(ADAM_BETA1)));
-        scaler->second_correction = (float)(1 / sqrt(-expm1(scaler->taken * log(ADAM_BETA2))));
+        scaler->first_correction = (float)(-1 / expm1(scaler->taken * log(op->optimizer.beta1)));
+        scaler->second_correction =
+            (float)(1 / sqrt(-expm1(scaler->taken * log(op->optimizer.beta2))));
     } else if (op_has(op, SLOT_RUNNING)) {
         memcpy(floats_of(op, SLOT_RUNNING), floats_of(op, SLOT_BACKUP), op_bytes(op, SLOT_RUNNING));
     }

@@ -23,6 +23,11 @@ typedef struct {
     int size, stride, dilation, pad_before, pad_after;
 } op_axis;
 
+/* One of Adam's. The host derives the others, which would cancel in a float. */
+typedef struct {
+    float value, rest, logarithm; /* rest = 1 - value */
+} op_beta;
+
 typedef struct {
     /* In bytes, since OpenCL has no pointers into buffers. Operands are in the order of their
      * slots. */
@@ -42,8 +47,9 @@ typedef struct {
     float activation_parameter, derivative_parameter, dropout_scale;
     uint32_t dropout_threshold;
 
-    int optimizer, nesterov;
+    int optimizer, nesterov, all_decay, decay_end;
     float momentum, weight_decay, clip;
+    op_beta beta1, beta2;
 
     /* A product has `groups` of m by n results, each a sum of k terms. Any long sum may be cut into
      * `parts` of `part_size` terms. */

@@ -97,7 +97,7 @@ FUNCTION void chain_update(const chain *self, const chain_link *link, int step)
         for (int sample = 0; sample < BATCH; sample++)
             gradient += self->work[link->gradient + sample * link->outputs + column] *
                         (row < width ? inputs[sample * width + row] : 1);
-        update_weight(&bound, row * link->pitch + column, gradient);
+        move_weight(&bound, row * link->pitch + column, gradient, row >= width);
     }
     GLOBAL_BARRIER();
 }

@@ -1,16 +1,19 @@
 /* What becomes of a weight's gradient: it is stored, or it updates the weight. */
 
-FUNCTION void update_weight(const op *self, int index, float gradient)
+/* A weight that is `past_decay` lies at or beyond the op's `decay_end`. */
+FUNCTION void move_weight(const op *self, int index, float gradient, bool past_decay)
 {
     const op_arguments *args = self->args;
     GLOBAL float *const master = IS_NARROW ? self->master : self->weights;
-    const float weight = master[index], decay = args->weight_decay * weight;
+    const float weight = master[index];
+    const float decay = (past_decay && !args->all_decay ? 0 : args->weight_decay) * weight;
     if (args->optimizer != OPTIMIZER_ADAMW)
         gradient += decay;
     float direction = gradient;
     if (args->optimizer != OPTIMIZER_SGD) {
-        const float mean = ADAM_BETA1 * self->velocity[index] + ADAM_REST1 * gradient;
-        const float square = ADAM_BETA2 * self->squares[index] + ADAM_REST2 * gradient * gradient;
+        const float mean = args->beta1.value * self->velocity[index] + args->beta1.rest * gradient;
+        const float square =
+            args->beta2.value * self->squares[index] + args->beta2.rest * gradient * gradient;
         self->velocity[index] = mean;
         self->squares[index] = square;
         const bool scaled = HAS(SLOT_SCALER);
@@ -29,6 +32,11 @@ FUNCTION void update_weight(const op *self, int index, float gradient)
     master[index] = updated;
     if (IS_NARROW)
         STORE(self->matrix, index, updated);
+}
+
+FUNCTION void update_weight(const op *self, int index, float gradient)
+{
+    move_weight(self, index, gradient, index >= self->args->decay_end);
 }
 
 /* Stores a value of a padded row. Whoever has the last column also writes the padding. */

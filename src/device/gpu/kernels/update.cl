@@ -37,12 +37,12 @@ KERNEL(TEAM) squared_norm(OPERANDS)
 #endif
 
 /* 1 - beta^t is taken through expm1, because it would cancel in the first steps. */
-FUNCTION void take_step(GLOBAL loss_scaler *scaler)
+FUNCTION void take_step(GLOBAL loss_scaler *scaler, const op_arguments *args)
 {
     scaler->unscale = 1 / scaler->scale;
     scaler->taken += 1;
-    scaler->first_correction = -1 / expm1(scaler->taken * ADAM_LOG_BETA1);
-    scaler->second_correction = 1 / sqrt(-expm1(scaler->taken * ADAM_LOG_BETA2));
+    scaler->first_correction = -1 / expm1(scaler->taken * args->beta1.logarithm);
+    scaler->second_correction = 1 / sqrt(-expm1(scaler->taken * args->beta2.logarithm));
     scaler->streak += 1;
     if (scaler->streak >= LOSS_SCALE_STREAK) {
         scaler->streak = 0;
@@ -68,7 +68,7 @@ KERNEL(TEAM) loss_scale(OPERANDS)
         if (skips[0])
             skip_step(self->scaler);
         else
-            take_step(self->scaler);
+            take_step(self->scaler, args);
     }
     BARRIER();
     for (int i = THREAD; skips[0] && i < args->count; i += TEAM)
