@@ -27,7 +27,9 @@ void progress_clear(progress_display *self)
 static void draw_bar(progress_display *self, const xarxa_progress *progress)
 {
     enum { WIDEST = 24 };
-    const double left = (double)(progress->epochs - progress->epoch) * (double)progress->samples -
+    const int later_epochs = progress->epochs - progress->epoch - 1;
+    const size_t length = later_epochs > 0 ? progress->samples : progress->last_samples;
+    const double left = later_epochs * (double)progress->samples + (double)progress->last_samples -
                         (double)progress->position;
     char before[48], after[256];
     snprintf(before, sizeof before, "epoch %d/%d ", progress->epoch + 1, progress->epochs);
@@ -41,7 +43,7 @@ static void draw_bar(progress_display *self, const xarxa_progress *progress)
         ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
     const int room = MAX(columns - 3 - (int)strlen(before), 0);
     const int width = MAX(0, MIN(WIDEST, room - (int)strlen(after)));
-    const int filled = (int)((size_t)width * progress->position / progress->samples);
+    const int filled = (int)((size_t)width * MIN(progress->position, length) / length);
     fprintf(stderr, "\r%s[%s%.*s%s%*s]%.*s\033[K", before, self->coloured ? "\033[32m" : "", filled,
             "########################", self->coloured ? "\033[0m" : "", width - filled, "",
             room - width, after);

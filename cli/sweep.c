@@ -63,8 +63,10 @@ static xarxa_status read_varied(sweep_grid *self, const text_list *list, const c
     int mentions = 0;
     for (int i = 0; i < list->count; i++)
         mentions += strcmp(name_in(list->items[i]).text, name.text) == 0;
+    /* A pair has a comma of its own. */
+    const bool is_one_value = mentions > 1 || strcmp(name.text, "betas") == 0;
     while (*values++) {
-        const size_t length = mentions > 1 ? strlen(values) : strcspn(values, ",");
+        const size_t length = is_one_value ? strlen(values) : strcspn(values, ",");
         TRY(grid_add_value(axis, values, length));
         values += length;
     }

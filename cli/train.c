@@ -27,7 +27,8 @@ typedef struct {
 
 static json_t *describe_result(const xarxa_progress *progress, const char *folder)
 {
-    static const char *const reasons[] = {"", "epochs", "target-loss", "patience", "interrupted"};
+    static const char *const reasons[] = {"",         "epochs",      "target-loss",
+                                          "patience", "interrupted", "steps"};
     return json_pack(
         "{si so so so so so so ss ss? ss si si sn ss so sb so}", "epochs", progress->epoch,
         "train_loss", json_figure(progress->train_loss), "val_loss",
@@ -70,6 +71,7 @@ static void on_progress(const xarxa_progress *progress, void *context)
         (void)json_put(self->result, "val_baseline_rmse", json_figure(progress->val_baseline_rmse));
         (void)json_put(self->result, "loss_scale", json_figure(progress->loss_scale));
         (void)json_put(self->result, "skipped_steps", json_integer(progress->skipped_steps));
+        (void)json_put(self->result, "steps", json_integer(progress->step));
         (void)add_run_energy(self->result, progress);
         (void)text_copy(&self->profile, progress->profile);
     }
@@ -79,8 +81,12 @@ static void print_result(const json_t *result)
 {
     const char *reason = text_at(result, "stopped_by");
     const int epochs = (int)number_at(result, "epochs");
-    printf("trained %d epoch%s in %s (%s samples/s)%s\n", epochs, epochs == 1 ? "" : "s",
-           duration_text(number_at(result, "train_seconds")).text,
+    const double steps = number_at(result, "steps");
+    if (strcmp(reason, "steps") == 0)
+        printf("trained %s step%s", text_count(steps).text, steps == 1 ? "" : "s");
+    else
+        printf("trained %d epoch%s", epochs, epochs == 1 ? "" : "s");
+    printf(" in %s (%s samples/s)%s\n", duration_text(number_at(result, "train_seconds")).text,
            text_count(number_at(result, "samples_per_second")).text,
            strcmp(reason, "target-loss") == 0 ? ": the target loss is reached"
            : strcmp(reason, "patience") == 0  ? ": val_loss has stopped falling"
@@ -205,12 +211,14 @@ static xarxa_status add_run_profile(training *self)
     return add_profile(self->result, self->profile, &used);
 }
 
-/* From the run's own facts, since the data of a resumed run is not the command's to see. */
+/* From the run's own facts, since the data and the recipe of a resumed run are not the command's to
+ * see. */
 static xarxa_status add_data_summary(training *self)
 {
     json_t *facts;
     TRY(json_read_file(&facts, path_in(self->folder, RUN_FACTS_NAME).text, INT_MAX));
     json_object_update(self->result, json_object_get(json_object_get(facts, "data"), "summary"));
+    json_object_set(self->result, "recipe", json_object_get(facts, "recipe"));
     json_object_set(self->result, "notes", json_object_get(facts, "notes"));
     json_decref(facts);
     return XARXA_OK;
@@ -276,7 +284,7 @@ const command train_command = {
     .name = "train",
     .summary = "train a network on data",
     .usage = "xarxa train --data PATH [--net NET] [--out DIR] [options]\n"
-             "xarxa train --resume DIR [--epochs N] [--data PATH]",
+             "xarxa train --resume DIR [--epochs N | --steps N] [--data PATH]",
     .examples =
         "xarxa train --data shapes --epochs 3\n"
         "xarxa train --data mnist/ --net mlp-medium --out runs/digits\n"

@@ -28,6 +28,12 @@ typedef struct {
     char *name;        /* in a file: "fc.weight" */
 } parameter;
 
+/* What `decay=matrices` decays: not a bias, nor a norm's scale. */
+static inline bool parameter_is_matrix(const parameter *self)
+{
+    return self->rank >= 2;
+}
+
 enum { MAX_PARAMETERS = 4, NETWORK_INPUT = -1 };
 
 typedef struct {

@@ -5,6 +5,7 @@
 enum { MAX_THREADS = 1024 };
 #define ADAM_RATE 0.002
 #define SGD_RATE 0.05
+#define ADAM_BETAS "0.9,0.999"
 
 /* The choices, in the order of the enumerations that stand for them. */
 extern const char *const optimizer_names[],
@@ -23,6 +24,7 @@ extern const char *const optimizer_names[],
                                                                              *const decimal_names[];
 
 extern const char *const background_names[];
+extern const char *const decay_names[];
 
 /* The place of a word that has been checked; 0 for NULL. */
 int choice_index(const char *word, const char *const *choices);

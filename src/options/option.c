@@ -70,6 +70,7 @@ static const struct {
     [OPTION_COUNT] = {FIELD_INT, "a whole number from 1"},
     [OPTION_INTEGER] = {FIELD_INT64, "a whole number from 0"},
     [OPTION_LIMIT] = {FIELD_INT64, "a whole number from 1"},
+    [OPTION_WHOLE] = {FIELD_INT, "a whole number from 0"},
     [OPTION_REAL] = {FIELD_REAL, "a number from 0"},
     [OPTION_POSITIVE] = {FIELD_REAL, "a number above 0"},
     [OPTION_STEPS] = {FIELD_INT, "a number of steps, or 'epoch'"},
@@ -114,10 +115,15 @@ bool option_parse(void *member, option_type type, const char *text)
     case OPTION_LIMIT:
         *(int64_t *)member = integer;
         return is_integer && integer >= (type == OPTION_LIMIT);
+    case OPTION_WHOLE:
+        *(int *)member = is_count ? (int)integer : XARXA_ZERO;
+        return is_count || (is_integer && integer == 0);
     case OPTION_REAL:
+        *(double *)member = real == 0 ? XARXA_ZERO : real;
+        return is_real && real >= 0;
     case OPTION_POSITIVE:
         *(double *)member = real;
-        return is_real && (type == OPTION_REAL ? real >= 0 : real > 0);
+        return is_real && real > 0;
     case OPTION_INTERVAL:
         *(double *)member = is_real ? real : XARXA_EVERY_EPOCH;
         return is_real ? real > 0 : text_same_word(text, "epoch");

@@ -25,7 +25,8 @@ typedef enum {
     OPTION_COUNT,    /* int, from 1 */
     OPTION_INTEGER,  /* int64_t, from 0 */
     OPTION_LIMIT,    /* int64_t, from 1 */
-    OPTION_REAL,     /* double, from 0 */
+    OPTION_WHOLE,    /* int, from 0, which is stored as XARXA_ZERO */
+    OPTION_REAL,     /* double, from 0, likewise */
     OPTION_POSITIVE, /* double, above 0 */
     OPTION_STEPS,    /* int: a count, or 0 for "epoch" */
     OPTION_BATCH,    /* int: a count, or "full" */
@@ -124,10 +125,18 @@ void options_start(xarxa_options *self);
 
 bool option_is_set(const option *self, option_scope scope, const void *structure);
 
-/* Checks the ranges and the choices, spells those as the table does, and fills in the defaults. */
+/* A set option with its value, as a message names it. */
+message_text option_with_value(const option *self, option_scope scope, const void *structure);
+
+/* Sets each open option to its value in `offer`, and clears there those that were not taken. */
+void options_fill(option_scope scope, void *structure, void *offer);
+
+/* Checks the ranges and the choices, spells those as the table does, and fills in the defaults. The
+ * XARXA_ZERO of an OPTION_REAL becomes 0, which is then no different. */
 xarxa_status options_complete(option_scope scope, void *structure);
 
-/* The recorded members, by their names; NULL when memory runs out. */
+/* The recorded members, by their names; NULL when memory runs out. An OPTION_WHOLE is null if it is
+ * not set. */
 json_t *options_record(option_scope scope, const void *structure);
 
 /* The reverse, but a resumable member that is set stays. Strings point into `record`. */

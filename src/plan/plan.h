@@ -92,6 +92,7 @@ typedef struct {
     loss_kind loss;
     float label_smoothing;
     optimizer optimizer;
+    bool decays_only_matrices;
     plan_exchanger exchanger;
     bool constant_weights;
     bool no_fusion; /* for tests */

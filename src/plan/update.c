@@ -2,10 +2,49 @@
  * and rounding the weights. */
 #include "plan/plan.h"
 
-static void attach_optimizer(op *self, const plan_setting *setting, size_t offset)
+/* A stretch of the flat array, of which the first `decayed` values decay. */
+typedef struct {
+    size_t offset, size, decayed;
+} update_range;
+
+/* The longest range of a layer's weights from `offset` on. Rows that no parameter has, such as an
+ * absent bias, go with the one before. */
+static update_range range_at(const plan_setting *setting, const layer *trained, size_t offset)
 {
+    size_t end = trained->weights_offset + trained->weights_size, decay_end = SIZE_MAX;
+    const bool spares = setting->decays_only_matrices && setting->optimizer.weight_decay > 0;
+    for (int i = 0; spares && i < trained->parameter_count; i++) {
+        const parameter *each = &trained->parameters[i];
+        if (each->is_statistic || each->offset < offset || each->offset >= end)
+            continue;
+        if (!parameter_is_matrix(each))
+            decay_end = MIN(decay_end, each->offset);
+        else if (each->offset > decay_end)
+            end = each->offset;
+    }
+    return (update_range){offset, end - offset, MIN(decay_end, end) - offset};
+}
+
+/* Lengthens a range by the next one, if they are neighbours and no decay follows a part without. */
+static bool join_ranges(update_range *self, update_range next)
+{
+    if (next.offset != self->offset + self->size ||
+        (next.decayed > 0 && self->decayed < self->size))
+        return false;
+    self->size += next.size;
+    self->decayed += next.decayed;
+    return true;
+}
+
+static void attach_optimizer(op *self, const plan_setting *setting, update_range range)
+{
+    const size_t offset = range.offset;
     const plan_state *state = &setting->state;
     self->optimizer = setting->optimizer;
+    if (range.decayed == 0)
+        self->optimizer.weight_decay = 0;
+    else if (range.decayed < range.size)
+        self->optimizer.decay_end = range.decayed;
     self->tensors[SLOT_WEIGHTS] = tensor_from(state->weights, offset);
     if (tensor_present(state->rounded)) {
         self->tensors[SLOT_MASTER] = self->tensors[SLOT_WEIGHTS];
@@ -21,6 +60,9 @@ static void attach_optimizer(op *self, const plan_setting *setting, size_t offse
  * is made, it is never stored. */
 static bool fuse_update(program *self, const plan_setting *setting, const layer *trained)
 {
+    const update_range range = range_at(setting, trained, trained->weights_offset);
+    if (range.size < trained->weights_size)
+        return false;
     for (op *backward = self->ops; backward < self->ops + self->count; backward++) {
         if (op_operand_of(backward, SLOT_WEIGHTS)->access != ACCESS_READ_OR_UPDATE ||
             backward->layer != trained->name)
@@ -28,7 +70,7 @@ static bool fuse_update(program *self, const plan_setting *setting, const layer 
         op fused = *backward;
         fused.updates = true;
         fused.tensors[SLOT_WEIGHT_GRADIENT] = (tensor){0};
-        attach_optimizer(&fused, setting, trained->weights_offset);
+        attach_optimizer(&fused, setting, range);
         if (!setting->device->kind->supports(setting->device, &fused))
             return false;
         *backward = fused;
@@ -58,6 +100,16 @@ static void emit_loss_scale(program *self, const plan_setting *setting, tensor n
     }
 }
 
+static void emit_range(program *self, const plan_setting *setting, update_range range, tensor norm)
+{
+    if (range.size == 0)
+        return;
+    op *update = add_flat_op(self, OP_UPDATE, range.size);
+    attach_optimizer(update, setting, range);
+    update->tensors[SLOT_WEIGHT_GRADIENT] = tensor_from(setting->state.gradient, range.offset);
+    update->tensors[SLOT_SQUARED_NORM] = setting->optimizer.clip > 0 ? norm : (tensor){0};
+}
+
 static void emit_optimizer(program *self, const plan_setting *setting, bool may_fuse)
 {
     const network *network = setting->network;
@@ -72,22 +124,21 @@ static void emit_optimizer(program *self, const plan_setting *setting, bool may_
     if (scales)
         emit_loss_scale(self, setting, norm);
     /* Neighbours in the flat array share an op. */
-    op *update = NULL;
-    size_t end = 0;
+    update_range pending = {0};
     for (const layer *trained = network->layers; trained < network->layers + network->count;
          trained++) {
         if (!layer_is_trained(trained) || (may_fuse && fuse_update(self, setting, trained)))
             continue;
-        if (!update || trained->weights_offset != end) {
-            update = add_flat_op(self, OP_UPDATE, 0);
-            attach_optimizer(update, setting, trained->weights_offset);
-            update->tensors[SLOT_WEIGHT_GRADIENT] =
-                tensor_from(setting->state.gradient, trained->weights_offset);
-            update->tensors[SLOT_SQUARED_NORM] = clips ? norm : (tensor){0};
+        for (size_t done = 0; done < trained->weights_size;) {
+            const update_range next = range_at(setting, trained, trained->weights_offset + done);
+            done += next.size;
+            if (join_ranges(&pending, next))
+                continue;
+            emit_range(self, setting, pending, norm);
+            pending = next;
         }
-        update->count += trained->weights_size;
-        end = trained->weights_offset + trained->weights_size;
     }
+    emit_range(self, setting, pending, norm);
 }
 
 /* to = from + [residual], over `size` values. */

@@ -10,6 +10,9 @@ const field run_state_fields[] = {
     FIELD(run_state, best_epoch, FIELD_INT),
     FIELD(run_state, position, FIELD_INT64),
     FIELD(run_state, step, FIELD_INT64),
+    FIELD(run_state, best_step, FIELD_INT64),
+    FIELD(run_state, cut.position, FIELD_INT64),
+    FIELD(run_state, cut.loss_sum, FIELD_REAL),
     FIELD(run_state, loss_sum, FIELD_REAL),
     FIELD(run_state, train_loss, FIELD_REAL),
     FIELD(run_state, last.loss, FIELD_REAL),
@@ -116,8 +119,9 @@ static xarxa_status write_best(run *self)
 {
     xarxa_model *model = self->model;
     const int64_t steps = model->steps;
+    const int64_t by_epochs = self->state.best_epoch * trainer_steps_per_epoch(&self->trainer);
     model->steps =
-        self->earlier_steps + self->state.best_epoch * trainer_steps_per_epoch(&self->trainer);
+        self->earlier_steps + (self->state.best_step ? self->state.best_step : by_epochs);
     const xarxa_status status = model_save_values(model, self->best, self->folder.files[RUN_BEST]);
     model->steps = steps;
     self->best_is_saved = status == XARXA_OK;

@@ -63,10 +63,9 @@ static bool ends_untrained(const run *self)
 {
     const run_state *state = &self->state;
     const xarxa_train_options *options = &self->recipe.options;
-    if (state->loss_scale.skipped < state->step ||
-        (size_t)state->position < self->data->training.count)
+    if (state->loss_scale.skipped < state->step || !run_epoch_is_over(self))
         return false;
-    return state->epoch + 1 == options->epochs ||
+    return state->epoch + 1 == options->epochs || run_steps_left(self) <= 0 ||
            (options->patience > 0 && state->epoch >= options->patience);
 }
 

@@ -12,11 +12,11 @@ xarxa_progress loop_describe(const loop *self, enum xarxa_event event)
     const run_state *state = &run->state;
     const device *device = run->trainer.engine.device;
     const size_t samples = run->data->training.count;
-    const double trained = (double)state->epoch * (double)samples + (double)state->position;
+    const run_place reached = run_reached(run);
+    const double trained = (double)reached.epoch * (double)samples + (double)reached.position;
     xarxa_progress progress = {
         .event = event,
         .epoch = state->epoch,
-        .epochs = run->recipe.options.epochs,
         .position = (size_t)state->position,
         .samples = samples,
         .learning_rate = self->rate,
@@ -39,6 +39,7 @@ xarxa_progress loop_describe(const loop *self, enum xarxa_event event)
         .val_baseline_rmse =
             run->data->validation.count > 0 ? run->validator.result.baseline_rmse : NAN,
     };
+    run_describe_length(run, &progress);
     run_energy_describe(&self->energy, &progress);
     return progress;
 }
@@ -85,6 +86,7 @@ static xarxa_status validate(run *self)
     memcpy(self->best, self->model->values, self->model->network->total_size * sizeof(float));
     state->best = state->last;
     state->best_epoch = state->epoch + 1;
+    state->best_step = state->step;
     self->best_is_saved = false;
     return XARXA_OK;
 }
@@ -92,13 +94,13 @@ static xarxa_status validate(run *self)
 static json_t *metrics_record(const xarxa_progress *progress)
 {
     return json_pack(
-        "{si so so so so so so so so sI}", "epoch", progress->epoch, "train_loss",
-        json_figure(progress->train_loss), "val_loss", json_figure(progress->val_loss),
-        "val_accuracy", json_figure(progress->val_accuracy), "val_rmse",
-        json_figure(progress->val_rmse), "learning_rate", json_figure(progress->learning_rate),
-        "train_seconds", json_figure(progress->train_seconds), "samples_per_second",
-        json_figure(progress->samples_per_second), "loss_scale", json_figure(progress->loss_scale),
-        "skipped_steps", (json_int_t)progress->skipped_steps);
+        "{si sI so so so so so so so so sI}", "epoch", progress->epoch, "steps",
+        (json_int_t)progress->step, "train_loss", json_figure(progress->train_loss), "val_loss",
+        json_figure(progress->val_loss), "val_accuracy", json_figure(progress->val_accuracy),
+        "val_rmse", json_figure(progress->val_rmse), "learning_rate",
+        json_figure(progress->learning_rate), "train_seconds", json_figure(progress->train_seconds),
+        "samples_per_second", json_figure(progress->samples_per_second), "loss_scale",
+        json_figure(progress->loss_scale), "skipped_steps", (json_int_t)progress->skipped_steps);
 }
 
 static xarxa_status finish_epoch(loop *self)
@@ -107,17 +109,16 @@ static xarxa_status finish_epoch(loop *self)
     run_state *state = &run->state;
     if (run->data->validation.count > 0)
         TRY(validate(run));
-    state->train_loss = state->loss_sum / (double)state->position;
-    state->epoch++;
-    state->position = 0;
-    state->loss_sum = 0;
+    if (state->best_step == state->step)
+        facts_forget_epoch(&self->facts, state->best_epoch);
+    const size_t samples = (size_t)state->position;
+    run_close_epoch(run);
     self->own_loss = 0;
     self->summed = 0;
     const xarxa_progress progress = loop_describe(self, XARXA_EVENT_EPOCH);
     if (run->folder.path)
         TRY(folder_add_metrics(
-            &run->folder,
-            run_energy_end_epoch(&self->energy, metrics_record(&progress), progress.samples)));
+            &run->folder, run_energy_end_epoch(&self->energy, metrics_record(&progress), samples)));
     loop_notify(self, progress);
     if (self->save_is_due)
         return loop_save(self);
@@ -135,7 +136,9 @@ static enum xarxa_stop reason_to_stop(const loop *self)
         return XARXA_STOP_TARGET_LOSS;
     if (options->patience > 0 && state->epoch - state->best_epoch >= options->patience)
         return XARXA_STOP_PATIENCE;
-    if (state->epoch >= options->epochs)
+    if (run_steps_left(self->run) <= 0)
+        return XARXA_STOP_STEPS;
+    if (options->steps == 0 && run_reached(self->run).epoch >= options->epochs)
         return XARXA_STOP_EPOCHS;
     return self->cancelled ? XARXA_STOP_CANCELLED : XARXA_STOP_NONE;
 }
@@ -203,7 +206,7 @@ static xarxa_status run_epochs(loop *self)
         run->trainer.engine.profile = run->profile;
         TRY(loop_run_steps(self));
         run->trainer.engine.profile = NULL; /* validation is no part of a step */
-        if ((size_t)run->state.position == run->data->training.count)
+        if (run_epoch_is_over(run))
             TRY(finish_epoch(self));
     }
     return XARXA_OK;
@@ -211,11 +214,11 @@ static xarxa_status run_epochs(loop *self)
 
 xarxa_status run_to_end(run *self)
 {
-    loop state = {.run = self,
-                  .own_loss = self->cluster.rank == 0 ? self->state.loss_sum : 0,
-                  .summed = (size_t)self->state.position,
-                  .saved = system_seconds(),
-                  .rate = NAN};
+    loop state = {.run = self, .saved = system_seconds(), .rate = NAN};
+    if (reason_to_stop(&state) == XARXA_STOP_NONE)
+        run_reopen_epoch(self);
+    state.own_loss = self->cluster.rank == 0 ? self->state.loss_sum : 0;
+    state.summed = (size_t)self->state.position;
     xarxa_status status = XARXA_OK;
     if (self->folder.path)
         status = folder_start_metrics(&self->folder, self->state.epoch);

@@ -17,6 +17,7 @@ static const double wait_over_cost = 100, first_wait_seconds = 0.25;
 static const field progress_fields[] = {
     FIGURE(epoch, FIELD_INT),
     FIGURE(epochs, FIELD_INT),
+    FIGURE(step, FIELD_INT64),
     FIGURE(best_epoch, FIELD_INT),
     FIGURE(validated_on_test, FIELD_BOOL),
     FIGURE(train_loss, FIELD_REAL),
@@ -108,6 +109,7 @@ static xarxa_status add_notes(json_t *facts, const run *run)
         TRY(json_put(facts, "notes", notes));
         TRY(add_lines(notes, xarxa_data_notes(run->data)));
         TRY(add_lines(notes, xarxa_model_notes(run->model)));
+        TRY(add_lines(notes, run->choice.text ? run->choice.text : ""));
     }
     for (size_t i = 0; run->is_resumed && i < json_array_size(notes); i++) {
         const char *note = json_string_value(json_array_get(notes, i));
@@ -142,6 +144,11 @@ xarxa_status facts_open(run_facts *self, const run *run, energy_meter *meter)
     return add_setting(self->facts, run);
 }
 
+void facts_forget_epoch(run_facts *self, int epoch)
+{
+    self->validated = MIN(self->validated, epoch - 1);
+}
+
 void facts_close(run_facts *self)
 {
     json_decref(self->facts);
@@ -152,7 +159,8 @@ void facts_close(run_facts *self)
 
 static xarxa_status add_standing(json_t *facts, const run *run, const xarxa_progress *progress)
 {
-    static const char *const reasons[] = {NULL, "epochs", "target-loss", "patience", "interrupted"};
+    static const char *const reasons[] = {NULL,       "epochs",      "target-loss",
+                                          "patience", "interrupted", "steps"};
     const engine *engine = &run->trainer.engine;
     const double on_device = (double)engine->buffer_bytes + (double)engine->arena_bytes;
     char written[32];

@@ -28,6 +28,9 @@ typedef struct {
 xarxa_status facts_open(run_facts *self, const run *run, energy_meter *meter);
 void facts_close(run_facts *self);
 
+/* An epoch has a new validation. It has an earlier one if it was cut short, and taken up again. */
+void facts_forget_epoch(run_facts *self, int epoch);
+
 xarxa_status facts_write(run_facts *self, const xarxa_progress *progress);
 
 /* For an epoch's end: writes them unless that would take over 1% of the run's time. Facts that

@@ -1,4 +1,4 @@
-/* Checks training options, fills in their defaults, and defines the schedules. */
+/* Checks training options, and fills in their defaults. */
 #include "train/recipe.h"
 
 #include "base/augment.h"
@@ -6,7 +6,8 @@
 #include "base/traps.h"
 #include "data/targets.h"
 
-#include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 static xarxa_status read_cluster_options(recipe *self)
 {
@@ -22,31 +23,82 @@ static xarxa_status read_cluster_options(recipe *self)
     return XARXA_OK;
 }
 
-xarxa_status recipe_read(recipe *self, const xarxa_train_options *given)
+static xarxa_status parse_betas(optimizer *self, const char *text)
+{
+    const size_t length = strcspn(text, ",");
+    short_text first;
+    snprintf(first.text, sizeof first.text, "%.*s", (int)MIN(length, sizeof first.text), text);
+    if (text[length] && length < sizeof first.text && text_parse_real(first.text, &self->beta1) &&
+        text_parse_real(text + length + 1, &self->beta2) && MIN(self->beta1, self->beta2) >= 0 &&
+        (float)MAX(self->beta1, self->beta2) < 1)
+        return XARXA_OK;
+    return FAIL(XARXA_ERROR_USAGE,
+                "`betas` needs two numbers that are at least 0 and below 1, such as 0.9,0.99, not "
+                "'%s'",
+                text);
+}
+
+static xarxa_status read_optimizer(recipe *self)
 {
     xarxa_train_options *options = &self->options;
-    TRY(options_adopt(options, sizeof *options, given));
-    TRY(options_adopt(&self->device, sizeof self->device, options->device));
-    TRY(options_complete(SCOPE(train), options));
-    TRY(read_cluster_options(self));
-    TRY(augmentation_parse(&(augmentation){0}, options->augment));
     const optimizer_kind kind = (optimizer_kind)choice_index(options->optimizer, optimizer_names);
     if (kind != OPTIMIZER_SGD && (options->momentum > 0 || options->nesterov))
         return FAIL(XARXA_ERROR_USAGE, "`momentum` and `nesterov` are for `optimizer=sgd`");
     if (options->nesterov && options->momentum == 0)
         return FAIL(XARXA_ERROR_USAGE, "`nesterov` needs `momentum`, such as 0.9");
+    if (kind == OPTIMIZER_SGD && options->betas)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "`betas` is for `optimizer=adamw` or adam; for sgd, give `momentum`");
+    if (kind != OPTIMIZER_SGD && !options->betas)
+        options->betas = ADAM_BETAS;
     if (options->learning_rate == 0)
-        options->learning_rate = kind == OPTIMIZER_SGD ? SGD_RATE : ADAM_RATE;
-    self->schedule = (schedule_kind)choice_index(options->schedule, schedule_names);
-    self->loss = (loss_kind)choice_index(options->loss, loss_names);
+        options->learning_rate = recipe_default_rate(kind);
+    self->decay = (decay_kind)choice_index(options->decay, decay_names);
     self->optimizer = (optimizer){.kind = kind,
                                   .nesterov = options->nesterov,
                                   .momentum = (float)options->momentum,
                                   .weight_decay = (float)options->weight_decay,
-                                  .clip = (float)options->clip,
-                                  .beta1 = 0.9,
-                                  .beta2 = 0.999};
-    return XARXA_OK;
+                                  .clip = (float)options->clip};
+    /* The loss scaler keeps Adam's corrections under any optimiser. */
+    return parse_betas(&self->optimizer, options->betas ? options->betas : ADAM_BETAS);
+}
+
+static xarxa_status complete(recipe *self)
+{
+    xarxa_train_options *options = &self->options;
+    TRY(options_adopt(&self->device, sizeof self->device, options->device));
+    if (options->epochs != 0 && options->steps != 0)
+        return FAIL(XARXA_ERROR_USAGE, "`epochs` and `steps` both set the run's length; give one");
+    const bool has_rate = options->learning_rate != 0;
+    TRY(options_complete(SCOPE(train), options));
+    if (options->steps > 0)
+        options->epochs = 0;
+    TRY(read_cluster_options(self));
+    TRY(augmentation_parse(&(augmentation){0}, options->augment));
+    TRY(read_optimizer(self));
+    self->schedule = (schedule_kind)choice_index(options->schedule, schedule_names);
+    self->loss = (loss_kind)choice_index(options->loss, loss_names);
+    TRY(schedule_check(self));
+    /* An open rate may yet be chosen with the network. */
+    return has_rate ? schedule_check_rates(self) : XARXA_OK;
+}
+
+xarxa_status recipe_read(recipe *self, const xarxa_train_options *given)
+{
+    *self = (recipe){0};
+    TRY(options_adopt(&self->options, sizeof self->options, given));
+    return complete(self);
+}
+
+xarxa_status recipe_read_for(recipe *self, const xarxa_train_options *given,
+                             const xarxa_model *model, const xarxa_data *data)
+{
+    *self = (recipe){0};
+    TRY(options_adopt(&self->options, sizeof self->options, given));
+    if (model->recipe)
+        TRY(chosen_fill(self, model->recipe, data->validation.count > 0));
+    TRY(complete(self));
+    return schedule_check_rates(self);
 }
 
 xarxa_status xarxa_check_train_options(const xarxa_train_options *options)
@@ -56,7 +108,7 @@ xarxa_status xarxa_check_train_options(const xarxa_train_options *options)
     return recipe_read(&checked, options);
 }
 
-xarxa_status recipe_note_unused(const xarxa_train_options *given, int ranks)
+xarxa_status recipe_note_unused(const recipe *self, const xarxa_train_options *given, int ranks)
 {
     xarxa_train_options options;
     TRY(options_adopt(&options, sizeof options, given));
@@ -64,6 +116,8 @@ xarxa_status recipe_note_unused(const xarxa_train_options *given, int ranks)
         if (each->section == SECTION_CLUSTER && option_is_set(each, SCOPE(train), &options))
             call_note("%s has no effect: it is for several ranks, under mpirun or srun\n",
                       option_spelled(each).text);
+    if (options.decay && self->options.weight_decay == 0)
+        call_note(NO_EFFECT("decay", "it says where `weight_decay` applies, and there is none"));
     return XARXA_OK;
 }
 
@@ -133,17 +187,4 @@ xarxa_status recipe_fit(recipe *self, const xarxa_model *model, const xarxa_data
                     last->kind->name, activations[last->activation.kind].parameter.key);
     TRY(check_probabilities(&data->samples));
     return check_probabilities(&data->test);
-}
-
-double recipe_rate(const recipe *self, int64_t step, int64_t steps)
-{
-    const double rate = self->options.learning_rate;
-    if (self->schedule == SCHEDULE_CONSTANT)
-        return rate;
-    if (self->schedule == SCHEDULE_STEP)
-        return rate * (4 * step >= 3 * steps ? 0.01 : 2 * step >= steps ? 0.1 : 1);
-    const int64_t warm_up = steps / 20;
-    if (step < warm_up)
-        return rate * (double)(step + 1) / (double)warm_up;
-    return rate * (1 + cos(M_PI * (double)(step - warm_up) / (double)(steps - warm_up))) / 2;
 }

@@ -22,7 +22,12 @@ static xarxa_status read_recipe(resumption *self, const xarxa_train_options *giv
     xarxa_device_options wanted, device = {XARXA_DEVICE_DEFAULTS};
     TRY(options_adopt(&options, sizeof options, given));
     TRY(options_adopt(&wanted, sizeof wanted, options.device));
+    const xarxa_train_options asked = options;
     TRY(options_restore(SCOPE(train), &options, json_object_get(self->record, "recipe")));
+    if (asked.epochs != 0 || asked.steps != 0) { /* a new total in either unit */
+        options.epochs = asked.epochs;
+        options.steps = asked.steps;
+    }
     TRY(options_restore(SCOPE(device), &device, json_object_get(self->record, "device")));
     const bool same_device =
         !wanted.name || strcmp(wanted.name, device.name ? device.name : "cpu") == 0;
@@ -49,25 +54,45 @@ static bool is_between_steps(const run *self)
     const run_state *state = &self->state;
     if (state->epoch < 0 || state->position < 0 || state->step < 0 || state->step >= MAX_STEPS)
         return false;
+    if (state->cut.position != 0 &&
+        (state->cut.position < 0 || state->position > 0 || state->epoch == 0))
+        return false;
+    const run_place reached = run_reached(self);
     /* Where the weights were averaged, the steps so far depend on how many ranks took them. */
     if (self->recipe.sync == SYNC_WEIGHTS)
-        return (size_t)state->position < self->data->training.count;
+        return (size_t)reached.position < self->data->training.count;
     const int64_t batch = (int64_t)self->trainer.batch;
     const int64_t steps = trainer_steps_per_epoch(&self->trainer);
-    return state->position % batch == 0 && state->position / batch < steps &&
-           state->step == state->epoch * steps + state->position / batch;
+    return reached.position % batch == 0 && reached.position / batch < steps &&
+           state->step == reached.epoch * steps + reached.position / batch;
+}
+
+/* An epoch that is under way can be the best: a total of steps had ended it, and was then raised.
+ */
+static bool has_possible_best(const run *self, long long begun)
+{
+    const run_state *state = &self->state;
+    if (state->best_step < 0 || state->best_step > state->step)
+        return false;
+    if (state->best_epoch == 0)
+        return !self->best || state->epoch == 0;
+    return self->best && state->best_epoch > 0 &&
+           state->best_epoch <= (state->best_step > 0 ? begun : state->epoch);
 }
 
 static xarxa_status check_state(const run *self)
 {
     const run_state *state = &self->state;
-    if (!is_between_steps(self) || state->best_epoch < 0 || state->best_epoch > state->epoch ||
-        (state->best_epoch > 0) != (self->best && state->epoch > 0))
+    const long long begun = (long long)state->epoch + (state->position > 0);
+    if (!is_between_steps(self) || !has_possible_best(self, begun))
         return FAIL(XARXA_ERROR_INPUT, "the run's position does not agree with its recipe");
     if (!loss_scale_is_valid(state->loss_scale, state->step))
         return FAIL(XARXA_ERROR_INPUT, "the run's loss scale is not one that it could have had");
-    const long long begun = (long long)state->epoch + (state->position > 0);
-    if (self->recipe.options.epochs < begun)
+    if (run_steps_left(self) < 0 || (run_steps_left(self) == 0 && state->position > 0))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "`steps` is the run's new total, and it has reached %lld; give more",
+                    (long long)state->step);
+    if (self->recipe.options.steps == 0 && self->recipe.options.epochs < begun)
         return FAIL(XARXA_ERROR_USAGE, "`epochs` is the run's new total, and it has reached %lld",
                     begun);
     return XARXA_OK;
@@ -115,7 +140,7 @@ static xarxa_status restore(resumption *self, const char *folder, const xarxa_da
     run->is_resumed = true;
     run->stores_frozen = !json_is_true(json_object_get(self->record, "omits_frozen"));
     TRY(read_recipe(self, options));
-    TRY(recipe_note_unused(options, run->cluster.ranks));
+    TRY(recipe_note_unused(&run->recipe, options, run->cluster.ranks));
     const char *kernels = safetensors_metadata(&self->file, "kernels");
     run->recipe.kernel_choices = kernels ? json_loads(kernels, 0, NULL) : NULL;
     const xarxa_status opened = open_run(self, folder, data);

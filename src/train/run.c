@@ -27,6 +27,8 @@ xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data)
     model_forget_fold(model);
 
     TRY(trainer_open(&self->trainer, &self->cluster, &self->recipe, model, &data->training));
+    chosen_fit_length(&self->recipe, run_total_steps(self));
+    TRY(schedule_check_length(&self->recipe, run_total_steps(self)));
     TRY(feed_check_range(&self->trainer.feed, data->training.count));
     TRY(loss_scale_read(&self->trainer, &self->state.loss_scale));
     TRY(ALLOCATE_ALIGNED(self->fetched, model->network->total_size));
@@ -62,7 +64,16 @@ void run_close(run *self)
     profile_free(self->profile);
     free(self->fetched);
     free(self->best);
+    free(self->choice.text);
     cluster_close(&self->cluster);
+}
+
+static xarxa_status note_choice(run *self)
+{
+    TRY(chosen_add_note(&self->choice, &self->recipe));
+    if (self->choice.text)
+        call_note("%s", self->choice.text);
+    return XARXA_OK;
 }
 
 static xarxa_status start(run *self, xarxa_model *model, const xarxa_data *data,
@@ -70,15 +81,17 @@ static xarxa_status start(run *self, xarxa_model *model, const xarxa_data *data,
 {
     call_notes_start();
     TRY(cluster_open(&self->cluster));
-    xarxa_status status = recipe_read(&self->recipe, given);
+    xarxa_status status = recipe_read_for(&self->recipe, given, model, data);
     if (status == XARXA_OK)
-        status = recipe_note_unused(given, self->cluster.ranks);
+        status = recipe_note_unused(&self->recipe, given, self->cluster.ranks);
     if (self->recipe.options.data || self->recipe.options.validation)
         call_note("the paths in the training options have no effect: they are for resuming\n");
     if (status == XARXA_OK)
         status = run_open(self, model, data);
     if (status == XARXA_OK)
         status = data_check_trainable(data);
+    if (status == XARXA_OK)
+        status = note_choice(self);
     TRY(run_join(self, status));
     /* Last, so that a run that is refused makes no folder. */
     const xarxa_train_options *options = &self->recipe.options;

@@ -10,12 +10,20 @@ typedef struct {
     double loss, accuracy, rmse;
 } validation_figures;
 
+/* Where a total of steps ended the latest epoch; zeros if that was whole. */
+typedef struct {
+    int64_t position;
+    double loss_sum;
+} epoch_cut;
+
 /* With the weights and the optimiser's state, all that a resumed run needs. Everything random is
  * keyed by the seed, the epoch and the position, so there is no generator to save. */
 typedef struct {
     int epoch; /* those finished */
     int best_epoch;
     int64_t position, step;
+    int64_t best_step; /* release 0.1 has none, and it is then 0 */
+    epoch_cut cut;
     double loss_sum; /* of this epoch so far */
     double train_loss;
     validation_figures last, best;
@@ -30,6 +38,7 @@ typedef struct {
     const xarxa_data *data;
     cluster cluster;
     recipe recipe;
+    text_builder choice; /* the note on what of it xarxa chose; a resumed run has none */
     trainer trainer;
     evaluator validator; /* unopened when there is nothing to validate on */
     run_folder folder;   /* rank 0's alone */
@@ -55,6 +64,30 @@ xarxa_status run_join(run *self, xarxa_status opening);
 
 /* Collective. Fails with the first thing in which the ranks' runs differ. */
 xarxa_status run_compare_ranks(const run *self);
+
+/* ---- length.c ---- */
+
+typedef struct {
+    int epoch; /* the whole ones */
+    int64_t position;
+} run_place;
+
+/* How far the steps have come, for which an epoch that was cut short is not over. */
+run_place run_reached(const run *self);
+
+int64_t run_total_steps(const run *self);
+
+/* INT64_MAX in a run by epochs. */
+int64_t run_steps_left(const run *self);
+
+bool run_epoch_is_over(const run *self);
+void run_close_epoch(run *self);
+
+/* Takes up the latest epoch again, if it was cut short. */
+void run_reopen_epoch(run *self);
+
+/* Sets `epochs`, `step`, `steps` and `last_samples`. */
+void run_describe_length(const run *self, xarxa_progress *progress);
 
 /* ---- epochs.c ---- */
 

@@ -64,7 +64,7 @@ static xarxa_status start(xarxa_trainer *self, const xarxa_train_options *given)
     options.patience = 0;
     self->loss_was_given = options.loss != NULL;
     TRY(recipe_read(&self->recipe, &options));
-    TRY(recipe_note_unused(&options, 1));
+    TRY(recipe_note_unused(&self->recipe, &options, 1));
     TRY(model_note_ignored_inputs(self->model, NULL));
     TRY(ALLOCATE_ALIGNED(self->fetched, self->model->network->total_size));
     return open_trainer(self);

@@ -25,7 +25,7 @@ static xarxa_status meet(loop *self, size_t met)
     TRY(trainer_add_losses(&run->trainer, self->summed, (size_t)state->position, &self->own_loss));
     self->summed = (size_t)state->position;
 
-    const bool at_epoch_end = self->summed == run->data->training.count;
+    const bool at_epoch_end = run_epoch_is_over(run);
     const double every = run->recipe.options.checkpoint_every, now = system_seconds();
     const bool due = every == XARXA_EVERY_EPOCH ? at_epoch_end : now - self->saved >= every;
     const double pace = (double)self->strides / fmax(now - self->timed, 1e-6);
@@ -53,18 +53,21 @@ static bool is_time_to_meet(const loop *self)
     return self->asked_to_stop || system_seconds() - self->timed >= meeting_interval(self);
 }
 
-/* The step `ahead` of where the run stands. The schedule goes by the position and not by the count
- * of steps, which changes its meaning when a run is resumed with other ranks. */
+/* The step `ahead` of where the run stands. A schedule over epochs goes by the position and not by
+ * the count of steps, which changes its meaning when a run is resumed with other ranks. */
 static xarxa_status take_step(loop *self, span batch, int64_t ahead, int64_t steps_per_epoch)
 {
     run *run = self->run;
     const run_state *state = &run->state;
     const xarxa_train_options *options = &run->recipe.options;
-    const int64_t ranks = run->trainer.shares_rounds ? run->cluster.ranks : 1;
-    const int64_t in_epoch = state->position / (ranks * (int64_t)run->trainer.batch) + ahead;
-    self->rate = recipe_rate(&run->recipe,
-                             state->epoch * steps_per_epoch + MIN(in_epoch, steps_per_epoch - 1),
-                             options->epochs * steps_per_epoch);
+    const int64_t in_epoch =
+        state->position / (int64_t)trainer_samples_per_step(&run->trainer) + ahead;
+    if (options->steps > 0)
+        self->rate = schedule_rate(&run->recipe, state->step + ahead, options->steps);
+    else
+        self->rate = schedule_rate(
+            &run->recipe, state->epoch * steps_per_epoch + MIN(in_epoch, steps_per_epoch - 1),
+            options->epochs * steps_per_epoch);
     TRY(trainer_step(&run->trainer, state->epoch, batch, state->step + ahead, self->rate));
     if (options->should_cancel && options->should_cancel(options->context))
         self->asked_to_stop = true;
@@ -101,7 +104,7 @@ static xarxa_status take_round(loop *self, int64_t steps_per_epoch)
 {
     run *run = self->run;
     trainer *trainer = &run->trainer;
-    const span round = trainer_round_at(trainer, (size_t)run->state.position);
+    const span round = trainer_round_at(trainer, (size_t)run->state.position, run_steps_left(run));
     const span own = trainer_share(trainer, round, run->cluster.rank);
     const size_t end = own.first + own.count;
     double loss = 0, shown = system_seconds();
@@ -132,7 +135,6 @@ xarxa_status loop_run_steps(loop *self)
 {
     run *run = self->run;
     const xarxa_train_options *options = &run->recipe.options;
-    const int64_t samples = (int64_t)run->data->training.count;
     const int64_t steps_per_epoch = trainer_steps_per_epoch(&run->trainer);
 
     energy_start(self->energy.meter);
@@ -143,11 +145,11 @@ xarxa_status loop_run_steps(loop *self)
         TRY(run->trainer.shares_rounds ? take_round(self, steps_per_epoch)
                                        : take_batch(self, steps_per_epoch));
         self->strides++;
-        if (run->state.position < samples && !is_time_to_meet(self))
+        if (!run_epoch_is_over(run) && !is_time_to_meet(self))
             continue;
         TRY(meet(self, met));
         met = (size_t)run->state.position;
-        if (run->state.position == samples || self->cancelled)
+        if (run_epoch_is_over(run) || self->cancelled)
             return run_energy_pause(&self->energy, false, &run->state.joules);
         loop_notify(self, loop_describe(self, XARXA_EVENT_STEPS));
         if (self->save_is_due) {

@@ -19,12 +19,20 @@ span trainer_batch_at(const trainer *self, size_t position, size_t end)
     return (span){position, next_piece(self, end - position, self->batch)};
 }
 
-span trainer_round_at(const trainer *self, size_t position)
+size_t trainer_samples_per_step(const trainer *self)
 {
-    const size_t left = self->feed.part->count - position;
-    const size_t steps = (size_t)self->recipe->options.sync_every;
-    const size_t size = size_multiply(steps * self->batch, (size_t)self->cluster->ranks);
-    return (span){position, next_piece(self, left, steps > 0 ? MIN(size, left) : left)};
+    return self->batch * (self->shares_rounds ? (size_t)self->cluster->ranks : 1);
+}
+
+span trainer_round_at(const trainer *self, size_t position, int64_t steps)
+{
+    const size_t left = self->feed.part->count - position, stride = trainer_samples_per_step(self);
+    const size_t every = (size_t)self->recipe->options.sync_every;
+    const size_t size = every > 0 ? MIN(size_multiply(every, stride), left) : left;
+    span round = {position, next_piece(self, left, size)};
+    if (trainer_steps_in(self, trainer_share(self, round, 0).count) > steps)
+        round.count = MIN(round.count, (size_t)steps * stride);
+    return round;
 }
 
 span trainer_share(const trainer *self, span whole, int rank)
@@ -169,6 +177,7 @@ xarxa_status trainer_open(trainer *self, cluster *cluster, const recipe *recipe,
     if (self->engine.device->choices && recipe->kernel_choices)
         json_object_update(self->engine.device->choices, recipe->kernel_choices);
     self->engine.setting.optimizer = recipe->optimizer;
+    self->engine.setting.decays_only_matrices = recipe->decay == DECAY_MATRICES;
     self->engine.setting.label_smoothing = (float)options->label_smoothing;
     TRY(allocate_state(self, model->network->weights_size));
     TRY(loss_scale_start(self));

@@ -38,9 +38,12 @@ void trainer_close(trainer *self);
 int64_t trainer_steps_in(const trainer *self, size_t samples);
 int64_t trainer_steps_per_epoch(const trainer *self);
 
-/* The batch, or the round, that starts at `position`. */
+/* How far a step on a whole batch takes all the ranks through an epoch. */
+size_t trainer_samples_per_step(const trainer *self);
+
+/* The batch, or the round, that starts at `position`. A round has at most `steps`. */
 span trainer_batch_at(const trainer *self, size_t position, size_t end);
-span trainer_round_at(const trainer *self, size_t position);
+span trainer_round_at(const trainer *self, size_t position, int64_t steps);
 
 /* The part of a round, or of a batch's block, that falls to `rank`. */
 span trainer_share(const trainer *self, span whole, int rank);

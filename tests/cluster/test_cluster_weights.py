@@ -102,3 +102,24 @@ def test_single_sample_digits_keep_their_accuracy(mpi, test_data):
     options += ["--loss", "mse", "--optimizer", "sgd", "--lr", 0.15, "--schedule", "constant"]
     result = mpi.train(2, *options, "--batch", 1, "--epochs", 100, "--sync", "weights")
     assert round(946 * result["val_accuracy"]) >= 905
+
+
+@pytest.mark.parametrize("sync", ["gradients", "weights"])
+def test_a_run_by_steps_ends_inside_an_epoch_as_one_process_does(mpi, images, tmp_path, sync):
+    options = ["--data", images, "--net", "linear 8; relu; linear outputs", "--optimizer", "sgd"]
+    options += ["--momentum", 0.9, "--steps", 11, "--schedule", "linear", "--warmup", 2]
+    one = mpi.train(1, *options, "--batch", 12, "--out", tmp_path / "one")
+    shared = ["--batch", 12] if sync == "gradients" else ["--batch", 6, "--sync-every", 1]
+    many = mpi.train(2, *options, *shared, "--sync", sync, "--out", tmp_path / "many")
+    assert (many["steps"], many["epochs"]) == (11, one["epochs"])
+    assert many["train_loss"] == pytest.approx(one["train_loss"], rel=1e-5)
+    assert distance(tmp_path / "many", tmp_path / "one") < 1e-5
+
+
+def test_a_total_of_steps_cuts_a_round_short_and_holds_with_other_ranks(mpi, images, tmp_path):
+    options = ["--data", images, "--net", "linear outputs", "--batch", 2, "--sync", "weights"]
+    result = mpi.train(2, *options, "--steps", 3, "--out", tmp_path / "run")
+    assert (result["steps"], result["epochs"]) == (3, 1)
+    assert result["samples_per_second"] * result["train_seconds"] == pytest.approx(3 * 2 * 2)
+    resumed = mpi.xarxa.json("train", "--resume", tmp_path / "run", "--steps", 5)
+    assert resumed["samples_per_second"] * resumed["train_seconds"] == pytest.approx(12 + 2 * 2)

@@ -26,13 +26,14 @@ def chain_of(opencl, folder, *line):
     [
         (SLICED, ("--weight-decay", 0.1, "--label-smoothing", 0.1, "--class-weights", "balanced")),
         (SLICED, ("--optimizer", "adam", "--weight-decay", 0.1, "--loss", "bce")),
+        (SLICED, ("--betas", "0.6,0.9", "--weight-decay", 2, "--decay", "matrices")),
         ("input 2x6x6; linear 3", ("--optimizer", "sgd", "--loss", "huber")),
         (
             "input 2x6x6; linear 9 bias=no; gelu name=a; linear 9; add a; linear 3; sigmoid",
             ("--optimizer", "sgd", "--momentum", 0.9, "--nesterov", "--loss", "mse"),
         ),
     ],
-    ids=["adamw", "adam", "sgd", "nesterov"],
+    ids=["adamw", "adam", "matrices", "sgd", "nesterov"],
 )
 def test_a_chain_trains_as_the_cpu_does_in_a_few_launches(
     xarxa, stand_in, tmp_path, network, options

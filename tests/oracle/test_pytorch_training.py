@@ -59,7 +59,8 @@ def compare(request, xarxa, tmp_path):
     torch.set_num_threads(1)
 
     def run(description, *, regression=False, extra=(), **recipe):
-        recipe = {"epochs": 2, "batch": 8, "schedule": "constant", **recipe}
+        length = {} if "steps" in recipe else {"epochs": 2}
+        recipe = {**length, "batch": 8, "schedule": "constant", **recipe}
         torch.manual_seed(0)
         network = pytorch.Network(description)
         for values in network.parameters():  # PyTorch's own start lets deep gradients vanish
@@ -147,6 +148,13 @@ def test_last_layers_meet_the_loss_alike(compare, description, options):
         {"label_smoothing": 0.2},
         {"schedule": "cosine", "epochs": 15},
         {"schedule": "step", "epochs": 5},
+        {"schedule": "cosine", "steps": 41, "warmup": 0, "final_lr": 0.001},
+        {"schedule": "cosine", "steps": 14, "warmup": 4, "final_lr": 0.001},
+        {"schedule": "linear", "steps": 22, "extra": ("--micro-batch", 3)},
+        {"schedule": "linear", "epochs": 4, "warmup": 3, "final_lr": 0.002},
+        {"schedule": "step", "steps": 13, "warmup": 3},
+        {"steps": 2, "warmup": 2},
+        {"decay": "matrices", "batch": 1},
         {"batch": 1},
         {"batch": 21, "epochs": 4, "clip": 0.3, "extra": ("--micro-batch", 5)},
     ],
@@ -154,3 +162,14 @@ def test_last_layers_meet_the_loss_alike(compare, description, options):
 )
 def test_recipes_agree(compare, optimizer, options):
     compare(MLP, **OPTIMIZERS[optimizer], **options)
+
+
+@pytest.mark.parametrize(("optimizer", "betas"), [("adamw", "0.6,0.9"), ("adam", "0,0.5")])
+def test_betas_agree(compare, optimizer, betas):
+    compare(MLP, **OPTIMIZERS[optimizer], betas=betas)
+
+
+@pytest.mark.parametrize("clip", [0, 1000], ids=["fused", "apart"])
+@pytest.mark.parametrize("network", ["activations", "vgg", "normalised"])
+def test_only_matrices_decay(compare, network, clip):
+    compare(NETWORKS[network], **OPTIMIZERS["adamw"], decay="matrices", clip=clip)

@@ -170,21 +170,24 @@ def _loss(outputs, targets, name, label_smoothing, last_layer):
     return function(outputs, targets.to(outputs.dtype))
 
 
-def _scheduler(optimizer, name, steps):
+def _scheduler(optimizer, name, steps, warmup, final_share):
+    """PyTorch's own schedulers, after any warm-up."""
     schedulers = torch.optim.lr_scheduler
+    warm = warmup if warmup is not None else steps // 20 if name == "cosine" else 0
     if name == "step":
-        return schedulers.MultiStepLR(optimizer, [math.ceil(steps / 2), math.ceil(steps * 3 / 4)])
-    if name == "constant":
-        return schedulers.LambdaLR(optimizer, lambda _: 1)
-    warm = steps // 20
-    return schedulers.LambdaLR(
-        optimizer,
-        lambda step: (
-            (step + 1) / warm
-            if step < warm
-            else (1 + math.cos(math.pi * (step - warm) / (steps - warm))) / 2
-        ),
-    )
+        falls = [math.ceil(steps * share) - warm for share in (0.5, 0.75)]
+        rest = schedulers.MultiStepLR(optimizer, falls)
+    elif name == "linear":
+        rest = schedulers.LinearLR(optimizer, 1, final_share, steps - warm)
+    elif name == "cosine":
+        least = final_share * optimizer.defaults["lr"]
+        rest = schedulers.CosineAnnealingLR(optimizer, steps - warm, least)
+    else:
+        rest = schedulers.LambdaLR(optimizer, lambda _: 1)
+    if warm == 0:
+        return rest
+    rise = schedulers.LambdaLR(optimizer, lambda step: (step + 1) / warm)
+    return schedulers.SequentialLR(optimizer, [rise, rest], [warm])
 
 
 def train(
@@ -192,27 +195,39 @@ def train(
     x,
     y,
     *,
-    epochs,
     batch,
     optimizer,
     lr,
+    epochs=None,
+    steps=None,
     loss="ce",
     schedule="cosine",
+    warmup=None,
+    final_lr=0,
+    betas="0.9,0.999",
     momentum=0,
     nesterov=False,
     weight_decay=0,
+    decay="all",
     clip=0,
     label_smoothing=0,
 ):
     """Trains in the data's order, by the options of `xarxa train`. Gives the last epoch's loss."""
     kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[optimizer]
-    settings = {"momentum": momentum, "nesterov": nesterov} if optimizer == "sgd" else {}
-    stepper = kind(network.parameters(), lr, weight_decay=weight_decay, **settings)
+    settings = {"momentum": momentum, "nesterov": nesterov}
+    if optimizer != "sgd":
+        settings = {"betas": tuple(map(float, betas.split(",")))}
+    groups = [
+        {"params": [each], "weight_decay": weight_decay if decay == "all" or each.dim() > 1 else 0}
+        for each in network.parameters()
+    ]
+    stepper = kind(groups, lr, **settings)
     batches = list(zip(x.split(batch), y.split(batch)))
-    scheduler = _scheduler(stepper, schedule, epochs * len(batches))
-    for _ in range(epochs):
-        total = 0.0
-        for inputs, targets in batches:
+    steps = steps or epochs * len(batches)
+    scheduler = _scheduler(stepper, schedule, steps, warmup, final_lr / lr)
+    for done in range(0, steps, len(batches)):
+        total, samples = 0.0, 0
+        for inputs, targets in batches[: steps - done]:
             value = _loss(network(inputs), targets, loss, label_smoothing, network.steps[-1][1])
             stepper.zero_grad()
             value.backward()
@@ -221,4 +236,5 @@ def train(
             stepper.step()
             scheduler.step()
             total += value.item() * len(inputs)
-    return total / len(x)
+            samples += len(inputs)
+    return total / samples

@@ -33,7 +33,8 @@ const lowestLoss = run =>
 /* The epoch that the validation figures are of. With --patience they become the best one's at the
  * end. */
 const validatedEpoch = run =>
-  (run.recipe?.patience > 0 && ["epochs", "target-loss", "patience"].includes(run.stopped_by)
+  (run.recipe?.patience > 0 && ["epochs", "steps", "target-loss", "patience"]
+    .includes(run.stopped_by)
     ? run.best_epoch : run.epoch);
 
 const WARNING = "warning: ";
@@ -46,6 +47,7 @@ function standing(run) {
     : plural(run.epoch || 0, "epoch");
   return {
     "epochs": plural(run.epoch, "epoch"),
+    "steps": `${plural(run.step, "step")} in ${plural(run.epoch, "epoch")}`,
     "target-loss": `reached its target loss after ${done}`,
     "patience": `stopped improving after ${done}`,
     "interrupted": `interrupted after ${done}`,
@@ -120,7 +122,12 @@ const networkCard = ({network}) => network && card("Network",
     {title: "parameters", value: row => row.parameters || NaN, format: count}], network.layers));
 
 const recipeText = recipe => joined([
-  `${recipe.optimizer} at ${figure(recipe.learning_rate)}`, `${recipe.schedule} schedule`,
+  `${recipe.optimizer} at ${figure(recipe.learning_rate)}`, `${recipe.schedule} schedule` +
+    (recipe.final_learning_rate > 0 ? ` to ${figure(recipe.final_learning_rate)}` : ""),
+  recipe.warmup > 0 && `${plural(recipe.warmup, "step")} of warm-up`,
+  recipe.betas && recipe.betas !== "0.9,0.999" && `betas ${recipe.betas}`,
+  recipe.weight_decay > 0 && `weight decay ${figure(recipe.weight_decay)}` +
+    (recipe.decay === "matrices" ? " of matrices" : ""),
   recipe.batch > 0 ? `batch ${recipe.batch}` : "full batch", `seed ${recipe.seed}`], ", ");
 
 const runDetails = run => run.version && details([

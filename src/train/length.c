@@ -1,0 +1,76 @@
+/* How long a run is: so many epochs, or so many steps, which may cut the last epoch short.
+ *
+ * A cut epoch is finished like any other. The state remembers where it was cut, so that a run which
+ * is given a greater total takes it up again, and leaves out no sample. */
+#include "train/run.h"
+
+#include <limits.h>
+
+run_place run_reached(const run *self)
+{
+    const run_state *state = &self->state;
+    return state->cut.position > 0 ? (run_place){state->epoch - 1, state->cut.position}
+                                   : (run_place){state->epoch, state->position};
+}
+
+int64_t run_total_steps(const run *self)
+{
+    const xarxa_train_options *options = &self->recipe.options;
+    return options->steps > 0 ? options->steps
+                              : options->epochs * trainer_steps_per_epoch(&self->trainer);
+}
+
+int64_t run_steps_left(const run *self)
+{
+    const int steps = self->recipe.options.steps;
+    return steps > 0 ? steps - self->state.step : INT64_MAX;
+}
+
+bool run_epoch_is_over(const run *self)
+{
+    return (size_t)self->state.position == self->data->training.count || run_steps_left(self) <= 0;
+}
+
+void run_close_epoch(run *self)
+{
+    run_state *state = &self->state;
+    if ((size_t)state->position < self->data->training.count)
+        state->cut = (epoch_cut){state->position, state->loss_sum};
+    state->train_loss = state->loss_sum / (double)state->position;
+    state->epoch++;
+    state->position = 0;
+    state->loss_sum = 0;
+}
+
+void run_reopen_epoch(run *self)
+{
+    run_state *state = &self->state;
+    if (state->cut.position == 0)
+        return;
+    state->epoch--;
+    state->position = state->cut.position;
+    state->loss_sum = state->cut.loss_sum;
+    state->cut = (epoch_cut){0};
+}
+
+/* From the steps that are left, since ranks that average their weights may have been more or fewer
+ * before a resume. */
+void run_describe_length(const run *self, xarxa_progress *progress)
+{
+    const trainer *trainer = &self->trainer;
+    const int64_t samples = (int64_t)self->data->training.count;
+    progress->step = self->state.step;
+    progress->steps = run_total_steps(self);
+    progress->epochs = self->recipe.options.epochs;
+    progress->last_samples = (size_t)samples;
+    if (self->recipe.options.steps == 0)
+        return;
+    const run_place reached = run_reached(self);
+    const int64_t stride = (int64_t)trainer_samples_per_step(trainer);
+    const int64_t per_epoch = trainer_steps_per_epoch(trainer);
+    const int64_t done = MIN(DIVIDE_UP(reached.position, stride), per_epoch);
+    const int64_t steps = done + run_steps_left(self); /* from this epoch's start */
+    progress->epochs = (int)MIN(reached.epoch + DIVIDE_UP(steps, per_epoch), INT_MAX);
+    if (steps % per_epoch > 0)
+        progress->last_samples = (size_t)MIN(steps % per_epoch * stride, samples);
+}
