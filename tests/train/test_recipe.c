@@ -136,6 +136,40 @@ TEST(a_warm_up_of_zero_survives_a_checkpoint)
     problem_free(&self);
 }
 
+/* Bit i of `matrices` gives the network's i-th trained tensor a rank of 2. */
+static problem step_with_ranks(unsigned matrices, xarxa_train_options options)
+{
+    problem self =
+        problem_create((problem_kind){"input 6; linear 5; batchnorm; linear 3", .samples = 8});
+    for (int i = 0; i < 6; i++) {
+        parameter *each = &self.model->network->layers[i / 2].parameters[i % 2];
+        each->rank = matrices >> i & 1 ? 2 : 1;
+        self.model->values[each->offset] = 0.5f;
+    }
+    options.steps = 1;
+    options.optimizer = "sgd";
+    options.learning_rate = 0.1;
+    assert_ok(problem_train(&self, &(history){0}, options));
+    return self;
+}
+
+TEST(only_matrices_decay_in_whatever_order_a_layer_has_them)
+{
+    problem plain = step_with_ranks(0, (xarxa_train_options){0});
+    for (unsigned bits = 0; bits < 128; bits++) {
+        const double clip = bits >> 6 ? 1000 : 0; /* which keeps the updates apart */
+        problem decayed = step_with_ranks(
+            bits, (xarxa_train_options){.weight_decay = 2, .decay = "matrices", .clip = clip});
+        for (int i = 0; i < 6; i++) {
+            const size_t at = plain.model->network->layers[i / 2].parameters[i % 2].offset;
+            assert_near(plain.model->values[at] - decayed.model->values[at],
+                        bits >> i & 1 ? 0.1 * 2 * 0.5 : 0, 1e-6);
+        }
+        problem_free(&decayed);
+    }
+    problem_free(&plain);
+}
+
 /* ---- Chosen recipes ---- */
 
 static const char chosen[] = "steps=40 batch=12 lr=0.001 betas=0.9,0.99 weight_decay=0.1 "
@@ -236,6 +270,7 @@ int main(void)
         SCRATCH_TEST(a_run_by_steps_resumes_from_every_step),
         SCRATCH_TEST(a_greater_total_takes_up_an_epoch_where_it_was_cut),
         SCRATCH_TEST(a_warm_up_of_zero_survives_a_checkpoint),
+        cmocka_unit_test(only_matrices_decay_in_whatever_order_a_layer_has_them),
         SCRATCH_TEST(a_chosen_recipe_fills_what_is_left_open_and_gives_way_to_the_rest),
         SCRATCH_TEST(any_chosen_recipe_avoids_contradicting_its_caller),
         SCRATCH_TEST(a_checkpoint_has_the_chosen_options_and_a_model_file_has_none),

@@ -91,13 +91,14 @@ FUNCTION void chain_update(const chain *self, const chain_link *link, int step)
     const op bound = op_of_link(self, link, step);
     GLOBAL const float *inputs = link->is_sliced ? FED_INPUTS(step) : self->work + link->input;
     const int width = link->is_sliced ? SLICE : link->inputs;
+    const int first_row = link->is_sliced ? BLOCK_X * SLICE : 0; /* the bias is the layer's last */
     FOR_TEAM(i, link->held_rows * link->outputs) {
         const int row = i / link->outputs, column = i % link->outputs;
         float gradient = 0;
         for (int sample = 0; sample < BATCH; sample++)
             gradient += self->work[link->gradient + sample * link->outputs + column] *
                         (row < width ? inputs[sample * width + row] : 1);
-        move_weight(&bound, row * link->pitch + column, gradient, row >= width);
+        move_weight(&bound, row * link->pitch + column, gradient, first_row + row >= link->inputs);
     }
     GLOBAL_BARRIER();
 }
