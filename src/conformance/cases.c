@@ -130,7 +130,7 @@ static void draw_global_window(op *self, generator *rng)
     }
     self->window = usual_window(1, 1, 0);
     self->window.kernel = (extent){self->input.height, self->input.width};
-    self->output = (shape){self->input.channels, 1, 1, false};
+    self->output = (shape){self->input.channels, 1, 1, SHAPE_IMAGE};
 }
 
 /* After the epilogue is drawn, since reading through a norm limits it. */
@@ -244,6 +244,20 @@ static void draw_gather(op *self, generator *rng)
     self->output = self->input;
 }
 
+/* A target at each step. Those of a text overlap. */
+static void draw_places(op *self, generator *rng)
+{
+    const bool has_labels = self->tensors[SLOT_TARGETS].type == TYPE_I32;
+    const int steps = rng->real_sizes ? 64 : draw_size(rng, 70);
+    self->batch = DIVIDE_UP(self->batch, steps);
+    self->input = self->output = shape_sequence(steps, self->input.channels);
+    self->data.place_weight = 1.25f / (float)steps;
+    if (has_labels && chance(rng, 40))
+        self->data.overlap = (size_t)draw(rng, 0, steps - 1);
+    if (has_labels && self->input.channels > 1 && chance(rng, 50))
+        give(self, SLOT_CHOICES, TYPE_I32);
+}
+
 static void draw_loss(op *self, generator *rng)
 {
     self->batch = rng->real_sizes ? draw(rng, 512, 1024) : draw_size(rng, 300);
@@ -261,6 +275,9 @@ static void draw_loss(op *self, generator *rng)
     if (is_ce && chance(rng, 30))
         give(self, SLOT_CLASS_WEIGHTS, TYPE_F32);
     self->data.label_smoothing = is_ce && chance(rng, 40) ? 0.1f : 0;
+    self->data.place_weight = 1;
+    if (chance(rng, 35))
+        draw_places(self, rng);
 }
 
 static void draw_update(op *self, generator *rng)
@@ -307,6 +324,14 @@ static void draw_elementwise(op *self, generator *rng)
     }
 }
 
+static void draw_unactivated(op *self, generator *rng)
+{
+    const activation_kind kind = self->epilogue.activation.kind;
+    if (op_operand_of(self, SLOT_UNACTIVATED)->access != ACCESS_NONE && kind != ACTIVATION_NONE &&
+        !activations[kind].rises && !self->pooled && chance(rng, 40))
+        give(self, SLOT_UNACTIVATED, TYPE_F32);
+}
+
 /* The reference makes a lookup's whole product, and expands a pixel for each tap that lies on it.
  */
 static double cost_of(op drawn)
@@ -319,7 +344,7 @@ static double cost_of(op drawn)
 
 static op draw_op(op_kind kind, generator rng)
 {
-    static void (*const drawers[OP_KIND_COUNT])(op *, generator *) = {
+    static case_drawer *const drawers[OP_KIND_COUNT] = {
         [OP_GATHER] = draw_gather,
         [OP_LINEAR] = draw_linear,
         [OP_LINEAR_BACKWARD] = draw_linear,
@@ -339,6 +364,20 @@ static op draw_op(op_kind kind, generator rng)
         [OP_LOOKUP] = draw_fields,
         [OP_LOOKUP_BACKWARD] = draw_fields,
         [OP_SEPARABLE] = draw_separable,
+        [OP_EMBEDDING] = draw_embedding,
+        [OP_EMBEDDING_BACKWARD] = draw_embedding,
+        [OP_ADD_ROWS] = draw_table_rows,
+        [OP_SUM_ROWS] = draw_table_rows,
+        [OP_MASK] = draw_mask,
+        [OP_PICK] = draw_pick,
+        [OP_PICK_BACKWARD] = draw_pick,
+        [OP_ROW_NORM] = draw_row_norm,
+        [OP_ROW_NORM_BACKWARD] = draw_row_norm,
+        [OP_ATTENTION] = draw_attention,
+        [OP_ATTENTION_BACKWARD] = draw_attention,
+        [OP_CACHED_ATTENTION] = draw_attention,
+        [OP_RECURRENT] = draw_recurrent,
+        [OP_RECURRENT_BACKWARD] = draw_recurrent,
     };
     /* One case in ten is large enough to be cut into blocks and shared among threads. */
     const bool large = chance(&rng, 10);
@@ -350,6 +389,7 @@ static op draw_op(op_kind kind, generator rng)
             draw_epilogue(&drawn, &rng);
         if ((kind == OP_CONV || kind == OP_CONV_BACKWARD) && chance(&rng, 45))
             draw_norms(&drawn, &rng);
+        draw_unactivated(&drawn, &rng);
         const double cost = cost_of(drawn);
         const bool suits =
             cost <= (large ? 8 : 1) * BUDGET && (!large || cost == 0 || cost > BUDGET);

@@ -28,6 +28,8 @@ static bool rounds_its_terms(const trial *self, const char *kernel)
 /* The terms of each sum. Where sums feed one another, each further weight has a variance of 1/3. */
 static double terms_of(const op *self)
 {
+    if (op_operand_of(self, SLOT_WEIGHTS)->size != SIZE_OF_MATRIX && self->kind != OP_SEPARABLE)
+        return 1; /* attention and a time loop keep their sums near 1 */
     if (op_has(self, SLOT_GRADIENT))
         return (double)self->output.channels * MAX(self->window.kernel.height, 1) *
                MAX(self->window.kernel.width, 1);
@@ -90,11 +92,11 @@ static void compare_floats(trial *self, op_slot slot)
                        : slot == SLOT_SCALER                              ? 1
                                                                           : count;
     for (size_t first = 0; first < count; first += run) {
-        const double tolerance =
-            slot == SLOT_SCALER ? 1e-5 * expected[first] + 1e-30
-            : slot == SLOT_OUTPUT || slot == SLOT_WEIGHT_GRADIENT || !op_has_norms(&self->op)
-                ? tolerance_of(self, expected + first, run)
-                : 1e-5 * greatest_of(expected + first, run);
+        const double tolerance = slot == SLOT_SCALER ? 1e-5 * expected[first] + 1e-30
+                                 : slot == SLOT_OUTPUT || slot == SLOT_UNACTIVATED ||
+                                         slot == SLOT_WEIGHT_GRADIENT || !op_has_norms(&self->op)
+                                     ? tolerance_of(self, expected + first, run)
+                                     : 1e-5 * greatest_of(expected + first, run);
         for (size_t i = first; i < first + run && !self->failure[0]; i++) {
             const double actual = element_load(type, self->actual + self->offsets[slot], i);
             if (slot == SLOT_LOSSES && isnan(expected[i]) && isnan(actual))
@@ -143,6 +145,16 @@ static void compare_indices(trial *self)
                      i, actual[i], expected[i]);
 }
 
+static void compare_choices(trial *self)
+{
+    const int32_t *expected = (const int32_t *)(self->expected + self->offsets[SLOT_CHOICES]);
+    const int32_t *actual = (const int32_t *)(self->actual + self->offsets[SLOT_CHOICES]);
+    for (size_t i = 0; i < op_elements(&self->op, SLOT_CHOICES) && !self->failure[0]; i++)
+        if (actual[i] != expected[i])
+            snprintf(self->failure, sizeof self->failure, "value %zu of CHOICES is %d, not %d", i,
+                     actual[i], expected[i]);
+}
+
 static void compare_with_master(trial *self)
 {
     const element_type type = self->op.tensors[SLOT_WEIGHTS].type;
@@ -163,6 +175,8 @@ void compare_trial(trial *self)
             continue;
         if (slot == SLOT_INDICES)
             compare_indices(self);
+        else if (slot == SLOT_CHOICES)
+            compare_choices(self);
         else if (slot == SLOT_WEIGHTS && op_has(&self->op, SLOT_MASTER))
             compare_with_master(self);
         else

@@ -104,7 +104,8 @@ static void draw_real_image(op *self, generator *rng)
                   {8, 64, 56},  {32, 512, 7}, {1024, 1024, 1}};
     const int chosen = draw(rng, 0, COUNT_OF(images) - 1);
     self->batch = draw_real_batch(rng, images[chosen].batch);
-    self->input = (shape){images[chosen].channels, images[chosen].side, images[chosen].side, false};
+    self->input =
+        (shape){images[chosen].channels, images[chosen].side, images[chosen].side, SHAPE_IMAGE};
     self->output = self->input;
 }
 
@@ -162,8 +163,8 @@ void draw_real_conv(op *self, generator *rng)
     self->batch = draw_real_batch(rng, layers[chosen].batch);
     self->groups = layers[chosen].groups;
     self->window = usual_window(kernel, layers[chosen].stride, kernel / 2);
-    self->input = (shape){layers[chosen].inputs, side, side, false};
-    self->output = (shape){layers[chosen].outputs, outputs, outputs, false};
+    self->input = (shape){layers[chosen].inputs, side, side, SHAPE_IMAGE};
+    self->output = (shape){layers[chosen].outputs, outputs, outputs, SHAPE_IMAGE};
 }
 
 /* Mostly the windows that networks use, and otherwise anything. */

@@ -34,4 +34,9 @@ void draw_betas(op *self, generator *rng);
 void draw_optimizer(op *self, generator *rng);
 void draw_pooled(op *self, generator *rng);
 
+/* sequence_cases.c: whole ops. */
+typedef void case_drawer(op *self, generator *rng);
+case_drawer draw_embedding, draw_table_rows, draw_mask, draw_pick, draw_row_norm, draw_attention,
+    draw_recurrent;
+
 #endif

@@ -18,6 +18,8 @@ static op unrounded(op rounded)
 {
     if (op_has(&rounded, SLOT_OUTPUT))
         rounded.tensors[SLOT_OUTPUT].type = TYPE_F32;
+    if (op_has(&rounded, SLOT_UNACTIVATED))
+        rounded.tensors[SLOT_UNACTIVATED].type = TYPE_F32;
     return rounded;
 }
 

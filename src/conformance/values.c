@@ -17,10 +17,49 @@ static int32_t integer_bound(const op *self, op_slot slot)
     return slot == SLOT_TARGETS ? MAX(self->input.channels, 2) : 256;
 }
 
-static bool has_padded_rows(const op *self, op_slot slot)
+/* The columns of an operand whose rows are padded; else 0. */
+static int columns_of(const op *self, op_slot slot)
 {
     const operand_size size = op_operand_of(self, slot)->size;
-    return size == SIZE_OF_MATRIX || size == SIZE_OF_ROW || size == SIZE_OF_TWO_ROWS;
+    if (size == SIZE_OF_RECURRENCE)
+        return self->input.channels;
+    if (size == SIZE_OF_TABLE)
+        return self->table.by_columns ? self->table.rows : self->output.channels;
+    const bool is_padded =
+        size == SIZE_OF_MATRIX || size == SIZE_OF_ROW || size == SIZE_OF_TWO_ROWS;
+    return is_padded ? self->output.channels : 0;
+}
+
+/* One place in six of a sequence's targets is to be ignored. */
+static bool is_ignored(const op *self, op_slot slot, uint64_t key, size_t place)
+{
+    return slot == SLOT_TARGETS && self->input.kind == SHAPE_SEQUENCE &&
+           random_at(~key, place) % 6 == 0;
+}
+
+/* The values of the ops on sequences that are not just any number. False for the others. */
+static bool sequence_value(float *value, const op *self, op_slot slot, uint64_t key, size_t index)
+{
+    const int channels = self->input.channels;
+    const float unit = (float)random_unit(key, index);
+    if (slot == SLOT_LENGTHS) /* some reach beyond the room */
+        *value = (float)(1 + random_below(key, index,
+                                          self->input.width * self->length_rule.divisor + 2));
+    else if (slot == SLOT_INPUT && self->input.kind == SHAPE_FLAT &&
+             self->output.kind == SHAPE_SEQUENCE) /* tokens, and a few numbers that are none */
+        *value = (float)(random_below(key, index, self->table.rows + 2) - 1);
+    else if (slot == SLOT_LOG_SUMS)
+        *value = logf((float)self->input.width) + unit;
+    else if (slot == SLOT_GATES)
+        *value = unit;
+    else if (op_operand_of(self, slot)->size == SIZE_OF_RECURRENCE) /* larger ones are chaotic */
+        *value = (2 * unit - 1) / sqrtf((float)self->output.channels);
+    else if (channels > 0 && index % (size_t)channels == 0 &&
+             is_ignored(self, slot, key, index / (size_t)channels))
+        *value = NAN;
+    else
+        return false;
+    return true;
 }
 
 /* The norm that a conv reads through gives odd multiples of 1/256. Those keep clear of where an
@@ -45,8 +84,12 @@ static float float_at(const op *self, op_slot slot, uint64_t key, size_t index)
         (slot == SLOT_INPUT && op_has(self, SLOT_BEFORE_WEIGHTS)))
         return before_norm_at(self, slot, key, index);
     const size_t stride = parameter_stride(MAX(self->output.channels, 1));
-    if (has_padded_rows(self, slot) && index % stride >= (size_t)self->output.channels)
+    const int columns = columns_of(self, slot);
+    if (columns > 0 && index % parameter_stride(columns) >= (size_t)columns)
         return 0;
+    float special;
+    if (sequence_value(&special, self, slot, key, index))
+        return special;
     const float unit = (float)random_unit(key, index);
     if (slot == SLOT_SQUARED_NORM && self->kind == OP_LOSS_SCALE)
         return key % 4 == 0 ? INFINITY : key % 4 == 1 ? NAN : 1e30f * unit;
@@ -62,6 +105,8 @@ static float float_at(const op *self, op_slot slot, uint64_t key, size_t index)
         return unit < 0.6f ? 0 : 5 * unit - 4;
     if (slot == SLOT_INPUT && style == 1 && self->kind == OP_NORM_STATISTICS)
         return 300 + unit;
+    if (slot == SLOT_INPUT && style == 1 && self->kind == OP_ATTENTION)
+        return (2 * unit - 1) * 3;
     const bool wide =
         (slot == SLOT_INPUT || slot == SLOT_SAVED) && style == 1 && op_flops(self) == 0;
     return (2 * unit - 1) * (wide ? 12.0f : 1.0f);
@@ -115,8 +160,10 @@ static void fill_fields(const op *self, uint64_t key, float *values)
 void case_fill(const op *self, op_slot slot, uint64_t key, void *values)
 {
     if (slot == SLOT_STEP) {
-        const size_t room =
-            op_has(self, SLOT_ORDER) ? self->data.positions - (size_t)self->batch : 99;
+        const size_t room = op_has(self, SLOT_ORDER) ? self->data.positions - (size_t)self->batch
+                            : self->kind == OP_CACHED_ATTENTION
+                                ? (size_t)(self->attention.capacity - self->input.width)
+                                : 99;
         const step_state step = {key, (uint32_t)(key % (room + 1)), 0.25f, 0.5f, 1.25f, 1.5f, 0};
         memcpy(values, &step, sizeof step);
         return;
@@ -142,6 +189,7 @@ void case_fill(const op *self, op_slot slot, uint64_t key, void *values)
         else if (type == TYPE_U8)
             ((uint8_t *)values)[i] = (uint8_t)(random_at(key, i) % bound);
         else
-            ((int32_t *)values)[i] = (int32_t)(random_at(key, i) % bound);
+            ((int32_t *)values)[i] =
+                is_ignored(self, slot, key, i) ? -100 : (int32_t)(random_at(key, i) % bound);
     }
 }

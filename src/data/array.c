@@ -185,14 +185,14 @@ static void choose_axes(sample_set *samples, const size_t *sizes, int rank)
     if (rank <= 1) {
         samples->shape = shape_flat(rank == 1 ? (int)sizes[0] : 1);
     } else if (rank == 2) {
-        samples->shape = (shape){1, (int)sizes[0], (int)sizes[1], false};
+        samples->shape = (shape){1, (int)sizes[0], (int)sizes[1], SHAPE_IMAGE};
     } else {
         samples->axes_guessed = true;
         samples->planar =
             !could_be_channels(sizes[2]) || (could_be_channels(sizes[0]) && sizes[0] <= sizes[2]);
         samples->shape = samples->planar
-                             ? (shape){(int)sizes[0], (int)sizes[1], (int)sizes[2], false}
-                             : (shape){(int)sizes[2], (int)sizes[0], (int)sizes[1], false};
+                             ? (shape){(int)sizes[0], (int)sizes[1], (int)sizes[2], SHAPE_IMAGE}
+                             : (shape){(int)sizes[2], (int)sizes[0], (int)sizes[1], SHAPE_IMAGE};
     }
 }
 

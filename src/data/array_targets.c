@@ -108,11 +108,11 @@ bool sample_set_targets_need_ordering(const sample_set *self, shape input, shape
 {
     const int *axes = self->target_axes;
     if (self->task != TASK_REGRESS || !shape_order_matters(output) ||
-        !shape_equal((shape){axes[2], axes[0], axes[1], false}, output))
+        !shape_equal((shape){axes[2], axes[0], axes[1], SHAPE_IMAGE}, output))
         return false;
     /* Where the sizes fit either way, the targets are as the inputs are. */
     bool planar = true;
-    return !shape_equal((shape){axes[0], axes[1], axes[2], false}, output) ||
+    return !shape_equal((shape){axes[0], axes[1], axes[2], SHAPE_IMAGE}, output) ||
            (sample_set_view(self, input, &planar) == XARXA_OK && !planar);
 }
 

@@ -18,7 +18,7 @@ static xarxa_status borrow(sample_set *self, const xarxa_arrays *given, const ch
     *self = (sample_set){
         .count = arrays.count,
         .shape = flat ? shape_flat(arrays.channels)
-                      : (shape){arrays.channels, arrays.height, arrays.width, false},
+                      : (shape){arrays.channels, arrays.height, arrays.width, SHAPE_IMAGE},
         .type = arrays.floats ? TYPE_F32 : TYPE_U8,
         .planar = !arrays.channels_last,
         .inputs = arrays.floats ? (void *)arrays.floats : (void *)arrays.bytes,

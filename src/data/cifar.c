@@ -93,7 +93,7 @@ static xarxa_status append_records(sample_set *samples, const variant *self,
         ((int32_t *)samples->targets)[samples->count] = bytes[self->taken];
         memcpy((char *)samples->inputs + samples->count * VALUES, bytes + self->labels, VALUES);
     }
-    samples->shape = (shape){3, SIDE, SIDE, false};
+    samples->shape = (shape){3, SIDE, SIDE, SHAPE_IMAGE};
     samples->type = TYPE_U8;
     samples->planar = true;
     samples->task = TASK_CLASSIFY;

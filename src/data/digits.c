@@ -76,7 +76,7 @@ static xarxa_status parse(xarxa_data *data, const file_contents *contents,
 {
     sample_set *samples = &data->samples;
     const size_t most = contents->size / PIXELS + 1;
-    *samples = (sample_set){.shape = {1, SIDE, SIDE, false},
+    *samples = (sample_set){.shape = {1, SIDE, SIDE, SHAPE_IMAGE},
                             .type = TYPE_U8,
                             .task = TASK_CLASSIFY,
                             .outputs = CLASSES};

@@ -91,7 +91,7 @@ static xarxa_status read_photo(picture *photo, const sample_set *samples, size_t
     if (side == 0)
         return XARXA_OK;
     picture small = {.shape = {photo->shape.channels, (int)(height * side / MIN(width, height)),
-                               (int)(width * side / MIN(width, height)), false}};
+                               (int)(width * side / MIN(width, height)), SHAPE_IMAGE}};
     TRY(RESERVE(small.pixels, small.capacity, shape_size(small.shape)));
     const rectangle all = {0, 0, small.shape.width, small.shape.height};
     const xarxa_status status = picture_resize(

@@ -104,10 +104,10 @@ static shape unflatten(size_t size, const picture_survey *found)
 {
     for (int channels = 1; channels <= 3; channels += 2) {
         if (found->same_size && shape_pixels(found->first) * channels == size)
-            return (shape){channels, found->first.height, found->first.width, false};
+            return (shape){channels, found->first.height, found->first.width, SHAPE_IMAGE};
         for (int side = 1; (size_t)side * side * channels <= size; side++)
             if ((size_t)side * side * channels == size && side > 1)
-                return (shape){channels, side, side, false};
+                return (shape){channels, side, side, SHAPE_IMAGE};
     }
     return (shape){0};
 }
@@ -119,11 +119,11 @@ static xarxa_status choose_shape(shape *chosen, const picture_survey *found,
     const shape input = request->expected ? request->expected->input : (shape){0};
     if (side < 0 || side > MAX_SIDE)
         return FAIL(XARXA_ERROR_USAGE, "`image_size` must be from 1 to %d", MAX_SIDE);
-    *chosen = (shape){found->has_colour ? 3 : 1, DEFAULT_SIDE, DEFAULT_SIDE, false};
+    *chosen = (shape){found->has_colour ? 3 : 1, DEFAULT_SIDE, DEFAULT_SIDE, SHAPE_IMAGE};
     if (input.channels > 0)
-        *chosen = input.flat ? unflatten(shape_size(input), found) : input;
+        *chosen = input.kind == SHAPE_FLAT ? unflatten(shape_size(input), found) : input;
     else if (found->same_size && shape_pixels(found->first) <= (size_t)DEFAULT_SIDE * DEFAULT_SIDE)
-        *chosen = (shape){chosen->channels, found->first.height, found->first.width, false};
+        *chosen = (shape){chosen->channels, found->first.height, found->first.width, SHAPE_IMAGE};
     if (chosen->channels != 1 && chosen->channels != 3)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: pictures have 1 or 3 channels, but the network's input is %s; give it "
@@ -269,7 +269,7 @@ xarxa_status pictures_load(xarxa_data *data, const read_request *request)
             continue;
         parts[i]->shape = size;
         parts[i]->type = TYPE_U8;
-        parts[i]->planar = request->expected && request->expected->input.flat;
+        parts[i]->planar = request->expected && request->expected->input.kind == SHAPE_FLAT;
         parts[i]->files->conversion = conversion;
         parts[i]->files->has_margin = has_margin;
         parts[i]->files->are_photos = !as_they_are || MIN(size.width, size.height) > DEFAULT_SIDE;

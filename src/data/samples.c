@@ -9,8 +9,9 @@
 xarxa_status sample_set_view(const sample_set *self, shape input, bool *planar)
 {
     const shape own = self->shape;
-    const shape other_axes = self->planar ? (shape){own.width, own.channels, own.height, false}
-                                          : (shape){own.height, own.width, own.channels, false};
+    const shape other_axes = self->planar
+                                 ? (shape){own.width, own.channels, own.height, SHAPE_IMAGE}
+                                 : (shape){own.height, own.width, own.channels, SHAPE_IMAGE};
     const bool in_order = self->planar || self->axes_guessed || !shape_order_matters(own);
     /* An array of N,C,L, as PyTorch's Conv1d takes, has been read as N,H,W. */
     const bool is_rows = own.channels == 1 && input.height == 1 && own.height == input.channels;
@@ -19,7 +20,7 @@ xarxa_status sample_set_view(const sample_set *self, shape input, bool *planar)
     else if (self->axes_guessed && shape_equal(other_axes, input))
         *planar = !self->planar;
     else if (shape_size(own) == shape_size(input) &&
-             (own.flat || is_rows || (input.flat && in_order)))
+             (own.kind == SHAPE_FLAT || is_rows || (input.kind == SHAPE_FLAT && in_order)))
         *planar = true;
     else
         return FAIL(XARXA_ERROR_INPUT,

@@ -67,7 +67,7 @@ static void draw(uint8_t *pixels, int figure, uint64_t key)
 static xarxa_status generate(sample_set *self, size_t first, size_t count)
 {
     *self = (sample_set){.count = count,
-                         .shape = {CHANNELS, SIDE, SIDE, false},
+                         .shape = {CHANNELS, SIDE, SIDE, SHAPE_IMAGE},
                          .type = TYPE_U8,
                          .task = TASK_CLASSIFY,
                          .outputs = CLASSES};

@@ -96,6 +96,22 @@ static size_t matrix_of(const op *self, size_t rows, int columns)
     return size_multiply(rows + self->has_bias, parameter_stride(columns));
 }
 
+size_t op_state_size(const op *self)
+{
+    const size_t channels = (size_t)self->output.channels;
+    if (self->kind == OP_RECURRENT)
+        return 2 * channels;
+    const int capacity = self->attention.capacity;
+    return size_multiply(channels, parameter_stride(capacity) + (size_t)capacity);
+}
+
+static size_t table_size(const op *self)
+{
+    const int rows = self->table.rows, channels = self->output.channels;
+    return self->table.by_columns ? size_multiply((size_t)channels, parameter_stride(rows))
+                                  : size_multiply((size_t)rows, parameter_stride(channels));
+}
+
 size_t op_elements(const op *self, op_slot slot)
 {
     if (!op_has(self, slot))
@@ -131,8 +147,7 @@ size_t op_elements(const op *self, op_slot slot)
                                       op_sample_step(self)),
                         self->data.overlap);
     case SIZE_OF_TARGETS:
-        return size_multiply(self->data.rows,
-                             self->tensors[slot].type == TYPE_I32 ? 1 : shape_size(self->input));
+        return size_add(size_multiply(self->data.rows, op_target_step(self)), self->data.overlap);
     case SIZE_OF_EPOCH:
         return self->data.positions;
     case SIZE_OF_STEP:
@@ -151,6 +166,20 @@ size_t op_elements(const op *self, op_slot slot)
         return matrix_of(self, op_weight_rows(self), self->separable.channels);
     case SIZE_OF_PROJECTION:
         return matrix_of(self, (size_t)self->separable.channels, self->output.channels);
+    case SIZE_OF_BATCH:
+        return (size_t)self->batch;
+    case SIZE_OF_CHOICES:
+        return size_multiply(2 * (size_t)self->batch, shape_pixels(self->input));
+    case SIZE_OF_TABLE:
+        return table_size(self);
+    case SIZE_OF_QUERIES:
+        return batch_of(self, shape_sequence(self->input.width, self->attention.heads));
+    case SIZE_OF_RECURRENCE:
+        return matrix_of(self, (size_t)self->output.channels, self->input.channels);
+    case SIZE_OF_GATES:
+        return size_add(batch_of(self, self->input), batch_of(self, self->output));
+    case SIZE_OF_STATE:
+        return op_state_size(self);
     }
     return 0;
 }
@@ -186,8 +215,25 @@ static double separable_flops(const op *self)
     return 2.0 * self->batch * self->separable.channels * terms;
 }
 
+/* Two products forward and four backward, over the pairs of steps that see each other. A cache is
+ * taken to be half full. */
+static double attention_flops(const op *self)
+{
+    const double steps = self->input.width;
+    const double seen = self->kind == OP_CACHED_ATTENTION ? self->attention.capacity / 2.0
+                        : self->attention.causal          ? (steps + 1) / 2
+                                                          : steps;
+    return (op_has(self, SLOT_GRADIENT) ? 8 : 4) * seen * (double)batch_of(self, self->output);
+}
+
 double op_flops(const op *self)
 {
+    if (self->kind == OP_ATTENTION || self->kind == OP_ATTENTION_BACKWARD ||
+        self->kind == OP_CACHED_ATTENTION)
+        return attention_flops(self);
+    if (op_operand_of(self, SLOT_WEIGHTS)->size == SIZE_OF_RECURRENCE)
+        return 2.0 * (1 + op_has(self, SLOT_WEIGHT_GRADIENT)) * self->output.channels *
+               (double)batch_of(self, self->input);
     if (self->kind == OP_SEPARABLE)
         return separable_flops(self);
     if (op_operand_of(self, SLOT_WEIGHTS)->size != SIZE_OF_MATRIX)
@@ -214,6 +260,8 @@ double op_traffic(const op *self)
             size *= self->batch / (double)self->data.rows;
         else if (op_operand_of(self, slot)->size == SIZE_OF_EPOCH)
             size = (double)type_size(self->tensors[slot].type) * self->batch;
+        else if (slot == SLOT_WEIGHTS && self->kind == OP_EMBEDDING)
+            size = (double)(sizeof(float) * batch_of(self, self->output));
         bytes += size * (op_reads(self, slot) + op_writes(self, slot));
     }
     return bytes;

@@ -8,6 +8,14 @@
  *   linear, conv   a row for each (kernel y, kernel x, input channel of the group); then the bias
  *   batch norm     the scale, then the shift; its statistics likewise: the mean, then the variance
  *
+ *   row norm       the scale, then the shift
+ *   recurrent      a row for each unit of the hidden state, then the bias; a column for each gate
+ * of each unit, in PyTorch's order table          a row for each token or step; or `by_columns`, a
+ * column for each
+ *
+ * A batch's sequences all take the same room. With LENGTHS each has only its first op_steps(): an
+ * op heeds nothing beyond those, and writes zeros there.
+ *
  * A table's sample is stored as `fields` floats, and field f stands for the inputs from FIELDS[f]
  * up to FIELDS[f + 1]. For one input it is a number. For several it says which of them is 1 among
  * zeros, from 0; or it is negative for a missing cell, and each of them is then its share. ENCODING
@@ -46,7 +54,11 @@ typedef enum {
     OP_CONCAT,           /* each pixel's channels from INPUT, then from OTHER */
     OP_SLICE,            /* each pixel's channels from `first_channel` on */
     OP_TRANSPOSE,        /* each sample's [pixels][channels] becomes [channels][pixels] */
-    OP_LOSS,             /* OUTPUT is its gradient, times SCALER's scale */
+    /* OUTPUT is its gradient, times SCALER's scale. Each pixel of `input` is a place with a target
+     * of its own. A place whose class is negative, or whose first number is NaN, counts for
+     * nothing. A sample's loss is the sum over its places, times `place_weight`; the gradient is
+     * too. */
+    OP_LOSS,
     OP_SQUARED_NORM,
     /* Moves SCALER on by a step, which is skipped unless SQUARED_NORM is finite. RUNNING then goes
      * back to BACKUP. */
@@ -60,48 +72,75 @@ typedef enum {
     /* A depthwise OP_CONV, fused with the 1x1 conv before it, the one after it, or both. A device
      * need not have it. */
     OP_SEPARABLE,
+    OP_EMBEDDING, /* each token's features; a number that is no token counts as the nearest */
+    OP_EMBEDDING_BACKWARD,
+    /* INPUT's steps become the last of OUTPUT, after zeros. Then each step gets the table's row of
+     * its number added, if there is one. With STEP, the numbers start at its position. */
+    OP_ADD_ROWS,
+    OP_SUM_ROWS, /* the gradient of that table */
+    OP_MASK,     /* a copy. With `repeats_last`, a sequence's last step is what follows it */
+    OP_PICK,     /* the mean of the steps that op_picked() names */
+    OP_PICK_BACKWARD,
+    OP_ROW_NORM, /* of each pixel's channels */
+    OP_ROW_NORM_BACKWARD,
+    /* A step of INPUT has the queries, the keys and the values of all heads in turn. */
+    OP_ATTENTION,
+    OP_ATTENTION_BACKWARD, /* OTHER is the attention's output */
+    /* Causal, on one sequence's further steps, from STEP's position on. STATE keeps the keys as
+     * [channels][parameter_stride(capacity)], and then the values as [capacity][channels]. */
+    OP_CACHED_ATTENTION,
+    /* INPUT is the inputs' part of each gate, and OUTPUT each step's hidden state. It starts from
+     * zeros, or from STATE: the hidden state, and then an LSTM's cell. */
+    OP_RECURRENT,
+    OP_RECURRENT_BACKWARD, /* OTHER is the hidden states */
     OP_KIND_COUNT
 } op_kind;
 
 /* The names of operands. Each means the same in every op that has it. */
-#define OP_SLOTS(X)                                                                             \
-    X(INPUT)                                                                                    \
-    X(OTHER)    /* a second input */                                                            \
-    X(GRADIENT) /* of the layer's output */                                                     \
-    X(OUTPUT)   /* the result; of a backward op, the gradient of the layer's input */           \
-    X(WEIGHTS)                                                                                  \
-    X(MASTER) /* what an optimiser updates when WEIGHTS is 16-bit, and then rounds into that */ \
-    X(WEIGHT_GRADIENT)                                                                          \
-    X(VELOCITY)      /* SGD's momentum buffer, or Adam's first moment */                        \
-    X(SQUARES)       /* Adam's second moment */                                                 \
-    X(SQUARED_NORM)  /* of the whole gradient */                                                \
-    X(INDICES)       /* the place in each window of its first greatest value */                 \
-    X(MOMENTS)       /* each channel's mean, and its biased variance */                         \
-    X(RUNNING)       /* their running averages */                                               \
-    X(BACKUP)        /* RUNNING as it was before the step */                                    \
-    X(RESIDUAL)      /* what the epilogue adds */                                               \
-    X(SAVED)         /* where the epilogue takes a derivative */                                \
-    X(STEP)          /* a step_state */                                                         \
-    X(SCALER)        /* a loss_scaler */                                                        \
-    X(SCALING)       /* a scale and a shift for each channel of the data */                     \
-    X(FILL)          /* the pixel in a cutout, of the samples' type */                          \
-    X(TARGETS)       /* of all the samples */                                                   \
-    X(CLASS_WEIGHTS) /* for cross entropy */                                                    \
-    X(ORDER)         /* the row of the data at each position of the epoch */                    \
-    X(LOSSES)        /* the loss of the sample at each position of the epoch */                 \
-    X(FIELDS)                                                                                   \
-    X(ENCODING)                                                                                 \
-    X(EXPANSION)  /* WEIGHTS of the 1x1 conv before a depthwise one */                          \
-    X(PROJECTION) /* and of the one after it */                                                 \
-    /* INPUT, MOMENTS, WEIGHTS and WEIGHT_GRADIENT of the batch norms around a conv */          \
-    X(BEFORE_INPUT)                                                                             \
-    X(BEFORE_MOMENTS)                                                                           \
-    X(BEFORE_WEIGHTS)                                                                           \
-    X(BEFORE_INDICES) /* and INDICES, of its pool */                                            \
-    X(BEFORE_SUMS)                                                                              \
-    X(AFTER_INPUT)                                                                              \
-    X(AFTER_MOMENTS)                                                                            \
-    X(AFTER_WEIGHTS)                                                                            \
+#define OP_SLOTS(X)                                                                                \
+    X(INPUT)                                                                                       \
+    X(OTHER)    /* a second input */                                                               \
+    X(GRADIENT) /* of the layer's output */                                                        \
+    X(OUTPUT)   /* the result; of a backward op, the gradient of the layer's input */              \
+    X(WEIGHTS)                                                                                     \
+    X(MASTER) /* what an optimiser updates when WEIGHTS is 16-bit, and then rounds into that */    \
+    X(WEIGHT_GRADIENT)                                                                             \
+    X(VELOCITY)      /* SGD's momentum buffer, or Adam's first moment */                           \
+    X(SQUARES)       /* Adam's second moment */                                                    \
+    X(SQUARED_NORM)  /* of the whole gradient */                                                   \
+    X(INDICES)       /* the place in each window of its first greatest value */                    \
+    X(MOMENTS)       /* each channel's mean, and its biased variance */                            \
+    X(RUNNING)       /* their running averages */                                                  \
+    X(BACKUP)        /* RUNNING as it was before the step */                                       \
+    X(RESIDUAL)      /* what the epilogue adds */                                                  \
+    X(SAVED)         /* where the epilogue takes a derivative */                                   \
+    X(STEP)          /* a step_state */                                                            \
+    X(SCALER)        /* a loss_scaler */                                                           \
+    X(SCALING)       /* a scale and a shift for each channel of the data */                        \
+    X(FILL)          /* the pixel in a cutout, of the samples' type */                             \
+    X(TARGETS)       /* of all the samples */                                                      \
+    X(CLASS_WEIGHTS) /* for cross entropy */                                                       \
+    X(ORDER)         /* the row of the data at each position of the epoch */                       \
+    X(LOSSES)        /* the loss of the sample at each position of the epoch */                    \
+    X(FIELDS)                                                                                      \
+    X(ENCODING)                                                                                    \
+    X(UNACTIVATED) /* what the epilogue gives an activation that does not rise; not pooled */      \
+    X(CHOICES)  /* each place's likeliest class, and how many outrank its own; zeros if ignored */ \
+    X(LENGTHS)  /* the steps of each of the batch's samples, as the network is given them */       \
+    X(LOG_SUMS) /* of the exponentials of a query's scores: [batch][heads][steps] */               \
+    X(GATES)    /* each step's i, f, g, o and cell; or r, z, n and the hidden state's part of n */ \
+    X(STATE)    /* what a layer remembers of a stream */                                           \
+    X(EXPANSION)  /* WEIGHTS of the 1x1 conv before a depthwise one */                             \
+    X(PROJECTION) /* and of the one after it */                                                    \
+    /* INPUT, MOMENTS, WEIGHTS and WEIGHT_GRADIENT of the batch norms around a conv */             \
+    X(BEFORE_INPUT)                                                                                \
+    X(BEFORE_MOMENTS)                                                                              \
+    X(BEFORE_WEIGHTS)                                                                              \
+    X(BEFORE_INDICES) /* and INDICES, of its pool */                                               \
+    X(BEFORE_SUMS)                                                                                 \
+    X(AFTER_INPUT)                                                                                 \
+    X(AFTER_MOMENTS)                                                                               \
+    X(AFTER_WEIGHTS)                                                                               \
     X(AFTER_SUMS)
 
 #define OP_SLOT_ENUMERATOR(name) SLOT_##name,
@@ -178,6 +217,46 @@ typedef struct {
     activation expanded, filtered; /* after EXPANSION, and before PROJECTION */
 } separable_setting;
 
+/* How a sequence's length at some layer follows from its length at the network's input. */
+typedef struct {
+    int added, divisor; /* zeros where it does not */
+} length_rule;
+
+typedef struct {
+    int rows;
+    bool by_columns; /* an embedding's lies as a linear layer's matrix would, to be shared with one
+                      */
+    bool broadcast;  /* its one row is that of every step */
+} table_setting;
+
+typedef enum { PICK_FIRST, PICK_LAST, PICK_MEAN } pick_kind;
+
+typedef struct {
+    float epsilon;
+    bool centers; /* a layer norm; otherwise it only divides by the root mean square */
+} row_norm_setting;
+
+typedef struct {
+    int heads;
+    bool causal;
+    /* Of the shares, which needs STEP and `epilogue.dropout_layer`. That of a key in a query is
+     * element (head * steps + query) * steps + key of the sample's mask. */
+    float dropout;
+    int capacity; /* the steps that STATE has room for */
+} attention_setting;
+
+typedef enum { CELL_LSTM, CELL_GRU } cell_kind;
+
+static inline int cell_gates(cell_kind cell)
+{
+    return cell == CELL_LSTM ? 4 : 3;
+}
+
+typedef struct {
+    cell_kind cell;
+    bool reverse; /* from each sequence's last step to its first */
+} recurrent_setting;
+
 typedef enum { LOSS_CE, LOSS_MSE, LOSS_BCE, LOSS_MAE, LOSS_HUBER, LOSS_KIND_COUNT } loss_kind;
 typedef enum { OPTIMIZER_ADAMW, OPTIMIZER_ADAM, OPTIMIZER_SGD } optimizer_kind;
 
@@ -208,8 +287,9 @@ typedef struct {
      * pooled values, and INDICES says where each belongs. */
     bool pooled;
     fused_norms norms;
+    length_rule length_rule; /* of `input`, with LENGTHS */
 
-    bool has_bias;         /* linear, conv; without it the bias row is not touched */
+    bool has_bias; /* without it a product does not touch that row; a row norm's gradient is 0 */
     bool constant_weights; /* they, FIELDS and ENCODING are in place at `prepare` for good */
     bool updates;          /* linear and lookup backward */
     optimizer optimizer;   /* with `updates`, OP_UPDATE, and for its betas OP_LOSS_SCALE */
@@ -223,16 +303,23 @@ typedef struct {
         size_t count;
         norm_setting norm;
         separable_setting separable;
+        table_setting table;
+        bool repeats_last;
+        pick_kind pick;
+        row_norm_setting row_norm;
+        attention_setting attention;
+        recurrent_setting recurrent;
         struct {
             size_t rows;      /* of the data */
             size_t positions; /* in an epoch */
-            size_t overlap; /* gather: the values that a row shares with the next, as windows do */
-            bool planar;    /* gather: samples are stored as [channels][pixels] */
-            bool staged;    /* gather: INPUT holds only the batch, although there is an ORDER */
+            size_t overlap;   /* the values that a row shares with the next, as windows do */
+            bool planar;      /* gather: samples are stored as [channels][pixels] */
+            bool staged;      /* gather: INPUT holds only the batch, although there is an ORDER */
             /* Gather, with ORDER. Its picture is `input`, or any that a flat one is stored as. */
             augmentation augmentation;
             loss_kind loss;
             float label_smoothing;
+            float place_weight;
         } data;
     };
 } op;
@@ -286,7 +373,7 @@ static inline size_t parameter_stride(int columns)
 
 static inline shape shape_pooled(shape self)
 {
-    return (shape){self.channels, self.height / 2, self.width / 2, false};
+    return (shape){self.channels, self.height / 2, self.width / 2, SHAPE_IMAGE};
 }
 
 /* Whether the op finds each sample among all the data's, at the row that ORDER gives. */
@@ -299,6 +386,32 @@ static inline bool op_takes_rows(const op *self)
 static inline size_t op_sample_step(const op *self)
 {
     return shape_size(self->input) - self->data.overlap;
+}
+
+/* The same for a loss's TARGETS. */
+static inline size_t op_target_step(const op *self)
+{
+    const bool has_classes = self->tensors[SLOT_TARGETS].type == TYPE_I32;
+    return (has_classes ? shape_pixels(self->input) : shape_size(self->input)) - self->data.overlap;
+}
+
+/* The steps that a sample has; `lengths` are those of LENGTHS, or NULL. */
+static inline int op_steps(const op *self, const float *lengths, size_t sample)
+{
+    if (!lengths)
+        return self->input.width;
+    const int steps = ((int)lengths[sample] + self->length_rule.added) / self->length_rule.divisor;
+    return MAX(1, MIN(steps, self->input.width));
+}
+
+typedef struct {
+    int first, end;
+} step_range;
+
+static inline step_range op_picked(const op *self, int steps)
+{
+    return (step_range){self->pick == PICK_LAST ? steps - 1 : 0,
+                        self->pick == PICK_FIRST ? 1 : steps};
 }
 
 /* Element i of a sample is dropped when RANDOM_SCRAMBLE(i, key) is below the threshold. */
@@ -333,7 +446,7 @@ static inline shape op_tallied_shape(const op *conv)
 {
     const int factor = op_has(conv, SLOT_BEFORE_INDICES) ? 2 : 1;
     const shape image = conv->kind == OP_CONV ? conv->output : conv->input;
-    return (shape){image.channels, factor * image.height, factor * image.width, false};
+    return (shape){image.channels, factor * image.height, factor * image.width, SHAPE_IMAGE};
 }
 
 static inline norm_view op_norm_before(const op *conv)
@@ -384,7 +497,7 @@ typedef enum {
     SIZE_OF_RANGE,          /* `count` values of a flat array */
     SIZE_OF_ONE,
     SIZE_OF_SAMPLES, /* an `input` for each row of the data, or else a batch of them */
-    SIZE_OF_TARGETS, /* for each row of the data a class, or an `input` of floats */
+    SIZE_OF_TARGETS, /* for each row of the data a class a place, or an `input` of floats */
     SIZE_OF_EPOCH,   /* a value for each of its positions */
     SIZE_OF_STEP,
     SIZE_OF_SCALER,
@@ -394,6 +507,13 @@ typedef enum {
     SIZE_OF_EXPANSION, /* the three matrices of OP_SEPARABLE */
     SIZE_OF_FILTERS,
     SIZE_OF_PROJECTION,
+    SIZE_OF_BATCH, /* a value a sample */
+    SIZE_OF_CHOICES,
+    SIZE_OF_TABLE,
+    SIZE_OF_QUERIES,    /* a value for each head of each step */
+    SIZE_OF_RECURRENCE, /* the matrix from the hidden state to the gates */
+    SIZE_OF_GATES,
+    SIZE_OF_STATE,
 } operand_size;
 
 typedef enum {
@@ -449,6 +569,9 @@ bool op_spans_data(const op *self, op_slot slot);
 /* Whether an op of this kind may have an epilogue; and whether this one has. */
 bool op_takes_epilogue(op_kind kind);
 bool op_has_epilogue(const op *self);
+
+/* The floats of STATE, which follow from the op's shapes and setting alone. */
+size_t op_state_size(const op *self);
 
 /* The rows of the matrix in WEIGHTS, without the bias. */
 size_t op_weight_rows(const op *self);

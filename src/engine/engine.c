@@ -203,8 +203,7 @@ xarxa_status engine_run(engine *self, plan_request request, float *outputs)
     TRY(plan_run(chosen, self->device, &self->setting.exchanger, self->profile));
     if (!outputs)
         return XARXA_OK;
-    const size_t size = shape_size(network_shape(self->setting.network, self->setting.result));
-    const size_t count = (size_t)request.batch * size;
+    const size_t count = (size_t)request.batch * chosen->output_size;
     TRY(engine_download(self, outputs, chosen->output, count));
     const bool may_overflow = self->device->precision == TYPE_F16 && self->setting.constant_weights;
     for (size_t i = 0; may_overflow && i < count; i++)

@@ -15,8 +15,9 @@ static xarxa_status choose_augmentation(augmentation *self, const feed *feed, co
 {
     const sample_set *samples = feed->part->samples;
     const shape input = feed->engine->model->network->input;
-    *self = (augmentation){.shape = input.flat ? samples->shape : input,
-                           .planar = input.flat ? samples->planar : feed->data.planar};
+    *self =
+        (augmentation){.shape = input.kind == SHAPE_FLAT ? samples->shape : input,
+                       .planar = input.kind == SHAPE_FLAT ? samples->planar : feed->data.planar};
     TRY(augmentation_parse(self, list));
     if (augmentation_is_on(self) && shape_pixels(self->shape) == 1)
         return FAIL(XARXA_ERROR_USAGE,
@@ -33,7 +34,7 @@ static xarxa_status place_fill(feed *self)
     const size_t count = parameter_stride(model->network->input.channels);
     float *pixel;
     TRY(ALLOCATE(pixel, count));
-    for (int i = 0; !model->network->input.flat && i < model->inputs.count; i++) {
+    for (int i = 0; model->network->input.kind != SHAPE_FLAT && i < model->inputs.count; i++) {
         const float mean = (float)model->inputs.mean[i];
         if (type == TYPE_U8)
             ((uint8_t *)pixel)[i] = (uint8_t)lroundf(MAX(0, MIN(mean, UINT8_MAX)));

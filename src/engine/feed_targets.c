@@ -12,7 +12,7 @@ static xarxa_status find_target_shape(shape *result, const feed *self, shape sam
     if (shape_pixels(output) > 1)
         *result = output;
     else if (outputs == pixels)
-        *result = (shape){1, sample.height, sample.width, false};
+        *result = (shape){1, sample.height, sample.width, SHAPE_IMAGE};
     else if (outputs % pixels == 0)
         return FAIL(
             XARXA_ERROR_USAGE,

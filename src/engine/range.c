@@ -66,7 +66,7 @@ static xarxa_status check_input(const engine *engine, size_t channel, double val
         return XARXA_OK;
     const shape input = engine->setting.network->input;
     error_set("the input holds %s in %s %zu of %d, which is ", text_real(value, 6).text,
-              input.flat ? "feature" : "channel", channel + 1, input.channels);
+              input.kind == SHAPE_FLAT ? "feature" : "channel", channel + 1, input.channels);
     if (scaling->count > 0)
         error_append("%s once normalised, ", text_real((value - mean) / deviation, 6).text);
     error_append(

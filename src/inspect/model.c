@@ -11,12 +11,22 @@ const char *inspect_builtin_network(size_t index)
     return builtin_networks[index].name;
 }
 
-static double layer_flops(const layer *self)
+/* Of the products in its own forward ops. */
+static xarxa_status count_flops(double *flops, const layer *self)
 {
-    const parameter *weight = &self->parameters[0];
-    if (!self->kind->has_matrix)
-        return 0;
-    return 2.0 * (double)shape_size(self->output) * weight->channels * weight->taps;
+    program ops = {0};
+    const tensor floats = {.type = TYPE_F32};
+    self->kind->forward(self, &(layer_pass){.program = &ops,
+                                            .batch = 1,
+                                            .precision = TYPE_F32,
+                                            .inputs = {floats, floats},
+                                            .weights = floats,
+                                            .matrix = floats});
+    *flops = 0;
+    for (size_t i = 0; i < ops.count; i++)
+        *flops += op_flops(&ops.ops[i]);
+    free(ops.ops);
+    return ops.status;
 }
 
 /* The work of one sample, and the memory of a batch, by the plan that the CPU would run. */
@@ -55,11 +65,14 @@ static xarxa_status describe_plan(json_t *facts, const char *key, const xarxa_mo
 
 static xarxa_status describe_layers(json_t *layers, const network *network)
 {
-    for (const layer *each = network->layers; each < network->layers + network->count; each++)
-        TRY(json_push(layers, json_pack("{ss ss ss sI sf}", "name", each->name, "kind",
-                                        each->kind->name, "output", shape_text(each->output).text,
-                                        "parameters", (json_int_t)layer_parameter_count(each),
-                                        "flops", layer_flops(each))));
+    for (const layer *each = network->layers; each < network->layers + network->count; each++) {
+        double flops;
+        TRY(count_flops(&flops, each));
+        TRY(json_push(layers,
+                      json_pack("{ss ss ss sI sf}", "name", each->name, "kind", each->kind->name,
+                                "output", shape_text(each->output).text, "parameters",
+                                (json_int_t)layer_parameter_count(each), "flops", flops)));
+    }
     return XARXA_OK;
 }
 
@@ -74,10 +87,10 @@ xarxa_status inspect_model(json_t **facts, const xarxa_model *model, int batch,
                   (json_int_t)network_parameter_count(network), "normalize",
                   normalization_names[model->normalize], "loss", loss_names[model->loss], "names",
                   model->schema.names, "steps", (json_int_t)model->steps, "batch", batch);
-    TRY(json_put(*facts, "input_shape",
-                 network->input.flat ? json_pack("[i]", network->input.channels)
-                                     : json_pack("[iii]", network->input.channels,
-                                                 network->input.height, network->input.width)));
+    int64_t sizes[3];
+    TRY(json_put(*facts, "input_shape", json_array()));
+    for (int axis = 0, rank = shape_axes(network->input, sizes); axis < rank; axis++)
+        TRY(json_push(json_object_get(*facts, "input_shape"), json_integer(sizes[axis])));
     TRY(describe_layers(json_object_get(*facts, "layers"), network));
     device *cpu;
     TRY(device_open(&cpu, &(xarxa_device_options){XARXA_DEVICE_DEFAULTS, .precision = precision}));

@@ -6,24 +6,14 @@
 #include <math.h>
 #include <string.h>
 
-static int write_shape(int64_t *sizes, shape sample)
-{
-    sizes[0] = sample.channels;
-    if (sample.flat)
-        return 1;
-    sizes[1] = sample.height;
-    sizes[2] = sample.width;
-    return 3;
-}
-
 int xarxa_model_input_shape(const xarxa_model *model, int64_t *sizes)
 {
-    return write_shape(sizes, model->network->input);
+    return shape_axes(model->network->input, sizes);
 }
 
 int xarxa_model_output_shape(const xarxa_model *model, int64_t *sizes)
 {
-    return write_shape(sizes, network_output(model->network));
+    return shape_axes(network_output(model->network), sizes);
 }
 
 size_t xarxa_model_layer_count(const xarxa_model *model)
@@ -44,7 +34,7 @@ const char *xarxa_model_layer_kind(const xarxa_model *model, size_t index)
 int xarxa_model_layer_shape(const xarxa_model *model, size_t index, int64_t *sizes)
 {
     return index < xarxa_model_layer_count(model)
-               ? write_shape(sizes, model->network->layers[index].output)
+               ? shape_axes(model->network->layers[index].output, sizes)
                : 0;
 }
 

@@ -48,7 +48,8 @@ static xarxa_status fit_input(creation *self)
 {
     const shape own = self->model->network->input, given = self->data->schema.input;
     const bool asked = json_integer_value(json_object_get(self->data->source, "image_size")) > 0;
-    if (!asked || own.flat || own.channels != given.channels || shape_equal(own, given))
+    if (!asked || own.kind == SHAPE_FLAT || own.channels != given.channels ||
+        shape_equal(own, given))
         return XARXA_OK;
     TRY(refit(self, (network_fit){.input = given, .overrides = true}));
     return note_add(&self->model->notes, "fitted the network's input to `image_size`: %s\n",

@@ -25,7 +25,8 @@ static bool can_fold(const network *self, int index)
     const layer *norm = &self->layers[index];
     const int source = norm->sources[0];
     if (!norm->kind->normalizes_batch || source == NETWORK_INPUT ||
-        !self->layers[source].kind->has_matrix)
+        !self->layers[source].kind->has_matrix || self->layers[source].is_tied ||
+        self->layers[source].is_shared)
         return false;
     for (const layer *reader = self->layers; reader < self->layers + self->count; reader++)
         for (int which = 0; reader != norm && which <= reader->kind->joins; which++)

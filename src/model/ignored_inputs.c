@@ -29,7 +29,8 @@ xarxa_status model_note_ignored_inputs(const xarxa_model *self, const data_part 
         snprintf(others.text, sizeof others.text, " and %zu more", count - 1);
     call_note("%sthe model ignores %s %zu of %d%s, which never varied in the data that it was made "
               "for%s; to learn from all, start from its `weights` with `normalize=standard`\n",
-              training ? WARNING : "", self->network->input.flat ? "input" : "channel", first + 1,
+              training ? WARNING : "",
+              self->network->input.kind == SHAPE_FLAT ? "input" : "channel", first + 1,
               self->inputs.count, others.text, training ? ", unlike in this" : "");
     return XARXA_OK;
 }

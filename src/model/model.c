@@ -75,7 +75,8 @@ int model_loss_layer(const xarxa_model *self)
     const int index = self->network->count - 1;
     const layer *last = &self->network->layers[index];
     const bool included =
-        (self->loss == LOSS_CE && last->kind->gives_shares && shape_pixels(last->input) == 1) ||
+        (self->loss == LOSS_CE && last->kind->gives_shares &&
+         (shape_pixels(last->input) == 1 || last->input.kind == SHAPE_SEQUENCE)) ||
         (self->loss == LOSS_BCE && layer_is_logistic(last));
     return included ? last->sources[0] : index;
 }

@@ -29,10 +29,10 @@ xarxa_status xarxa_model_open_inputs(xarxa_data **data, const xarxa_model *model
 /* Zeros where the data is free to decide. Whatever is wrong is reported when the model is made. */
 static shape fixed_input(const char *source, const model_source *weights)
 {
-    shape written;
+    network_input input;
     if (source && (weights->path || !network_is_builtin(source)) &&
-        network_open_input(&written, source) == XARXA_OK && written.channels > 0)
-        return written;
+        network_open_input(&input, source) == XARXA_OK && input.written.channels > 0)
+        return input.written;
     return weights->model ? weights->model->network->input : (shape){0};
 }
 
@@ -95,7 +95,7 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
             adjusted.normalize = normalization_names[weights.model->normalize];
     }
     const bool is_fixed = expected.reader || measured == MEASURING_PICTURES ||
-                          (expected.input.channels > 0 && !expected.input.flat);
+                          (expected.input.channels > 0 && expected.input.kind != SHAPE_FLAT);
     const read_request request = {.path = path,
                                   .options = &adjusted,
                                   .purpose = DATA_FOR_TRAINING,

@@ -169,11 +169,11 @@ static xarxa_status standardize(scaling *self, shape input, const data_part *par
                                 planar ? shape_pixels(input) : 1,
                                 (size_t)input.channels,
                                 true};
-    if (input.flat && !samples->shape.flat)
+    if (input.kind == SHAPE_FLAT && samples->shape.kind != SHAPE_FLAT)
         return measure_by_image(self, table, part);
     TRY(measure(self, &table, part));
     /* Divided by its deviation, a rare category would drown the other inputs. */
-    for (int i = 0; samples->is_one_hot && input.flat && i < self->count; i++)
+    for (int i = 0; samples->is_one_hot && input.kind == SHAPE_FLAT && i < self->count; i++)
         self->deviation[i] = samples->is_one_hot[i] ? 1 : self->deviation[i];
     return XARXA_OK;
 }

@@ -62,10 +62,55 @@ xarxa_status layer_configure(layer *self, const layer_kind *kind, layer_options 
     self->kind = kind;
     self->input = self->output = input;
     self->other = other;
+    self->output_lengths = self->input_lengths;
     options->layer = kind->name;
     TRY(kind->configure(self, options));
     TRY(options_finish(options));
     return check_size(self->output, "output");
+}
+
+static length_rule lengths_of(const network *self, int source)
+{
+    if (source == NETWORK_INPUT)
+        return (length_rule){0, self->input.kind != SHAPE_IMAGE};
+    const layer *maker = &self->layers[source];
+    return maker->output.kind == SHAPE_SEQUENCE ? maker->output_lengths : (length_rule){0};
+}
+
+/* A join of a list and a sequence is as long as the sequence. */
+static void follow_lengths(const network *self, layer *added)
+{
+    const bool by_other =
+        added->kind->joins && network_shape(self, added->sources[0]).kind != SHAPE_SEQUENCE;
+    added->input_lengths = lengths_of(self, added->sources[by_other]);
+}
+
+static xarxa_status read_tie(const network_builder *self, layer *added, layer_options *options)
+{
+    const char *name = added->kind->can_tie ? options_text(options, "tie") : NULL;
+    if (!name)
+        return XARXA_OK;
+    TRY(builder_find(self, name, &added->owner));
+    if (added->owner == NETWORK_INPUT || added->owner == builder_latest(self))
+        return FAIL(XARXA_ERROR_INPUT, "tie should name an earlier embedding or linear");
+    const layer *named = &self->network->layers[added->owner];
+    added->owner = named->is_tied ? named->owner : added->owner;
+    added->is_tied = true;
+    return XARXA_OK;
+}
+
+/* Tokens are neither scaled nor rounded, so no other layer can share them. */
+static xarxa_status check_tokens(network *self, const layer *added)
+{
+    const bool reads_input = added->sources[0] == NETWORK_INPUT ||
+                             (added->kind->joins && added->sources[1] == NETWORK_INPUT);
+    if (reads_input && added->kind->reads_tokens != self->layers[0].kind->reads_tokens)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "the input cannot be both an embedding's tokens and another layer's numbers; "
+                    "read the embedding's output instead");
+    if (added->kind->reads_tokens && (self->tokens == 0 || layer_tokens(added) < self->tokens))
+        self->tokens = layer_tokens(added);
+    return XARXA_OK;
 }
 
 xarxa_status builder_add(network_builder *self, layer_spec *spec)
@@ -76,11 +121,17 @@ xarxa_status builder_add(network_builder *self, layer_spec *spec)
     TRY(RESERVE(network->layers, self->capacity, (size_t)network->count + 1));
     layer *added = &network->layers[network->count++];
     const bool joins = spec->kind->joins;
-    *added =
-        (layer){.line = spec->line, .sources = {spec->sources[0], joins ? spec->sources[1] : 0}};
+    *added = (layer){.kind = spec->kind,
+                     .line = spec->line,
+                     .sources = {spec->sources[0], joins ? spec->sources[1] : 0}};
     TRY(name_layer(self, added, spec->name));
+    TRY(read_tie(self, added, &spec->options));
+    follow_lengths(network, added);
     TRY(layer_configure(added, spec->kind, &spec->options, network_shape(network, spec->sources[0]),
                         joins ? network_shape(network, spec->sources[1]) : (shape){0}));
+    if (added->is_tied)
+        TRY(layer_tie(added, &network->layers[added->owner]));
+    TRY(check_tokens(network, added));
     for (parameter *p = added->parameters; p < added->parameters + added->parameter_count; p++)
         TRY(text_format(&p->name, "%s.%s", added->name, p->suffix));
     return network_spell_layer(network, builder_latest(self), &spec->options);

@@ -13,6 +13,8 @@ typedef enum {
     START_AUTOMATIC, /* Kaiming before a rectifier, else Xavier */
     START_KAIMING,
     START_XAVIER,
+    START_NORMAL,  /* with `spread` for its deviation */
+    START_UNIFORM, /* within `spread` of zero */
 } parameter_start;
 
 /* One of a layer's named tensors. A file holds it as [columns][channels][taps], PyTorch's order;
@@ -23,6 +25,8 @@ typedef struct {
     int rank;
     int64_t dimensions[4]; /* in a file */
     parameter_start start;
+    float spread;
+    bool is_table;     /* a file holds it as [channels][columns], as the array does */
     bool is_statistic; /* it follows the data, not the gradient */
     size_t offset;     /* in floats: within the layer while it is configured, then in the array */
     char *name;        /* in a file: "fc.weight" */
@@ -34,7 +38,7 @@ static inline bool parameter_is_matrix(const parameter *self)
     return self->rank >= 2;
 }
 
-enum { MAX_PARAMETERS = 4, NETWORK_INPUT = -1 };
+enum { MAX_PARAMETERS = 8, NETWORK_INPUT = -1 };
 
 typedef struct {
     const layer_kind *kind;
@@ -44,6 +48,11 @@ typedef struct {
     int sources[2]; /* the layers that it reads, or NETWORK_INPUT; the second if its kind `joins` */
     shape input, other, output;
     shape stored; /* the output as it lies in memory: still an image after a flatten left undone */
+    length_rule input_lengths, output_lengths; /* of sequences that are as long as the data's */
+
+    /* Why a step of its output needs later steps of its input, for a message; NULL if none does. */
+    const char *looks_ahead;
+    size_t state_offset, state_size; /* in floats, of what it remembers of a stream */
 
     parameter parameters[MAX_PARAMETERS];
     int parameter_count;
@@ -51,6 +60,8 @@ typedef struct {
     size_t statistics_offset, statistics_size;
     bool has_bias;
     bool frozen;
+    bool is_tied, is_shared; /* it has the matrix of layer `owner`; another has its own */
+    int owner;
 
     activation activation; /* of an activation layer; else of no kind */
     window window;
@@ -61,6 +72,13 @@ typedef struct {
         struct {
             float epsilon, momentum;
         } norm;
+        row_norm_setting row_norm;
+        attention_setting attention;
+        pick_kind pick;
+        struct {
+            cell_kind cell;
+            int directions;
+        } recurrent;
     };
 } layer;
 
@@ -70,14 +88,20 @@ typedef struct {
     int index, batch;
     bool training, constant_weights;
     bool in_backward;
+    element_type precision;
+    tensor lengths; /* absent where all sequences fill their room */
+    /* In a stream the batch is the next steps of one sequence, and shapes have one step. */
+    bool streams;
+    tensor state;
     tensor inputs[2];
     tensor weights, statistics, step;
-    tensor matrix; /* the weights as products take them: rounded, in 16-bit precision */
-    tensor output; /* set by `forward` */
-    tensor kept;   /* what `forward` leaves for `backward` */
+    tensor matrix;  /* the weights as products take them: rounded, in 16-bit precision */
+    tensor output;  /* set by `forward` */
+    tensor kept[4]; /* what `forward` leaves for `backward` */
 
     tensor gradient;        /* of the output */
     tensor weight_gradient; /* absent when the layer is frozen */
+    tensor matrix_gradient; /* the same, but for a tied layer, whose owner gets it added */
     bool wanted[2];         /* whether anything needs each input's gradient */
     tensor gradients[2];    /* set by `backward`, where wanted */
 } layer_pass;
@@ -98,6 +122,10 @@ struct layer_kind {
     bool is_dense;     /* its matrix has a row for each input value, so their order is free */
     bool takes_maxima; /* each output is one of its inputs, the greatest of some */
     bool only_trains;  /* at inference it passes its input on */
+    bool can_tie, can_be_shared; /* it takes `tie`; its `weight` can be what that names */
+    bool needs_sequence, makes_sequence;
+    bool counts_steps; /* a stream through it ends after as many as the network's input has */
+    bool reads_tokens; /* its input is whole numbers, as many kinds as layer_tokens() */
     bool gives_shares; /* each pixel's channels become probabilities that sum to 1 */
     /* It trains on the batch's statistics, and otherwise is a scale and a shift a channel. Its
      * tensors and options are those of batch norm. */
@@ -109,7 +137,9 @@ struct layer_kind {
 extern const layer_kind *const layer_kinds[];
 
 extern const layer_kind linear_layer, conv_layer, maxpool_layer, avgpool_layer, batchnorm_layer,
-    dropout_layer, softmax_layer, flatten_layer, add_layer, mul_layer, concat_layer;
+    dropout_layer, softmax_layer, flatten_layer, add_layer, mul_layer, concat_layer,
+    embedding_layer, positions_layer, classtoken_layer, sequence_layer, pick_layer, layernorm_layer,
+    rmsnorm_layer, attention_layer, lstm_layer, gru_layer;
 extern const layer_kind activation_layers[ACTIVATION_KIND_COUNT];
 
 /* NULL if there is none of that name, in either case. */
@@ -130,7 +160,14 @@ static inline bool layer_is_trained(const layer *self)
     return self->weights_size > 0 && !self->frozen;
 }
 
-/* ---- For `configure` ---- */
+static inline int layer_tokens(const layer *self)
+{
+    return (int)self->parameters[0].dimensions[0];
+}
+
+/* ---- For `configure`: parameters.c ---- */
+
+xarxa_status layer_add_parameter(layer *self, parameter added);
 
 /* Declares a tensor of one value a channel, in the next row of the weights or the statistics. */
 void layer_add_vector(layer *self, const char *suffix, parameter_start start, bool is_statistic);
@@ -139,6 +176,18 @@ void layer_add_vector(layer *self, const char *suffix, parameter_start start, bo
  * has its row even when there is none, so that a batch norm can be folded into it. */
 xarxa_status layer_add_matrix(layer *self, layer_options *options, parameter weight);
 
+/* Declares a `weight` with a row of the output's channels for each token or step, and reads its
+ * `std`. Of rank 1 it is a single row. */
+xarxa_status layer_add_table(layer *self, layer_options *options, int rows, int rank);
+
+/* Gives a configured layer the matrix of `owner`, or says why that does not fit. */
+xarxa_status layer_tie(const layer *self, layer *owner);
+
+/* ---- For `configure`: window.c ---- */
+
+/* Reads a size along each axis of the input: a sequence has one. A NULL text leaves `size`. */
+xarxa_status layer_read_extent(const layer *self, const char *text, const char *what, extent *size);
+
 /* Reads `stride` and `pad` for a window whose kernel, dilation and default stride are set, and
  * sets the output's height and width. */
 xarxa_status layer_configure_window(layer *self, layer_options *options, bool round_up);
@@ -146,7 +195,7 @@ xarxa_status layer_configure_window(layer *self, layer_options *options, bool ro
 /* ---- For `forward` and `backward` ---- */
 
 /* Adds an op with the layer's geometry and no operands. */
-op *layer_op(const layer *self, layer_pass *pass, op_kind kind);
+op *layer_op(const layer *self, const layer_pass *pass, op_kind kind);
 
 /* Adds an op from the first input to a new `output`. */
 op *layer_forward_op(const layer *self, layer_pass *pass, op_kind kind);
@@ -156,5 +205,37 @@ op *layer_backward_op(const layer *self, layer_pass *pass, op_kind kind, int whi
 
 /* The same for an op of the forward kind, which takes the gradient as its INPUT. */
 op *layer_gradient_op(const layer *self, layer_pass *pass, op_kind kind, int which);
+
+/* Adds a gradient to the sum of those so far, which may be absent. Each sample's is `sample`. */
+tensor layer_sum(const layer *self, const layer_pass *pass, shape sample, tensor sum, tensor added);
+
+/* ---- steps.c: what the layers on sequences share ---- */
+
+xarxa_status layer_need_sequence(const layer *self);
+
+/* Makes the output's length (the input's + added) / divisor. */
+void layer_change_length(layer *self, int64_t added, int divisor);
+
+/* Completes an op that looks across steps: with the lengths, or for the steps of a stream. */
+op *layer_across_steps(const layer *self, const layer_pass *pass, op *added);
+
+/* `values`, shaped as the input, with nothing stray beyond each sequence's length. */
+tensor layer_mask(const layer *self, layer_pass *pass, tensor values, bool repeats_last);
+
+/* A matrix that multiplies the first input: each step, if that is a sequence. */
+typedef struct {
+    tensor matrix, gradient;
+    shape output;
+    bool has_bias;
+} layer_product;
+
+tensor layer_multiply(const layer *self, layer_pass *pass, layer_product product);
+
+/* Returns the input's gradient, if that is wanted. */
+tensor layer_multiply_backward(const layer *self, layer_pass *pass, layer_product product,
+                               tensor gradient);
+
+void layer_emit_pick(const layer *self, layer_pass *pass, pick_kind pick);
+void layer_emit_pick_backward(const layer *self, layer_pass *pass, pick_kind pick);
 
 #endif

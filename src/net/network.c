@@ -24,7 +24,7 @@ void network_free(network *self)
 
 static bool passes_order_on(const layer *self)
 {
-    return self->kind->elementwise || (self->kind->flattens && self->input.flat);
+    return self->kind->elementwise || (self->kind->flattens && self->input.kind == SHAPE_FLAT);
 }
 
 /* PyTorch flattens in C,H,W order, and we store H,W,C. Where only linear layers see the result,
@@ -35,7 +35,8 @@ static void choose_storage(network *self, bool *order_is_seen)
         order_is_seen[i] = false;
     for (int i = self->count - 1; i >= 0; i--) {
         const layer *reader = &self->layers[i];
-        const bool sees = passes_order_on(reader) ? order_is_seen[i] : !reader->kind->is_dense;
+        const bool permutes = reader->kind->is_dense && !reader->is_tied && !reader->is_shared;
+        const bool sees = passes_order_on(reader) ? order_is_seen[i] : !permutes;
         for (int which = 0; sees && which <= reader->kind->joins; which++)
             if (reader->sources[which] != NETWORK_INPUT)
                 order_is_seen[reader->sources[which]] = true;
@@ -44,9 +45,10 @@ static void choose_storage(network *self, bool *order_is_seen)
         layer *reader = &self->layers[i];
         const int source = reader->sources[0];
         const shape stored = source == NETWORK_INPUT ? self->input : self->layers[source].stored;
-        const bool undone = reader->kind->flattens && !order_is_seen[i];
+        const bool undone =
+            reader->kind->flattens && !order_is_seen[i] && stored.kind != SHAPE_SEQUENCE;
         reader->stored = undone || passes_order_on(reader) ? stored : reader->output;
-        if (reader->kind->is_dense) {
+        if (reader->kind->is_dense && stored.kind == SHAPE_IMAGE) {
             reader->parameters[0].channels = stored.channels;
             reader->parameters[0].taps = (int)shape_pixels(stored);
         }
@@ -86,6 +88,8 @@ static void assign_offsets(network *self)
         layer *owner = &self->layers[i];
         owner->statistics_offset = self->total_size;
         self->total_size = size_add(self->total_size, owner->statistics_size);
+        owner->state_offset = self->state_size;
+        self->state_size = size_add(self->state_size, ROUND_UP(owner->state_size, CACHE_LINE));
         for (parameter *p = owner->parameters; p < owner->parameters + owner->parameter_count; p++)
             p->offset += p->is_statistic ? owner->statistics_offset : owner->weights_offset;
     }
@@ -112,26 +116,40 @@ xarxa_status network_allocate_values(const network *self, float **values)
 /* The half-width of the uniform distribution with the variance that the start asks for. */
 static double start_bound(const parameter *self)
 {
+    if (self->start == START_UNIFORM)
+        return self->spread;
     const double fan_in = (double)self->channels * self->taps;
-    const double fan_out = (double)self->columns * (self->rank == 4 ? self->taps : 1);
+    const double fan_out = (double)self->columns * (self->rank > 2 ? self->taps : 1);
     return sqrt(6 / (self->start == START_KAIMING ? fan_in : fan_in + fan_out));
+}
+
+/* By Box and Muller's method. */
+static double standard_normal(uint64_t key, size_t index)
+{
+    return sqrt(-2 * log(1 - random_unit(key, 2 * index))) *
+           cos(2 * M_PI * random_unit(key, 2 * index + 1));
+}
+
+static void initialize_parameter(const parameter *self, float *values, uint64_t key)
+{
+    const size_t stride = parameter_stride(self->columns), columns = (size_t)self->columns;
+    const bool constant = self->start == START_ZERO || self->start == START_ONE;
+    const double bound = start_bound(self);
+    for (size_t row = 0; row < (size_t)self->taps * self->channels; row++)
+        for (size_t column = 0, i = row * columns; column < columns; column++, i++)
+            values[self->offset + row * stride + column] =
+                constant                      ? (float)(self->start == START_ONE)
+                : self->start == START_NORMAL ? (float)(self->spread * standard_normal(key, i))
+                                              : (float)(bound * (2 * random_unit(key, i) - 1));
 }
 
 void network_initialize_layer(const network *self, int index, float *values, uint64_t seed)
 {
     const layer *owner = &self->layers[index];
     const uint64_t key = random_at(random_key(seed, STREAM_WEIGHTS), (uint64_t)index);
-    for (const parameter *p = owner->parameters; p < owner->parameters + owner->parameter_count;
-         p++) {
-        const size_t stride = parameter_stride(p->columns), columns = (size_t)p->columns;
-        const bool constant = p->start == START_ZERO || p->start == START_ONE;
-        const double bound = start_bound(p);
-        for (size_t row = 0; row < (size_t)p->taps * p->channels; row++)
-            for (size_t column = 0; column < columns; column++)
-                values[p->offset + row * stride + column] =
-                    constant ? (float)(p->start == START_ONE)
-                             : (float)(bound * (2 * random_unit(key, row * columns + column) - 1));
-    }
+    for (int i = 0; i < owner->parameter_count; i++)
+        initialize_parameter(&owner->parameters[i], values,
+                             i == 0 ? key : random_at(~key, (uint64_t)i));
 }
 
 int network_find(const network *self, const char *name)
@@ -169,7 +187,9 @@ static void move_parameter(const parameter *self, float *to, const float *from, 
             for (size_t tap = 0; tap < taps; tap++)
                 for (size_t column = first; column < MIN(first + BLOCK, columns); column++) {
                     const size_t flat = self->offset + (tap * channels + channel) * stride + column;
-                    const size_t dense = (column * channels + channel) * taps + tap;
+                    const size_t dense = self->is_table
+                                             ? channel * columns + column
+                                             : (column * channels + channel) * taps + tap;
                     to[exporting ? dense : flat] = from[exporting ? flat : dense];
                 }
 }

@@ -13,6 +13,8 @@ typedef struct {
     char *description; /* with every size resolved, and without comments */
     /* In floats. The flat array holds all the weights, then all the statistics. */
     size_t weights_size, total_size;
+    size_t state_size; /* in floats, of what its layers remember of a stream */
+    int tokens;        /* the input is whole numbers below this; or 0 */
 } network;
 
 /* The sizes of the data that a description is read for; zeros where they are not known. */
@@ -21,6 +23,10 @@ typedef struct {
     int outputs;
     bool overrides; /* they replace the description's own `input` and last `linear` */
     int head;       /* the linear or conv, from 1, whose size `outputs` replaces regardless */
+    /* The same samples as sequences, if they can be read so: for a network that has such an
+     * `input`, or has none and needs one. */
+    shape sequence;
+    int tokens; /* for `tokens=outputs`, and with `overrides` for any; else that takes `outputs` */
 } network_fit;
 
 /* `origin` names the text in errors. */
@@ -30,9 +36,20 @@ xarxa_status network_parse(network **self, const char *text, const char *origin,
  * to the data if `fit.overrides`, and any change is said in `notes`. */
 xarxa_status network_open(network **self, const char *source, network_fit fit, text_builder *notes);
 
-/* The same two for the `input` statement alone; zeros where there is none. */
-xarxa_status network_parse_input(shape *input, const char *text, const char *origin);
-xarxa_status network_open_input(shape *input, const char *source);
+/* What a description says of its input before there is any data. */
+typedef struct {
+    shape written; /* zeros without an `input` statement */
+    /* By that; or without it, because a layer needs a sequence before any has made one. */
+    bool is_sequence;
+    bool is_tokens;
+} network_input;
+
+xarxa_status network_parse_input(network_input *input, const char *text, const char *origin);
+xarxa_status network_open_input(network_input *input, const char *source);
+
+/* The same network for an input of another number of steps or tokens. Its flat array is laid out
+ * alike; the error names a layer whose weights depend on that number. */
+xarxa_status network_with_steps(network **self, const network *original, int steps);
 
 bool network_is_builtin(const char *source);
 
@@ -74,6 +91,14 @@ static inline shape network_shape(const network *self, int source)
 static inline shape network_output(const network *self)
 {
     return network_shape(self, self->count - 1);
+}
+
+/* Of its input; 0 unless that is a sequence, or tokens. */
+static inline int network_steps(const network *self)
+{
+    return self->tokens > 0                     ? self->input.channels
+           : self->input.kind == SHAPE_SEQUENCE ? self->input.width
+                                                : 0;
 }
 
 static inline size_t parameter_size(const parameter *self)

@@ -33,6 +33,14 @@ xarxa_status options_add(layer_options *self, layer_word word)
     return XARXA_OK;
 }
 
+xarxa_status options_default(layer_options *self, layer_word word)
+{
+    for (int i = 0; i < self->count; i++)
+        if (self->words[i].key && text_same_word(self->words[i].key, word.key))
+            return XARXA_OK;
+    return options_add(self, word);
+}
+
 xarxa_status options_add_all(layer_options *self, const layer_word *words, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -86,6 +94,15 @@ xarxa_status parse_extent(const char *text, const char *what, extent *size)
     return XARXA_OK;
 }
 
+xarxa_status parse_probability(const char *text, const char *what, float *probability)
+{
+    double number;
+    if (!text_parse_real(text, &number) || number < 0 || number > 1 || (float)number == 1)
+        return FAIL(XARXA_ERROR_INPUT, "%s should be at least 0 and below 1, not '%s'", what, text);
+    *probability = (float)number;
+    return XARXA_OK;
+}
+
 static xarxa_status parse_count(const char *text, const char *what, int *count)
 {
     if (parse_sizes(text, count, 1, 1, SHAPE_MAX_SIZE) == 0)
@@ -128,12 +145,6 @@ xarxa_status options_count(layer_options *self, const char *key, int *count)
 {
     const char *text = options_text(self, key);
     return text ? parse_count(text, key, count) : XARXA_OK;
-}
-
-xarxa_status options_extent(layer_options *self, const char *key, extent *size)
-{
-    const char *text = options_text(self, key);
-    return text ? parse_extent(text, key, size) : XARXA_OK;
 }
 
 xarxa_status options_choice(layer_options *self, const char *key, const char *const *choices,

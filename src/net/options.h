@@ -37,7 +37,10 @@ typedef struct {
 xarxa_status options_add(layer_options *self, layer_word word);
 xarxa_status options_add_all(layer_options *self, const layer_word *words, size_t count);
 
-/* The last two arguments of that, for some words. */
+/* Adds an option unless it is given, so that the description records what it came to. */
+xarxa_status options_default(layer_options *self, layer_word word);
+
+/* The last two arguments of options_add_all(), for some words. */
 #define WORDS(...)                     \
     (const layer_word[]){__VA_ARGS__}, \
         sizeof((const layer_word[]){__VA_ARGS__}) / sizeof(layer_word)
@@ -55,7 +58,6 @@ xarxa_status options_count_argument(layer_options *self, const char *what, int *
 /* An option's text, or NULL. The typed forms leave the default in place if it is absent. */
 const char *options_text(layer_options *self, const char *key);
 xarxa_status options_count(layer_options *self, const char *key, int *count);
-xarxa_status options_extent(layer_options *self, const char *key, extent *size);
 xarxa_status options_flag(layer_options *self, const char *key, bool *flag);
 xarxa_status options_real(layer_options *self, const char *key, double least, double greatest,
                           float *value);
@@ -68,6 +70,7 @@ xarxa_status options_finish(const layer_options *self);
 /* Reads "3" or "3x5x..." and returns how many numbers there were; 0 if the text is anything else,
  * or a number is out of range. */
 int parse_sizes(const char *text, int *sizes, int capacity, int least, int greatest);
+xarxa_status parse_probability(const char *text, const char *what, float *probability);
 xarxa_status parse_extent(const char *text, const char *what, extent *size);
 
 #endif

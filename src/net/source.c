@@ -1,4 +1,5 @@
-/* Tells a built-in network's name, a file's path and a description apart. */
+/* Opens a network: a built-in one by its name, a file, a description, or another at a new length.
+ */
 #include "base/file.h"
 #include "net/network.h"
 
@@ -81,7 +82,7 @@ static xarxa_status find_text(source_text *self, const char *source)
     return builtin->name || is_description(source) ? XARXA_OK : refuse_name(source);
 }
 
-xarxa_status network_open_input(shape *input, const char *source)
+xarxa_status network_open_input(network_input *input, const char *source)
 {
     source_text found = {0};
     xarxa_status status = find_text(&found, source);
@@ -109,6 +110,33 @@ xarxa_status network_open(network **self, const char *source, network_fit fit, t
 {
     *self = NULL;
     const xarxa_status status = open_source(self, source, fit, notes);
+    if (status != XARXA_OK) {
+        network_free(*self);
+        *self = NULL;
+    }
+    return status;
+}
+
+static xarxa_status check_same_weights(const network *self, const network *original)
+{
+    for (int i = 0; i < self->count; i++)
+        if (layer_parameter_count(&self->layers[i]) != layer_parameter_count(&original->layers[i]))
+            return FAIL(XARXA_ERROR_INPUT,
+                        "layer %s has weights for exactly %d steps, and not for %d; cut or pad the "
+                        "sequences, or end the network with 'pick last' or 'avgpool global'",
+                        self->layers[i].name, network_steps(original), network_steps(self));
+    return XARXA_OK;
+}
+
+xarxa_status network_with_steps(network **self, const network *original, int steps)
+{
+    const shape input =
+        original->tokens > 0 ? shape_flat(steps) : shape_sequence(steps, original->input.channels);
+    TRY(network_parse(self, original->description, "the network",
+                      (network_fit){input, .overrides = true}));
+    const xarxa_status status = check_same_weights(*self, original);
+    for (int i = 0; i < original->count; i++)
+        (*self)->layers[i].frozen = original->layers[i].frozen;
     if (status != XARXA_OK) {
         network_free(*self);
         *self = NULL;

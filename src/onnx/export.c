@@ -31,7 +31,7 @@ static const char *write_flatten(const export_step *self)
 
 static const char *write_linear(const export_step *self)
 {
-    const char *input = self->layer->input.flat ? self->input : write_flatten(self);
+    const char *input = self->layer->input.kind == SHAPE_FLAT ? self->input : write_flatten(self);
     const char *weight = tensor_of(self, 0), *bias = tensor_of(self, 1);
     const char *output = NODE(self->writer, "Gemm", input, weight, bias);
     writer_real(self->writer, "alpha", 1);
@@ -138,9 +138,9 @@ static const char *write_softmax(const export_step *self)
 /* To us a list of C is an image of Cx1x1, but ONNX would broadcast it along the width. */
 static const char *match_rank(const export_step *self, const char *name, shape own)
 {
-    if (own.flat == self->layer->output.flat)
+    if (own.kind == self->layer->output.kind)
         return name;
-    if (!own.flat)
+    if (own.kind != SHAPE_FLAT)
         return flatten(self->writer, name);
     const int64_t sizes[] = {0, own.channels, 1, 1};
     const char *output = NODE(self->writer, "Reshape", name, writer_list(self->writer, sizes, 4));
@@ -191,6 +191,9 @@ static const struct {
 static xarxa_status write_layer(const export_step *step, const char **output)
 {
     writer_enter(step->writer, step->layer->name);
+    if (step->layer->input.kind == SHAPE_SEQUENCE || step->layer->is_tied)
+        return FAIL(XARXA_ERROR_INPUT, "layer %s %s, and has no form in ONNX", step->layer->name,
+                    step->layer->is_tied ? "is tied" : "works on a sequence");
     if (step->layer->activation.kind != ACTIVATION_NONE) {
         *output = activation_write(step->writer, step->layer->activation, step->input);
         return step->writer->status;
@@ -212,7 +215,7 @@ static xarxa_status write_scaling(writer *writer, const onnx_content *content, c
         return XARXA_OK;
     const shape input = content->network->input;
     const int64_t sizes[] = {1, input.channels, 1, 1};
-    const int rank = input.flat ? 2 : 4;
+    const int rank = input.kind == SHAPE_FLAT ? 2 : 4;
     float *rows;
     TRY(scaling_rows(&content->inputs, input.channels, NULL, &rows));
     writer_enter(writer, "input");

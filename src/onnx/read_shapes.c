@@ -7,7 +7,7 @@
 static bool reshapes_the_input(const importer *self, const value *input)
 {
     return input->source == NETWORK_INPUT && input->exclusive && input->readers == 1 &&
-           input->pending.count <= 1 && !input->part && self->input.flat &&
+           input->pending.count <= 1 && !input->part && self->input.kind == SHAPE_FLAT &&
            self->content->inputs.count == 0;
 }
 
@@ -19,11 +19,12 @@ static xarxa_status reshape_samples(importer *self, const integer_list *sizes)
         return REFUSE("its output does not keep the batch as its first axis, as xarxa needs");
     TRY(sample_shape(&from, &input->sizes));
     TRY(sample_shape(&to, sizes));
-    if (!to.flat && reshapes_the_input(self, input))
+    if (to.kind != SHAPE_FLAT && reshapes_the_input(self, input))
         self->input = from = to;
     else
         TRY(node_samples(self, 0));
-    if (to.flat && (!from.flat || strcmp(self->node->op_type, "Flatten") == 0))
+    if (to.kind == SHAPE_FLAT &&
+        (from.kind != SHAPE_FLAT || strcmp(self->node->op_type, "Flatten") == 0))
         return draft_add(self, &flatten_layer, input, NULL, 0);
     if (!shape_equal(from, to))
         return REFUSE("reshaping %s to %s is not supported: xarxa flattens, and adds axes of 1",
@@ -34,7 +35,7 @@ static xarxa_status reshape_samples(importer *self, const integer_list *sizes)
     /* Back from C to Cx1x1 is back to the image that was flattened. */
     const draft *source =
         draft_at(self, input->source)->kind->flattens ? &self->drafts[input->source] : NULL;
-    if (!to.flat && source && source->sources[0] != NETWORK_INPUT &&
+    if (to.kind != SHAPE_FLAT && source && source->sources[0] != NETWORK_INPUT &&
         shape_equal(self->drafts[source->sources[0]].output, to)) {
         result->source = source->sources[0];
         result->exclusive &= source->sole_reader;

@@ -194,7 +194,7 @@ static void describe_port(whole_port *port, const char *name, shape sample)
 {
     const int sizes[] = {0, sample.channels, sample.height, sample.width};
     onnx__tensor_shape_proto__init(&port->shape);
-    port->shape.n_dim = sample.flat ? 2 : 4;
+    port->shape.n_dim = sample.kind == SHAPE_FLAT ? 2 : 4;
     port->shape.dim = port->size_list;
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         port->size_list[i] = &port->sizes[i];

@@ -41,13 +41,14 @@ static xarxa_status send_bucket(cutter *self, size_t end)
 }
 
 /* Before op `end`, the gradient is complete from float `offset` on. */
-static xarxa_status collect(cutter *self, size_t end, size_t offset)
+static xarxa_status collect(cutter *self, size_t end, size_t offset, bool is_over)
 {
     for (; self->next_layer >= 0; self->next_layer--) {
         const layer *next = &self->setting->network->layers[self->next_layer];
         if (!layer_is_trained(next))
             continue;
-        if (next->weights_offset < offset)
+        /* A shared matrix's own op is followed by those that add to it. */
+        if (next->weights_offset < offset + (next->is_shared && !is_over))
             break;
         if (next->weights_offset + next->weights_size != self->first)
             TRY(send_bucket(self, end));
@@ -95,9 +96,10 @@ static xarxa_status cut_after_gradients(cutter *self, size_t index)
     const op *current = &self->plan->program.ops[index];
     const op_slot earliest =
         op_has(current, SLOT_WEIGHT_GRADIENT) ? SLOT_WEIGHT_GRADIENT : SLOT_AFTER_SUMS;
-    if (!op_has(current, earliest) || current->kind == OP_NORM_WEIGHT_GRADIENT)
+    if (!op_has(current, earliest) || current->tensors[earliest].id != 0 ||
+        current->kind == OP_NORM_WEIGHT_GRADIENT)
         return XARXA_OK;
-    TRY(collect(self, index + 1, current->tensors[earliest].offset / sizeof(float)));
+    TRY(collect(self, index + 1, current->tensors[earliest].offset / sizeof(float), false));
     if (self->in_flight && self->staged <= index)
         return cut(self, index + 1, (plan_exchange){.kind = EXCHANGE_POLL});
     return XARXA_OK;
@@ -109,7 +111,7 @@ static xarxa_status cut_for_ranks(cutter *self)
     for (size_t i = 0; i < plan->program.count; i++) {
         const op *current = &plan->program.ops[i];
         if (op_is_flat(current->kind)) {
-            TRY(collect(self, i, 0));
+            TRY(collect(self, i, 0, true));
             TRY(send_bucket(self, i));
             return cut(self, i, (plan_exchange){.kind = EXCHANGE_FINISH});
         }

@@ -15,17 +15,39 @@ typedef struct {
     program *program;
     node *nodes; /* nodes[NETWORK_INPUT] stands for the batch */
     int last;
+    tensor lengths;
 } emitter;
 
-/* Takes the layers up to the result, and a flatten after them: callers and targets use C,H,W. */
+static bool streams(const emitter *self)
+{
+    return tensor_present(self->request.data->stream_state);
+}
+
+/* A sample of a stream is one step. */
+static void take_one_step(layer *self)
+{
+    shape *const shapes[] = {&self->input, &self->other, &self->output, &self->stored};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        if (shapes[i]->kind == SHAPE_SEQUENCE)
+            shapes[i]->width = 1;
+    if (self->kind->reads_tokens)
+        self->input = shape_flat(1);
+}
+
+/* Takes the layers up to the result, and a flatten after them: callers and targets use C,H,W.
+ * A sequence stays one, since each step has its own target. */
 static void collect_nodes(emitter *self)
 {
     const network *network = self->setting->network;
     const int result = self->setting->result;
-    for (int i = 0; i <= result; i++)
+    for (int i = 0; i <= result; i++) {
         self->nodes[i].layer = network->layers[i];
-    const shape stored = result == NETWORK_INPUT ? network->input : network->layers[result].stored;
-    const shape flat = shape_flat((int)shape_size(stored));
+        if (streams(self))
+            take_one_step(&self->nodes[i].layer);
+    }
+    const shape stored =
+        result == NETWORK_INPUT ? network->input : self->nodes[result].layer.stored;
+    const shape flat = stored.kind == SHAPE_SEQUENCE ? stored : shape_flat((int)shape_size(stored));
     self->last = result + 1;
     self->nodes[self->last] = (node){.readers = 1,
                                      .layer = {.kind = &flatten_layer,
@@ -57,6 +79,7 @@ static void pool_before_activating(emitter *self)
         *second = activation;
         second->sources[0] = i;
         second->input = second->output = second->stored = first->output;
+        second->input_lengths = second->output_lengths = first->output_lengths;
     }
 }
 
@@ -111,11 +134,25 @@ static op *add_input_op(emitter *self, op_kind kind, shape sample, tensor *batch
     return added;
 }
 
-/* Fields stay F32, since 16 bits cannot number many categories. */
+static tensor emit_lengths(emitter *self)
+{
+    const plan_data *data = self->request.data;
+    if (!tensor_present(data->lengths) || !tensor_present(data->order))
+        return data->lengths;
+    op *gather = add_data_op(self, OP_GATHER, "input", shape_flat(1));
+    gather->tensors[SLOT_INPUT] = data->lengths;
+    gather->tensors[SLOT_SCALING] = data->unit_scaling;
+    gather->tensors[SLOT_OUTPUT] = program_tensor(self->program, TYPE_F32);
+    return gather->tensors[SLOT_OUTPUT];
+}
+
+/* Tokens and fields stay F32, since 16 bits cannot number many. */
 static tensor emit_input(emitter *self)
 {
     const plan_data *data = self->request.data;
-    const shape input = self->setting->network->input;
+    const shape input = streams(self) ? self->nodes[0].layer.input : self->setting->network->input;
+    if (self->setting->network->tokens > 0)
+        return emit_gather(self, input, TYPE_F32);
     if (data->field_count == 0)
         return emit_gather(self, input, self->setting->device->precision);
     tensor batch = emit_gather(self, shape_flat(data->field_count), TYPE_F32);
@@ -125,7 +162,7 @@ static tensor emit_input(emitter *self)
     expand->tensors[SLOT_ENCODING] = data->encoding;
     if (data->planar && shape_order_matters(input))
         add_input_op(self, OP_TRANSPOSE,
-                     (shape){(int)shape_pixels(input), input.channels, 1, false}, &batch);
+                     (shape){(int)shape_pixels(input), input.channels, 1, SHAPE_IMAGE}, &batch);
     return batch;
 }
 
@@ -136,21 +173,31 @@ static void emit_forward(emitter *self, int index)
     const layer *layer = &current->layer;
     layer_pass *pass = &current->pass;
     const tensor matrices = tensor_present(state->rounded) ? state->rounded : state->weights;
-    *pass = (layer_pass){.program = self->program,
-                         .index = index,
-                         .batch = self->request.batch,
-                         .training = plan_trains(self->request.goal),
-                         .constant_weights = self->setting->constant_weights,
-                         .weights = tensor_from(state->weights, layer->weights_offset),
-                         .statistics = tensor_from(state->weights, layer->statistics_offset),
-                         .matrix = tensor_from(matrices, layer->weights_offset),
-                         .step = state->step};
+    const node *owner = layer->is_tied ? &self->nodes[layer->owner] : current;
+    *pass =
+        (layer_pass){.program = self->program,
+                     .index = index,
+                     .batch = self->request.batch,
+                     .training = plan_trains(self->request.goal),
+                     .constant_weights = self->setting->constant_weights,
+                     .precision = self->setting->device->precision,
+                     .lengths = self->lengths,
+                     .streams = streams(self),
+                     .state = tensor_from(self->request.data->stream_state, layer->state_offset),
+                     .weights = tensor_from(state->weights, layer->weights_offset),
+                     .statistics = tensor_from(state->weights, layer->statistics_offset),
+                     .matrix = tensor_from(matrices, owner->layer.weights_offset),
+                     .step = state->step};
     if (pass->training && layer_is_trained(layer)) {
         const bool adds = self->request.goal == PLAN_ACCUMULATE;
         pass->weight_gradient =
             tensor_from(adds ? state->block_gradient : state->gradient, layer->weights_offset);
-        current->needs_gradient = true;
     }
+    pass->matrix_gradient = owner->pass.weight_gradient;
+    if (layer->is_tied && tensor_present(pass->matrix_gradient))
+        pass->matrix_gradient = program_tensor(self->program, TYPE_F32);
+    current->needs_gradient =
+        tensor_present(pass->weight_gradient) || tensor_present(pass->matrix_gradient);
     for (int which = 0; which <= layer->kind->joins; which++) {
         const node *source = &self->nodes[layer->sources[which]];
         pass->inputs[which] = source->pass.output;
@@ -168,6 +215,8 @@ static void emit_loss(emitter *self)
         last->pass.gradient = program_tensor(self->program, last->pass.output.type);
     op *loss = add_data_op(self, OP_LOSS, "loss", last->layer.output);
     loss->data.loss = self->setting->loss;
+    loss->data.place_weight =
+        data->place_weight > 0 ? data->place_weight : 1 / (float)shape_pixels(loss->input);
     loss->tensors[SLOT_INPUT] = last->pass.output;
     loss->tensors[SLOT_TARGETS] = data->targets;
     loss->tensors[SLOT_SCALING] = data->target_scaling;
@@ -181,31 +230,37 @@ static void emit_loss(emitter *self)
     }
 }
 
-/* An output with several readers gets the sum of their gradients. */
-static void add_gradient(node *source, tensor gradient)
+/* A shared matrix gets the gradient of each layer that is tied to it, after its own. */
+static void add_tied_gradients(emitter *self, int index)
 {
-    layer_pass *pass = &source->pass;
-    if (tensor_present(pass->gradient)) {
-        const tensor sum = program_tensor(pass->program, gradient.type);
-        op *map = layer_op(&source->layer, pass, OP_MAP);
-        map->backward = true;
-        map->input = map->output;
-        map->tensors[SLOT_INPUT] = gradient;
-        map->tensors[SLOT_RESIDUAL] = pass->gradient;
-        map->tensors[SLOT_OUTPUT] = gradient = sum;
-    }
-    pass->gradient = gradient;
+    const node *owner = &self->nodes[index];
+    const parameter *matrix = &owner->layer.parameters[0];
+    for (const node *each = owner + 1; each < self->nodes + self->last; each++)
+        if (each->layer.is_tied && each->layer.owner == index &&
+            tensor_present(each->pass.matrix_gradient)) {
+            op *map = layer_op(&each->layer, &each->pass, OP_MAP);
+            map->batch = matrix->channels;
+            map->input = map->output = shape_flat((int)parameter_stride(matrix->columns));
+            map->tensors[SLOT_INPUT] = each->pass.matrix_gradient;
+            map->tensors[SLOT_RESIDUAL] = map->tensors[SLOT_OUTPUT] = owner->pass.weight_gradient;
+        }
 }
 
+/* An output with several readers gets the sum of their gradients. */
 static void emit_backward(emitter *self, int index)
 {
     const layer *layer = &self->nodes[index].layer;
     layer_pass *pass = &self->nodes[index].pass;
     pass->in_backward = true;
     layer->kind->backward(layer, pass);
-    for (int which = 0; which <= layer->kind->joins; which++)
+    if (layer->is_shared)
+        add_tied_gradients(self, index);
+    for (int which = 0; which <= layer->kind->joins; which++) {
+        node *source = &self->nodes[layer->sources[which]];
         if (pass->wanted[which])
-            add_gradient(&self->nodes[layer->sources[which]], pass->gradients[which]);
+            source->pass.gradient = layer_sum(&source->layer, &source->pass, source->layer.output,
+                                              source->pass.gradient, pass->gradients[which]);
+    }
 }
 
 /* The types of tensors follow from the batch's. But the result goes to the loss or to the caller,
@@ -224,12 +279,13 @@ xarxa_status plan_emit(plan *self, const plan_setting *setting)
 {
     node *storage;
     TRY(ALLOCATE(storage, (size_t)setting->network->count + 2));
-    emitter state = {setting, self->request, &self->program, storage + 1, 0};
+    emitter state = {setting, self->request, &self->program, storage + 1, 0, {0}};
     collect_nodes(&state);
     if (!setting->no_fusion)
         pool_before_activating(&state);
 
     state.nodes[NETWORK_INPUT].pass.output = emit_input(&state);
+    state.lengths = emit_lengths(&state);
     for (int i = 0; i <= state.last; i++)
         if (state.nodes[i].readers > 0)
             emit_forward(&state, i);
@@ -241,6 +297,7 @@ xarxa_status plan_emit(plan *self, const plan_setting *setting)
     const tensor result = widen_result(&self->program, state.nodes[state.last].pass.output);
     if (!plan_trains(self->request.goal))
         self->output = result;
+    self->output_size = shape_size(state.nodes[state.last].layer.output);
     free(storage);
     return self->program.status;
 }

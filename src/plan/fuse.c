@@ -49,22 +49,8 @@ static void absorb(fuser *self, op *producer, op fused, size_t absorbed)
     self->removed[absorbed] = true;
 }
 
-static void fuse_map(fuser *self, size_t index)
+static op with_epilogue_of(op fused, const op *map)
 {
-    op *map = &self->ops[index];
-    /* A sum can go into whichever of its terms is made later. */
-    if (op_has(map, SLOT_RESIDUAL) &&
-        writer_of(self, map, SLOT_RESIDUAL) > writer_of(self, map, SLOT_INPUT)) {
-        const tensor later = map->tensors[SLOT_RESIDUAL];
-        map->tensors[SLOT_RESIDUAL] = map->tensors[SLOT_INPUT];
-        map->tensors[SLOT_INPUT] = later;
-    }
-    op *producer = fuser_sole_producer(self, map);
-    const unsigned stages = stages_of(map), first_stage = stages & -stages;
-    if (!producer || !op_takes_epilogue(producer->kind) || stages_of(producer) >= first_stage)
-        return;
-
-    op fused = *producer;
     if (map->epilogue.activation.kind != ACTIVATION_NONE)
         fused.epilogue.activation = map->epilogue.activation;
     if (map->epilogue.dropout > 0) {
@@ -76,6 +62,45 @@ static void fuse_map(fuser *self, size_t index)
     for (size_t i = 0; i < COUNT_OF(carried); i++)
         if (op_has(map, carried[i]))
             fused.tensors[carried[i]] = map->tensors[carried[i]];
+    return fused;
+}
+
+static void fuse_map(fuser *self, size_t index)
+{
+    op *map = &self->ops[index];
+    if (map->tensors[SLOT_OUTPUT].id == 0)
+        return;
+    /* A sum can go into whichever of its terms is made later. */
+    if (op_has(map, SLOT_RESIDUAL) &&
+        writer_of(self, map, SLOT_RESIDUAL) > writer_of(self, map, SLOT_INPUT)) {
+        const tensor later = map->tensors[SLOT_RESIDUAL];
+        map->tensors[SLOT_RESIDUAL] = map->tensors[SLOT_INPUT];
+        map->tensors[SLOT_INPUT] = later;
+    }
+    op *producer = fuser_sole_producer(self, map);
+    const unsigned stages = stages_of(map), first_stage = stages & -stages;
+    if (!producer || !op_takes_epilogue(producer->kind) || stages_of(producer) >= first_stage)
+        return;
+    absorb(self, producer, with_epilogue_of(*producer, map), index);
+}
+
+/* An activation whose backward pass needs its input is not the only reader of that. A product can
+ * write both, while its block is in cache. */
+static void fuse_kept_activation(fuser *self, size_t index)
+{
+    const op *map = &self->ops[index];
+    const tensor input = map->tensors[SLOT_INPUT];
+    if (map->kind != OP_MAP || stages_of(map) & 1u || input.id == 0 ||
+        map->epilogue.activation.kind == ACTIVATION_NONE ||
+        activations[map->epilogue.activation.kind].rises)
+        return;
+    op *producer = &self->ops[writer_of(self, map, SLOT_INPUT)];
+    if (op_operand_of(producer, SLOT_UNACTIVATED)->access == ACCESS_NONE || producer->pooled ||
+        producer->tensors[SLOT_OUTPUT].id != input.id || stages_of(producer) > 1u ||
+        op_has(producer, SLOT_AFTER_MOMENTS) || input.type != producer->tensors[SLOT_INPUT].type)
+        return;
+    op fused = with_epilogue_of(*producer, map);
+    fused.tensors[SLOT_UNACTIVATED] = input;
     absorb(self, producer, fused, index);
 }
 
@@ -202,8 +227,9 @@ static void apply_rule(fuser *self, plan *plan, fusion_rule *rule)
 
 xarxa_status plan_fuse(plan *self, const device *device)
 {
-    static fusion_rule *const rules[] = {fuse_into_neighbour, fuse_norm_forward, fuse_norm_sums,
-                                         fuse_norm_backward, fuse_separable};
+    static fusion_rule *const rules[] = {fuse_into_neighbour, fuse_norm_forward,
+                                         fuse_norm_sums,      fuse_norm_backward,
+                                         fuse_separable,      fuse_kept_activation};
     fuser state = {.ops = self->program.ops, .count = self->program.count, .device = device};
     xarxa_status status = ALLOCATE(state.usages, (size_t)self->program.tensor_count + 1);
     if (status == XARXA_OK)

@@ -57,6 +57,15 @@ typedef struct {
      * leaves them as they are. */
     int field_count;
     tensor fields, encoding;
+
+    /* Of sequences whose lengths differ: a float for each row, or without `order` for each of the
+     * batch. `unit_scaling` is the two rows that leave one channel as it is. */
+    tensor lengths, unit_scaling;
+    float place_weight; /* of a result at each step; 0 for the mean over all of them */
+
+    /* With this, a batch is the next steps of one sequence, from the step's `position` on. It has
+     * the network's `state_size` floats, which begin as zeros. */
+    tensor stream_state;
 } plan_data;
 
 /* What ranks that share a batch do between two stages of a plan. */
@@ -126,7 +135,8 @@ typedef struct {
     plan_request request;
     int norm_batch;
     program program;
-    tensor output; /* [batch][outputs] in C,H,W order, when predicting or evaluating */
+    tensor output;      /* [batch][outputs] in C,H,W order, when predicting or evaluating */
+    size_t output_size; /* of a sample */
     size_t arena_bytes;
     plan_stage *stages;
     size_t stage_count;

@@ -61,7 +61,8 @@ static void attach_optimizer(op *self, const plan_setting *setting, update_range
 static bool fuse_update(program *self, const plan_setting *setting, const layer *trained)
 {
     const update_range range = range_at(setting, trained, trained->weights_offset);
-    if (range.size < trained->weights_size)
+    if (!trained->kind->is_dense || trained->is_tied || trained->is_shared ||
+        range.size < trained->weights_size)
         return false;
     for (op *backward = self->ops; backward < self->ops + self->count; backward++) {
         if (op_operand_of(backward, SLOT_WEIGHTS)->access != ACCESS_READ_OR_UPDATE ||

@@ -52,9 +52,9 @@ static json_t *describe_picture(const run *run, size_t row)
     const sample_set *samples = run->data->validation.samples;
     const shape input = run->model->network->input;
     /* Where the file does not say which axis is which, the network has. */
-    sample_picture whole = {.shape = input.flat ? samples->shape : input,
-                            .planar =
-                                input.flat ? samples->planar : run->validator.feed.data.planar,
+    sample_picture whole = {.shape = input.kind == SHAPE_FLAT ? samples->shape : input,
+                            .planar = input.kind == SHAPE_FLAT ? samples->planar
+                                                               : run->validator.feed.data.planar,
                             .type = samples->type};
     if (whole.shape.height < 2 || whole.shape.width < 2)
         return json_null();

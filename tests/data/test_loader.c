@@ -45,8 +45,10 @@ TEST(crop_and_flip_give_every_shift_of_up_to_an_eighth_both_ways_round)
     uint8_t sample[SIZE], result[SIZE];
     fill_bytes(sample, SIZE, 1);
     for (int planar = 0; planar < 2; planar++) {
-        const augmentation changes = {
-            .flip = true, .crop = true, .shape = {CHANNELS, SIDE, SIDE, false}, .planar = planar};
+        const augmentation changes = {.flip = true,
+                                      .crop = true,
+                                      .shape = {CHANNELS, SIDE, SIDE, SHAPE_IMAGE},
+                                      .planar = planar};
         int counts[WAYS] = {0}, total = 0;
         for (uint64_t draw = 0; draw < DRAWS; draw++) {
             augment_whole(result, &changes, TYPE_U8, sample, NULL, random_at(7, draw));
@@ -63,7 +65,7 @@ TEST(crop_and_flip_give_every_shift_of_up_to_an_eighth_both_ways_round)
 TEST(cutout_fills_up_to_a_quarter_with_each_channels_mean)
 {
     static const float means[CHANNELS] = {-1, -2, -3};
-    const augmentation changes = {.cutout = true, .shape = {CHANNELS, SIDE, SIDE, false}};
+    const augmentation changes = {.cutout = true, .shape = {CHANNELS, SIDE, SIDE, SHAPE_IMAGE}};
     float sample[SIZE] = {0}, result[SIZE];
     int most = 0;
     for (uint64_t draw = 0; draw < 100; draw++) {
@@ -83,13 +85,13 @@ TEST(cutout_fills_up_to_a_quarter_with_each_channels_mean)
 TEST(a_photos_crop_has_from_8_to_100_per_cent_of_its_area_in_mild_proportions)
 {
     enum { WHOLE = 256 };
-    picture photo = {.shape = {CHANNELS, WHOLE, WHOLE, false}};
+    picture photo = {.shape = {CHANNELS, WHOLE, WHOLE, SHAPE_IMAGE}};
     assert_ok(ALLOCATE(photo.pixels, shape_size(photo.shape)));
     for (size_t i = 0; i < shape_pixels(photo.shape); i++) {
         photo.pixels[CHANNELS * i] = (uint8_t)(i % WHOLE);
         photo.pixels[CHANNELS * i + 1] = (uint8_t)(i / WHOLE);
     }
-    const shape sample = {CHANNELS, SIDE, SIDE, false};
+    const shape sample = {CHANNELS, SIDE, SIDE, SHAPE_IMAGE};
     double least = 1, most = 0;
     for (uint64_t draw = 0; draw < 200; draw++) {
         uint8_t result[SIZE];

@@ -76,10 +76,11 @@ static void use_model(xarxa_model *model)
 /* The first byte chooses what is known of the data. */
 xarxa_status fuzz_description(fuzz_input input)
 {
-    static const network_fit fits[] = {{.outputs = 0},
-                                       {.input = {2, 6, 5, false}, .outputs = 3},
-                                       {.input = {7, 1, 1, true}, .outputs = 1, .overrides = true},
-                                       {.input = {3, 4, 4, false}, .outputs = 2, .head = 1}};
+    static const network_fit fits[] = {
+        {.outputs = 0},
+        {.input = {2, 6, 5, SHAPE_IMAGE}, .outputs = 3},
+        {.input = {7, 1, 1, SHAPE_FLAT}, .outputs = 1, .overrides = true},
+        {.input = {3, 4, 4, SHAPE_IMAGE}, .outputs = 2, .head = 1}};
     const network_fit fit = fits[fuzz_take_choice(&input, COUNT_OF(fits))];
     char *text = fuzz_text(input);
     network *parsed, *again;

@@ -73,7 +73,7 @@ int main(int count, char **words)
         fputs("usage: gpu_batches DEVICE PRECISION\n", stderr);
         return 2;
     }
-    const shape image = {3, 32, 32, false};
+    const shape image = {3, 32, 32, SHAPE_IMAGE};
     const augmentation choices[] = {
         {.flip = true, .crop = true, .planar = true, .shape = image},
         {.flip = true, .crop = true, .cutout = true, .shape = image},

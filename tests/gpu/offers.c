@@ -26,7 +26,7 @@ static xarxa_status run_offer(gpu *self, gpu_library *library, gpu_call *call, g
 
 static xarxa_status run_offers(gpu *self, gpu_library *library, op_kind kind)
 {
-    const shape pixel = {CHANNELS, 1, 1, false};
+    const shape pixel = {CHANNELS, 1, 1, SHAPE_IMAGE};
     const op small = {.kind = kind,
                       .batch = 1,
                       .input = pixel,

@@ -168,7 +168,7 @@ TEST(the_limits_are_4096_layers_and_one_mebibyte)
 
 TEST(only_a_built_in_network_is_fitted_to_the_data)
 {
-    const network_fit fit = {.input = {3, 12, 12, false}, .outputs = 5, .overrides = true};
+    const network_fit fit = {.input = {3, 12, 12, SHAPE_IMAGE}, .outputs = 5, .overrides = true};
     text_builder notes = {0};
     network *opened;
     assert_ok(network_open(&opened, "mlp-tiny", fit, &notes));

@@ -15,8 +15,8 @@ shape picture_upright_shape(const image_reader *reader)
 {
     const int width = (int)reader->width, height = (int)reader->height;
     const int channels = reader->channels - image_has_alpha(reader);
-    return reader->orientation >= 5 ? (shape){channels, width, height, false}
-                                    : (shape){channels, height, width, false};
+    return reader->orientation >= 5 ? (shape){channels, width, height, SHAPE_IMAGE}
+                                    : (shape){channels, height, width, SHAPE_IMAGE};
 }
 
 /* To bytes without alpha: in place, since a row only shrinks. */

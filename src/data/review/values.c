@@ -20,10 +20,10 @@ typedef struct {
 
 static variable_text variable_name(const measurement *found, const variable *self)
 {
-    const char *noun = found->of_targets                  ? "target"
-                       : self->name                       ? "column"
-                       : found->part->samples->shape.flat ? "input"
-                                                          : "channel";
+    const char *noun = found->of_targets                                ? "target"
+                       : self->name                                     ? "column"
+                       : found->part->samples->shape.kind == SHAPE_FLAT ? "input"
+                                                                        : "channel";
     variable_text result;
     if (self->name)
         snprintf(result.text, sizeof result.text, "%s '%.100s'", noun, self->name);

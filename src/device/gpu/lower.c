@@ -182,6 +182,6 @@ static bool repeats_norm(const op *self)
 
 bool gpu_supports(const device *self, const op *fused)
 {
-    return kinds[fused->kind].file && !repeats_norm(fused) &&
+    return kinds[fused->kind].file && !op_has(fused, SLOT_UNACTIVATED) && !repeats_norm(fused) &&
            (suits_library(fused) || !library_for((const gpu *)self, fused));
 }

@@ -10,7 +10,8 @@ static double augmented_value(const op *self, const picture_changes *changes, si
     const shape picture = self->data.augmentation.shape;
     const bool planar = self->data.augmentation.planar;
     /* Planes lie as the samples of a batch with one channel do. */
-    const shape stored = {planar ? 1 : picture.channels, picture.height, picture.width, false};
+    const shape stored = {planar ? 1 : picture.channels, picture.height, picture.width,
+                          SHAPE_IMAGE};
     place at = place_of(stored, index);
     if (at.x >= changes->hole.left && at.x < changes->hole.right && at.y >= changes->hole.top &&
         at.y < changes->hole.bottom)

@@ -41,6 +41,17 @@ void reference_store(const op *self, op_slot slot, size_t index, double value)
     }
 }
 
+size_t reference_weight_gradient_room(const op *self)
+{
+    return op_elements(self, SLOT_WEIGHT_GRADIENT);
+}
+
+void reference_store_weight_gradient(const op *self, const double *sums)
+{
+    for (size_t i = 0, count = op_elements(self, SLOT_WEIGHT_GRADIENT); i < count; i++)
+        reference_store(self, SLOT_WEIGHT_GRADIENT, i, sums[i]);
+}
+
 static double drop(const op *self, size_t index, double value)
 {
     const size_t size = shape_size(op_result_shape(self));
@@ -63,6 +74,7 @@ static double saved_at(const op *self, size_t index)
 void reference_finish(const op *self, size_t index, double value)
 {
     value += reference_load(self, SLOT_RESIDUAL, index);
+    reference_store(self, SLOT_UNACTIVATED, index, value);
     value = reference_activate(self->epilogue.activation, value);
     if (self->epilogue.dropout > 0)
         value = drop(self, index, value);

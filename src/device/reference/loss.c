@@ -1,5 +1,6 @@
-/* The losses. A sample's loss is the mean over its outputs, except in cross entropy; its gradient
- * is scaled by the step's `gradient_scale`, which makes that of the batch's mean. */
+/* The losses. A place's loss is the mean over its outputs, except in cross entropy; its gradient is
+ * scaled by the step's `gradient_scale`, which makes that of the batch's mean. A place's values
+ * begin at `first` in INPUT, and at `row` in TARGETS. */
 #include "device/reference/reference.h"
 
 #include <math.h>
@@ -7,12 +8,12 @@
 /* A class becomes one-hot; with a single output, class 1 is 1 and class 0 is 0. */
 static double target_of(const op *self, size_t row, size_t output)
 {
-    const size_t outputs = shape_size(self->input);
+    const size_t outputs = (size_t)self->input.channels;
     if (self->tensors[SLOT_TARGETS].type == TYPE_I32) {
         const double label = reference_load(self, SLOT_TARGETS, row);
         return outputs == 1 ? label : label == (double)output;
     }
-    const double target = reference_load(self, SLOT_TARGETS, row * outputs + output);
+    const double target = reference_load(self, SLOT_TARGETS, row + output);
     if (!op_has(self, SLOT_SCALING))
         return target;
     return target * reference_load(self, SLOT_SCALING, output) +
@@ -23,16 +24,16 @@ static double target_of(const op *self, size_t row, size_t output)
 static double share_of(const op *self, size_t row, size_t output)
 {
     const double smoothing = self->data.label_smoothing;
-    const double share = (1 - smoothing) * target_of(self, row, output) +
-                         smoothing / (double)shape_size(self->input);
+    const double share =
+        (1 - smoothing) * target_of(self, row, output) + smoothing / (double)self->input.channels;
     return op_has(self, SLOT_CLASS_WEIGHTS)
                ? share * reference_load(self, SLOT_CLASS_WEIGHTS, output)
                : share;
 }
 
-static double cross_entropy(const op *self, size_t sample, size_t row, double scale)
+static double cross_entropy(const op *self, size_t first, size_t row, double scale)
 {
-    const size_t outputs = shape_size(self->input), first = sample * outputs;
+    const size_t outputs = (size_t)self->input.channels;
     double greatest = -INFINITY, sum = 0, shares = 0, loss = 0;
     for (size_t i = 0; i < outputs; i++)
         greatest = fmax(greatest, reference_load(self, SLOT_INPUT, first + i));
@@ -69,9 +70,9 @@ static double pointwise(loss_kind kind, double output, double target, double *sl
     }
 }
 
-static double mean_pointwise(const op *self, size_t sample, size_t row, double scale)
+static double mean_pointwise(const op *self, size_t first, size_t row, double scale)
 {
-    const size_t outputs = shape_size(self->input), first = sample * outputs;
+    const size_t outputs = (size_t)self->input.channels;
     double loss = 0;
     for (size_t i = 0; i < outputs; i++) {
         double slope;
@@ -82,16 +83,53 @@ static double mean_pointwise(const op *self, size_t sample, size_t row, double s
     return loss / (double)outputs;
 }
 
+/* Ties go to the lower class. */
+static void choose(const op *self, size_t index, double label)
+{
+    const size_t outputs = (size_t)self->input.channels, first = index * outputs;
+    size_t best = 0, above = 0;
+    for (size_t i = 0; label >= 0 && i < outputs; i++) {
+        const double value = reference_load(self, SLOT_INPUT, first + i);
+        const double own = reference_load(self, SLOT_INPUT, first + (size_t)label);
+        best = value > reference_load(self, SLOT_INPUT, first + best) ? i : best;
+        above += (double)i < label ? !(value < own) : value > own;
+    }
+    reference_store(self, SLOT_CHOICES, 2 * index, (double)best);
+    reference_store(self, SLOT_CHOICES, 2 * index + 1, (double)above);
+}
+
+/* `index` counts the places of the whole batch. */
+static double place_loss(const op *self, size_t index, size_t row, double scale)
+{
+    const size_t outputs = (size_t)self->input.channels, first = index * outputs;
+    const double target = reference_load(self, SLOT_TARGETS, row);
+    if (op_has(self, SLOT_CHOICES))
+        choose(self, index, target);
+    if (self->tensors[SLOT_TARGETS].type == TYPE_I32 ? target < 0 : isnan(target)) {
+        for (size_t i = first; i < first + outputs; i++)
+            reference_finish(self, i, 0);
+        return 0;
+    }
+    return self->data.loss == LOSS_CE ? cross_entropy(self, first, row, scale)
+                                      : mean_pointwise(self, first, row, scale);
+}
+
 void reference_loss(const op *self)
 {
     const step_state *step = host_address(self, SLOT_STEP);
     const loss_scaler *scaler = host_address(self, SLOT_SCALER);
-    const double scale = (double)step->gradient_scale * (scaler ? scaler->scale : 1);
+    const double weight = self->data.place_weight;
+    const double scale = weight * step->gradient_scale * (scaler ? scaler->scale : 1);
+    const size_t places = shape_pixels(self->input);
+    const size_t size =
+        self->tensors[SLOT_TARGETS].type == TYPE_I32 ? 1 : (size_t)self->input.channels;
     for (size_t sample = 0; sample < (size_t)self->batch; sample++) {
         const size_t position = step->position + sample;
-        const size_t row = (size_t)reference_load(self, SLOT_ORDER, position);
-        reference_store(self, SLOT_LOSSES, position,
-                        self->data.loss == LOSS_CE ? cross_entropy(self, sample, row, scale)
-                                                   : mean_pointwise(self, sample, row, scale));
+        const size_t row =
+            (size_t)reference_load(self, SLOT_ORDER, position) * op_target_step(self);
+        double sum = 0;
+        for (size_t i = 0; i < places; i++)
+            sum += place_loss(self, sample * places + i, row + i * size, scale);
+        reference_store(self, SLOT_LOSSES, position, weight * sum);
     }
 }

@@ -30,6 +30,13 @@ static reference_kernel *const kernels[OP_KIND_COUNT] = {
     [OP_EXPAND] = reference_expand,
     [OP_LOOKUP] = reference_linear,
     [OP_LOOKUP_BACKWARD] = reference_linear_backward,
+    [OP_EMBEDDING] = reference_embedding,
+    [OP_ADD_ROWS] = reference_add_rows,
+    [OP_SUM_ROWS] = reference_sum_rows,
+    [OP_MASK] = reference_mask,
+    [OP_PICK] = reference_pick,
+    [OP_PICK_BACKWARD] = reference_pick_backward,
+    [OP_ROW_NORM] = reference_row_norm,
 };
 
 static const struct {
@@ -39,6 +46,13 @@ static const struct {
     [OP_CONV] = {reference_conv, reference_conv_room},
     [OP_CONV_BACKWARD] = {reference_conv_backward, reference_conv_room},
     [OP_SEPARABLE] = {reference_separable, reference_separable_room},
+    [OP_EMBEDDING_BACKWARD] = {reference_embedding_backward, reference_weight_gradient_room},
+    [OP_ROW_NORM_BACKWARD] = {reference_row_norm_backward, reference_weight_gradient_room},
+    [OP_ATTENTION] = {reference_attention, reference_attention_room},
+    [OP_ATTENTION_BACKWARD] = {reference_attention_backward, reference_attention_room},
+    [OP_CACHED_ATTENTION] = {reference_cached_attention, reference_attention_room},
+    [OP_RECURRENT] = {reference_recurrent, reference_recurrent_room},
+    [OP_RECURRENT_BACKWARD] = {reference_recurrent_backward, reference_recurrent_room},
 };
 
 typedef struct {

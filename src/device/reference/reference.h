@@ -58,7 +58,13 @@ void reference_update_weight(const op *self, size_t index, double gradient);
 /* These keep the factors of their sums in `room`, and need so many values of it. */
 typedef void reference_product(const op *self, double *room);
 reference_product reference_conv, reference_conv_backward, reference_separable;
+reference_product reference_row_norm_backward, reference_embedding_backward, reference_attention,
+    reference_attention_backward, reference_cached_attention, reference_recurrent,
+    reference_recurrent_backward;
 size_t reference_conv_room(const op *self);
+size_t reference_weight_gradient_room(const op *self);
+size_t reference_attention_room(const op *self);
+size_t reference_recurrent_room(const op *self);
 size_t reference_separable_room(const op *self);
 
 typedef void reference_kernel(const op *self);
@@ -67,7 +73,17 @@ reference_kernel reference_gather, reference_linear, reference_linear_backward, 
     reference_norm_weight_gradient, reference_norm_backward, reference_map, reference_softmax,
     reference_softmax_backward, reference_multiply, reference_multiply_sum, reference_concat,
     reference_slice, reference_transpose, reference_loss, reference_squared_norm,
-    reference_loss_scale, reference_update, reference_expand;
+    reference_loss_scale, reference_update, reference_expand, reference_embedding,
+    reference_add_rows, reference_sum_rows, reference_mask, reference_pick, reference_pick_backward,
+    reference_row_norm;
+
+static inline size_t reference_steps(const op *self, size_t sample)
+{
+    return (size_t)op_steps(self, host_address(self, SLOT_LENGTHS), sample);
+}
+
+/* Writes WEIGHT_GRADIENT, if the op has one, from sums that lie as it does. */
+void reference_store_weight_gradient(const op *self, const double *sums);
 
 /* `saved` is the output of an activation that rises, and the input of any other. */
 double reference_activate(activation function, double x);

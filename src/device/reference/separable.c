@@ -23,7 +23,7 @@ static double expanded_at(const op *self, place at)
 
 static shape expanded_shape(const op *self)
 {
-    return (shape){self->separable.channels, self->input.height, self->input.width, false};
+    return (shape){self->separable.channels, self->input.height, self->input.width, SHAPE_IMAGE};
 }
 
 size_t reference_separable_room(const op *self)

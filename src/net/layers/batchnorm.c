@@ -27,15 +27,15 @@ static op *complete(op *added, const layer *self, const layer_pass *pass)
     added->norm.momentum = self->norm.momentum;
     added->norm.population = (size_t)pass->batch * shape_pixels(self->input);
     added->tensors[SLOT_INPUT] = pass->inputs[0];
-    added->tensors[SLOT_MOMENTS] = pass->kept;
+    added->tensors[SLOT_MOMENTS] = pass->kept[0];
     return added;
 }
 
 static void emit_forward(const layer *self, layer_pass *pass)
 {
-    pass->kept = pass->statistics;
+    pass->kept[0] = pass->statistics;
     if (uses_batch_statistics(self, pass)) {
-        pass->kept = program_tensor(pass->program, TYPE_F32);
+        pass->kept[0] = program_tensor(pass->program, TYPE_F32);
         complete(layer_op(self, pass, OP_NORM_STATISTICS), self, pass);
     }
     op *forward = complete(layer_forward_op(self, pass, OP_NORM), self, pass);

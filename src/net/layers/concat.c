@@ -5,8 +5,9 @@ static xarxa_status configure(layer *self, layer_options *options)
 {
     (void)options;
     if (self->input.height != self->other.height || self->input.width != self->other.width)
-        return FAIL(XARXA_ERROR_INPUT, "cannot append %s to %s; give them one height and width",
-                    shape_text(self->other).text, shape_text(self->input).text);
+        return FAIL(XARXA_ERROR_INPUT, "cannot append %s to %s; give them one %s",
+                    shape_text(self->other).text, shape_text(self->input).text,
+                    self->input.kind == SHAPE_SEQUENCE ? "number of steps" : "height and width");
     if (self->other.channels > SHAPE_MAX_SIZE - self->input.channels)
         return FAIL(XARXA_ERROR_INPUT, "the output is beyond the limit of 2^30 values a sample");
     self->output.channels += self->other.channels;

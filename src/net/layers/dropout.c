@@ -5,13 +5,7 @@ static xarxa_status configure(layer *self, layer_options *options)
 {
     const char *text;
     TRY(options_argument(options, "the probability", &text));
-    double probability;
-    if (!text_parse_real(text, &probability) || probability < 0 || probability > 1 ||
-        (float)probability == 1)
-        return FAIL(XARXA_ERROR_INPUT, "the probability should be at least 0 and below 1, not '%s'",
-                    text);
-    self->dropout = (float)probability;
-    return XARXA_OK;
+    return parse_probability(text, "the probability", &self->dropout);
 }
 
 /* No mask is stored: both passes draw the same one. */

@@ -1,12 +1,14 @@
-/* Linear: every output is a weighted sum of all the inputs, whatever their shape. */
+/* Linear: every output is a weighted sum of all the inputs, whatever their shape; or on a sequence,
+ * of each step's features. */
 #include "net/layer.h"
 
 static xarxa_status configure(layer *self, layer_options *options)
 {
     int outputs;
     TRY(options_count_argument(options, "the number of outputs", &outputs));
-    self->output = shape_flat(outputs);
-    const int inputs = (int)shape_size(self->input);
+    const bool has_steps = self->input.kind == SHAPE_SEQUENCE;
+    self->output = has_steps ? shape_sequence(self->input.width, outputs) : shape_flat(outputs);
+    const int inputs = has_steps ? self->input.channels : (int)shape_size(self->input);
     return layer_add_matrix(self, options,
                             (parameter){.columns = outputs,
                                         .channels = inputs,
@@ -15,17 +17,41 @@ static xarxa_status configure(layer *self, layer_options *options)
                                         .dimensions = {outputs, inputs}});
 }
 
+static layer_product product_of(const layer *self, const layer_pass *pass)
+{
+    return (layer_product){pass->matrix, pass->matrix_gradient, self->output,
+                           self->has_bias && !self->is_tied};
+}
+
+/* A tied layer's bias does not lie after its matrix, so it has an op of its own. */
+static op *add_bias_op(const layer *self, layer_pass *pass, op_kind kind)
+{
+    op *added = layer_op(self, pass, kind);
+    added->input = self->output;
+    added->table = (table_setting){.rows = 1, .broadcast = true};
+    return added;
+}
+
 static void emit_forward(const layer *self, layer_pass *pass)
 {
-    layer_forward_op(self, pass, OP_LINEAR)->tensors[SLOT_WEIGHTS] = pass->matrix;
+    pass->output = layer_multiply(self, pass, product_of(self, pass));
+    if (!self->is_tied || !self->has_bias)
+        return;
+    op *bias = add_bias_op(self, pass, OP_ADD_ROWS);
+    bias->tensors[SLOT_INPUT] = pass->output;
+    bias->tensors[SLOT_WEIGHTS] = pass->weights;
+    bias->tensors[SLOT_OUTPUT] = pass->output = program_tensor(pass->program, pass->output.type);
 }
 
 static void emit_backward(const layer *self, layer_pass *pass)
 {
-    op *backward = layer_backward_op(self, pass, OP_LINEAR_BACKWARD, 0);
-    backward->tensors[SLOT_INPUT] = pass->inputs[0];
-    backward->tensors[SLOT_WEIGHTS] = pass->matrix;
-    backward->tensors[SLOT_WEIGHT_GRADIENT] = pass->weight_gradient;
+    if (self->is_tied && tensor_present(pass->weight_gradient)) {
+        op *bias = add_bias_op(self, pass, OP_SUM_ROWS);
+        bias->tensors[SLOT_GRADIENT] = pass->gradient;
+        bias->tensors[SLOT_WEIGHT_GRADIENT] = pass->weight_gradient;
+    }
+    pass->gradients[0] =
+        layer_multiply_backward(self, pass, product_of(self, pass), pass->gradient);
 }
 
 const layer_kind linear_layer = {
@@ -35,4 +61,6 @@ const layer_kind linear_layer = {
     .backward = emit_backward,
     .has_matrix = true,
     .is_dense = true,
+    .can_tie = true,
+    .can_be_shared = true,
 };

@@ -12,6 +12,8 @@ static xarxa_status configure(layer *self, layer_options *options)
                     shape_text(self->input).text, shape_text(self->other).text);
     if (shape_pixels(self->other) > 1)
         self->output = self->other;
+    if (self->input.kind != self->other.kind)
+        self->looks_ahead = "scales all steps by one value of them all";
     return XARXA_OK;
 }
 

@@ -11,12 +11,6 @@ INLINE vec clamp(vec x, float least, float greatest)
     return vec_min(vec_splat(greatest), vec_max(vec_splat(least), x));
 }
 
-INLINE vec hyperbolic_tangent(vec x)
-{
-    const vec grown = vec_expm1(vec_min(vec_splat(40), x + x));
-    return grown / (grown + 2);
-}
-
 /* (1 + tanh u) / 2 is the logistic function of 2u. Beyond 10 it is 0 or 1, and x^3 could overflow.
  */
 INLINE vec gelu_gate(vec x, vec *slope)
@@ -62,7 +56,7 @@ INLINE vec activate(activation_kind kind, float parameter, vec x)
     case ACTIVATION_HARDSIGMOID:
         return clamp(vec_fma(vec_splat(parameter), x, vec_splat(0.5f)), 0, 1);
     case ACTIVATION_TANH:
-        return hyperbolic_tangent(x);
+        return vec_tanh(x);
     case ACTIVATION_GELU:
         return x * vec_normal_distribution(x, &unused);
     case ACTIVATION_GELU_TANH:

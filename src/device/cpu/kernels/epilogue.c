@@ -68,6 +68,9 @@ static void apply_in_stages(const op *self, accumulator place, float *values, si
             vec_store_n(values + i, vec_load_n(values + i, n) + vec_load_n(residual + i, n), n);
         });
     }
+    if (op_has(self, SLOT_UNACTIVATED))
+        store_block(array_at(self, SLOT_UNACTIVATED, place.first), place.output_stride, values,
+                    count, rows, count);
     if (epilogue->activation.kind != ACTIVATION_NONE)
         activation_map(epilogue->activation, values, values, NULL, size);
     for (size_t row = 0; epilogue->dropout > 0 && row < rows; row++)

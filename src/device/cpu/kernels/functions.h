@@ -50,12 +50,26 @@ INLINE vec vec_expm1(vec x)
     return vec_fma(power, rest, power - 1);
 }
 
+INLINE vec vec_tanh(vec x)
+{
+    const vec grown = vec_expm1(vec_min(vec_splat(40), x + x));
+    return grown / (grown + 2);
+}
+
 /* log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x)). */
 INLINE vec vec_log1p_unit(vec x)
 {
     static const float series[] = {2 / 13.0f, 2 / 11.0f, 2 / 9.0f, 2 / 7.0f, 2 / 5.0f, 2 / 3.0f, 2};
     const vec z = x / (2 + x);
     return z * vec_polynomial(z * z, series, COUNT_OF(series));
+}
+
+/* log(x) for a normal x above 0, as its exponent and the logarithm of what is left. */
+INLINE vec vec_log(vec x)
+{
+    const vec exponent = vec_from_integers((ivec)x >> 23) - 127;
+    const vec fraction = (vec)(((ivec)x & 0x7FFFFFu) | 0x3F800000u) - 1;
+    return vec_fma(exponent, vec_splat((float)M_LN2), vec_log1p_unit(fraction));
 }
 
 /* The standard normal distribution, within 1e-7, by formula 26.2.17 of Abramowitz and Stegun. */

@@ -28,6 +28,15 @@
 #define prepare_peak ISA_NAME(prepare_peak)
 #define prepare_update ISA_NAME(prepare_update)
 #define prepare_loss_scale ISA_NAME(prepare_loss_scale)
+#define prepare_embedding ISA_NAME(prepare_embedding)
+#define prepare_steps ISA_NAME(prepare_steps)
+#define prepare_row_norm ISA_NAME(prepare_row_norm)
+#define prepare_row_norm_backward ISA_NAME(prepare_row_norm_backward)
+#define prepare_attention ISA_NAME(prepare_attention)
+#define prepare_attention_backward ISA_NAME(prepare_attention_backward)
+#define prepare_cached_attention ISA_NAME(prepare_cached_attention)
+#define prepare_recurrent ISA_NAME(prepare_recurrent)
+#define prepare_recurrent_backward ISA_NAME(prepare_recurrent_backward)
 #define round_weights ISA_NAME(round_weights)
 #define prepare_squared_norm ISA_NAME(prepare_squared_norm)
 #define winograd_pays ISA_NAME(winograd_pays)
@@ -45,7 +54,10 @@ prepare_function prepare_gather, prepare_linear, prepare_linear_backward, prepar
     prepare_direct, prepare_direct_backward, prepare_depthwise, prepare_depthwise_backward,
     prepare_grey, prepare_winograd, prepare_winograd_backward, prepare_pool, prepare_norm,
     prepare_norm_sums, prepare_elementwise, prepare_loss, prepare_update, prepare_squared_norm,
-    prepare_loss_scale, prepare_expand, prepare_lookup, prepare_lookup_backward, prepare_separable;
+    prepare_loss_scale, prepare_expand, prepare_lookup, prepare_lookup_backward, prepare_separable,
+    prepare_embedding, prepare_steps, prepare_row_norm, prepare_row_norm_backward,
+    prepare_attention, prepare_attention_backward, prepare_cached_attention, prepare_recurrent,
+    prepare_recurrent_backward;
 
 double prepare_peak(job *self);
 
@@ -64,6 +76,16 @@ INLINE double vectors_in(size_t floats)
 INLINE double streaming_cycles(const op *self)
 {
     return op_traffic(self) / 16;
+}
+
+INLINE size_t steps_of(const op *self, size_t sample)
+{
+    return (size_t)op_steps(self, host_address(self, SLOT_LENGTHS), sample);
+}
+
+INLINE void clear_values(array to, size_t count)
+{
+    memset(to.start, 0, count * type_size(to.type));
 }
 
 /* ---- activations.c ---- */

@@ -1,4 +1,4 @@
-/* The losses with their gradients, a sample at a time. */
+/* The losses with their gradients, a place at a time. */
 #include "device/cpu/kernels/functions.h"
 #include "device/cpu/kernels/kernels.h"
 
@@ -9,15 +9,15 @@ typedef struct {
     const float *targets; /* NULL for a class */
     uint32_t label;
     float scale;
-} sample;
+} place;
 
-INLINE vec one_hot(const sample *self, size_t first, float hot)
+INLINE vec one_hot(const place *self, size_t first, float hot)
 {
     const ivec classes = ivec_lanes() + (uint32_t)first + (self->count == 1 ? 1u : 0u);
     return vec_select(ivec_equal(classes, ivec_splat(self->label)), vec_splat(hot), vec_zero());
 }
 
-static float cross_entropy(const op *op, const sample *self)
+static float cross_entropy(const op *op, const place *self)
 {
     vec greatest = vec_splat(-INFINITY), sums = vec_zero();
     FOR_VECTORS(i, n, self->count, {
@@ -70,7 +70,7 @@ INLINE vec pointwise(loss_kind kind, vec output, vec target, vec *slope)
     }
 }
 
-static float mean_pointwise(const op *op, const sample *self)
+static float mean_pointwise(const op *op, const place *self)
 {
     const float *scales = host_address(op, SLOT_SCALING), scale = self->scale / (float)self->count;
     const size_t stride = parameter_stride((int)self->count);
@@ -87,39 +87,89 @@ static float mean_pointwise(const op *op, const sample *self)
     return vec_sum(sums) / (float)self->count;
 }
 
-static void measure_samples(const job *self, size_t first, size_t end, workspace space)
+/* Ties go to the lower class. */
+static void choose(int32_t *choice, const place *self)
+{
+    const float *outputs = self->outputs, own = outputs[self->label];
+    size_t best = 0, above = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        best = outputs[i] > outputs[best] ? i : best;
+        above += i < self->label ? !(outputs[i] < own) : outputs[i] > own;
+    }
+    choice[0] = (int32_t)best;
+    choice[1] = (int32_t)above;
+}
+
+static float measure(const op *op, const place *self, size_t index)
+{
+    const bool is_ignored = self->targets ? isnan(self->targets[0]) : (int32_t)self->label < 0;
+    int32_t *choices = host_address(op, SLOT_CHOICES);
+    if (is_ignored) {
+        if (choices)
+            choices[2 * index] = choices[2 * index + 1] = 0;
+        clear_block(self->gradient, 0, 1, self->count);
+        return 0;
+    }
+    if (choices)
+        choose(choices + 2 * index, self);
+    return op->data.loss == LOSS_CE ? cross_entropy(op, self) : mean_pointwise(op, self);
+}
+
+/* The loss of a sample's only place is the sample's. Those of several wait in the workspace. */
+static void measure_places(const job *self, size_t first, size_t end, workspace space)
 {
     const op *op = self->op;
     const step_state *step = host_address(op, SLOT_STEP);
     const uint32_t *order = host_address(op, SLOT_ORDER), *labels = host_address(op, SLOT_TARGETS);
     const bool has_labels = op->tensors[SLOT_TARGETS].type == TYPE_I32;
-    const size_t count = shape_size(op->input);
+    const size_t count = (size_t)op->input.channels, places = shape_pixels(op->input);
+    const size_t target_step = op_target_step(op);
     const loss_scaler *scaler = host_address(op, SLOT_SCALER);
+    const float weight = op->data.place_weight;
     const bool has_gradient = op_has(op, SLOT_OUTPUT);
+    float *losses = places > 1 ? space.shared : floats_of(op, SLOT_LOSSES) + step->position;
     for (size_t i = first; i < end; i++) {
-        const size_t position = step->position + i, row = order[position];
+        const size_t sample = places > 1 ? i / places : i, position = step->position + sample;
+        const size_t within = (i - sample * places) * (has_labels ? 1 : count);
+        const size_t row = order[position] * target_step + within;
         /* Shuffled targets are far apart, so those of the next batch are fetched now. */
         const size_t later = order[MIN(position + (size_t)op->batch, op->data.positions - 1)];
-        __builtin_prefetch(labels + later * (has_labels ? 1 : count));
+        __builtin_prefetch(labels + later * target_step + within);
         const accumulator result = has_gradient ? accumulator_run(op, i * count, space.own)
                                                 : (accumulator){.values = space.own};
-        const sample current = {floats_of(op, SLOT_INPUT) + i * count,
-                                result.values,
-                                count,
-                                has_labels ? NULL : floats_of(op, SLOT_TARGETS) + row * count,
-                                has_labels ? labels[row] : 0,
-                                step->gradient_scale * (scaler ? scaler->scale : 1)};
-        floats_of(op, SLOT_LOSSES)[position] =
-            op->data.loss == LOSS_CE ? cross_entropy(op, &current) : mean_pointwise(op, &current);
+        const place current = {floats_of(op, SLOT_INPUT) + i * count,
+                               result.values,
+                               count,
+                               has_labels ? NULL : floats_of(op, SLOT_TARGETS) + row,
+                               has_labels ? labels[row] : 0,
+                               weight * step->gradient_scale * (scaler ? scaler->scale : 1)};
+        losses[i] = weight * measure(op, &current, i);
         if (has_gradient)
             accumulator_finish(op, result, 1, count);
+    }
+}
+
+static void add_places(const job *self, size_t first, size_t end, workspace space)
+{
+    const op *op = self->op;
+    const step_state *step = host_address(op, SLOT_STEP);
+    const size_t places = shape_pixels(op->input);
+    for (size_t sample = first; sample < end; sample++) {
+        double sum = 0;
+        for (size_t i = sample * places; i < (sample + 1) * places; i++)
+            sum += space.shared[i];
+        floats_of(op, SLOT_LOSSES)[step->position + sample] = (float)sum;
     }
 }
 
 void prepare_loss(job *self)
 {
     const op *op = self->op;
-    job_reserve_own(self, shape_size(op->input));
-    job_add_phase(self, measure_samples, (size_t)op->batch,
-                  100.0 * op->batch + streaming_cycles(op));
+    const size_t batch = (size_t)op->batch, places = batch * shape_pixels(op->input);
+    job_reserve_own(self, (size_t)op->input.channels);
+    job_add_phase(self, measure_places, places, 100.0 * (double)places + streaming_cycles(op));
+    if (places > batch) {
+        job_reserve_shared(self, places);
+        job_add_phase(self, add_places, batch, 2.0 * (double)places);
+    }
 }

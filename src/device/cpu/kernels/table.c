@@ -55,6 +55,20 @@ static void prepare(job *self)
         [OP_LOOKUP] = prepare_lookup,
         [OP_LOOKUP_BACKWARD] = prepare_lookup_backward,
         [OP_SEPARABLE] = prepare_separable,
+        [OP_EMBEDDING] = prepare_embedding,
+        [OP_EMBEDDING_BACKWARD] = prepare_embedding,
+        [OP_ADD_ROWS] = prepare_steps,
+        [OP_SUM_ROWS] = prepare_steps,
+        [OP_MASK] = prepare_steps,
+        [OP_PICK] = prepare_steps,
+        [OP_PICK_BACKWARD] = prepare_steps,
+        [OP_ROW_NORM] = prepare_row_norm,
+        [OP_ROW_NORM_BACKWARD] = prepare_row_norm_backward,
+        [OP_ATTENTION] = prepare_attention,
+        [OP_ATTENTION_BACKWARD] = prepare_attention_backward,
+        [OP_CACHED_ATTENTION] = prepare_cached_attention,
+        [OP_RECURRENT] = prepare_recurrent,
+        [OP_RECURRENT_BACKWARD] = prepare_recurrent_backward,
     };
     preparers[self->op->kind](self);
 }

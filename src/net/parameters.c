@@ -1,0 +1,106 @@
+/* Declares a layer's tensors, and reads the options on how they start. */
+#include "net/layer.h"
+
+/* GPT-2's, and near Keras's for an embedding. PyTorch's 1 would take Adam long to outgrow, and
+ * would give a tied output huge logits. */
+static const float usual_deviation = 0.02f;
+
+xarxa_status layer_add_parameter(layer *self, parameter added)
+{
+    const size_t stride = parameter_stride(added.columns);
+    const size_t rows = size_multiply((size_t)added.taps, (size_t)added.channels);
+    if (size_multiply(size_add(rows, 1), stride) > INT32_MAX && added.rank > 1)
+        return FAIL(XARXA_ERROR_INPUT, "%zu x %d weights are more than the limit of 2^31 a layer",
+                    rows, added.columns);
+    size_t *size = added.is_statistic ? &self->statistics_size : &self->weights_size;
+    added.offset = *size;
+    *size += rows * stride;
+    self->parameters[self->parameter_count++] = added;
+    return XARXA_OK;
+}
+
+void layer_add_vector(layer *self, const char *suffix, parameter_start start, bool is_statistic)
+{
+    const int columns = self->output.channels;
+    (void)layer_add_parameter(
+        self,
+        (parameter){suffix, columns, 1, 1, 1, {columns}, start, .is_statistic = is_statistic});
+}
+
+static xarxa_status read_deviation(parameter *self, layer_options *options)
+{
+    self->start = START_NORMAL;
+    self->spread = usual_deviation;
+    return options_real(options, "std", 0, 1e6, &self->spread);
+}
+
+static xarxa_status read_start(parameter *self, layer_options *options)
+{
+    static const parameter_start starts[] = {START_KAIMING, START_XAVIER, START_NORMAL};
+    int chosen = -1;
+    TRY(options_choice(options, "init", (const char *const[]){"kaiming", "xavier", "normal", NULL},
+                       &chosen));
+    self->start = chosen < 0 ? START_AUTOMATIC : starts[chosen];
+    if (self->start == START_NORMAL)
+        return read_deviation(self, options);
+    return options_text(options, "std") ? FAIL(XARXA_ERROR_INPUT, "std goes with init=normal")
+                                        : XARXA_OK;
+}
+
+xarxa_status layer_add_matrix(layer *self, layer_options *options, parameter weight)
+{
+    self->has_bias = true;
+    TRY(options_flag(options, "bias", &self->has_bias));
+    weight.suffix = "weight";
+    if (!self->is_tied) {
+        TRY(read_start(&weight, options));
+        TRY(layer_add_parameter(self, weight));
+    }
+    if (self->has_bias)
+        layer_add_vector(self, "bias", START_ZERO, false);
+    else if (!self->is_tied)
+        self->weights_size += parameter_stride(weight.columns);
+    return XARXA_OK;
+}
+
+xarxa_status layer_add_table(layer *self, layer_options *options, int rows, int rank)
+{
+    const int columns = self->output.channels;
+    parameter table = {
+        "weight", columns, rows, 1, rank, {rank == 1 ? columns : rows, columns}, .is_table = true};
+    TRY(read_deviation(&table, options));
+    return layer_add_parameter(self, table);
+}
+
+/* A table then lies as the matrix does. Looking up its columns costs little beside the product. */
+static xarxa_status turn_table(layer *owner)
+{
+    parameter turned = owner->parameters[0];
+    turned.columns = turned.channels;
+    turned.channels = owner->output.channels;
+    turned.is_table = false;
+    const size_t size = size_multiply((size_t)turned.channels, parameter_stride(turned.columns));
+    if (size > INT32_MAX)
+        return FAIL(XARXA_ERROR_INPUT, "the tied weights are more than the limit of 2^31 a layer");
+    owner->parameters[0] = turned;
+    owner->weights_size = size;
+    return XARXA_OK;
+}
+
+xarxa_status layer_tie(const layer *self, layer *owner)
+{
+    if (!owner->kind->can_be_shared)
+        return FAIL(XARXA_ERROR_INPUT, "tie should name an embedding or a linear, and %s is a %s",
+                    owner->name, owner->kind->name);
+    if (self->input.kind == SHAPE_IMAGE || owner->input.kind == SHAPE_IMAGE)
+        return FAIL(XARXA_ERROR_INPUT, "tied layers cannot read images; put 'flatten' before each");
+    const int64_t *sizes = owner->parameters[0].dimensions;
+    if (sizes[0] != self->output.channels || sizes[1] != self->input.channels)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s.weight is %s, but this layer's would be %dx%d; give it %lld outputs and "
+                    "%lld inputs",
+                    owner->name, text_sizes(2, sizes).text, self->output.channels,
+                    self->input.channels, (long long)sizes[0], (long long)sizes[1]);
+    owner->is_shared = true;
+    return owner->parameters[0].is_table ? turn_table(owner) : XARXA_OK;
+}
