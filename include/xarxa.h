@@ -54,9 +54,9 @@ typedef enum xarxa_status {
 const char *xarxa_error_message(void);
 
 /** What this thread's latest call to train, resume, evaluate, export or filter, or to create a
- *  trainer or a predictor, has to tell, such as options that had no effect: a line each, and empty
- *  if nothing. A run has them by XARXA_EVENT_START, and a GPU may add a warning as the work goes
- *  on. Data and models keep their own notes. */
+ *  trainer, a predictor, a stream or a generator, has to tell, such as options that had no effect:
+ *  a line each, and empty if nothing. A run has them by XARXA_EVENT_START, and a GPU may add a
+ *  warning as the work goes on. Data and models keep their own notes. */
 const char *xarxa_notes(void);
 
 /* ---- Devices -------------------------------------------------------------------------------- */
@@ -136,6 +136,9 @@ typedef struct xarxa_data_options {
     /** That of the training to come, if known: "ce" makes classes of an array's or a list's
      * integers. */
     const char *loss;
+    /** Reads the file as plain text, in windows of so many characters. The target of each is the
+     *  one after it. By default the last tenth validates. */
+    int context;
 } xarxa_data_options;
 #define XARXA_DATA_DEFAULTS .size = sizeof(xarxa_data_options)
 
@@ -347,7 +350,8 @@ typedef struct xarxa_progress {
 #define XARXA_EVERY_EPOCH (-1.0)
 
 /** A zero that is meant, where a plain 0 would take a default or a chosen recipe's value: for
- *  `momentum`, `weight_decay`, `clip`, `label_smoothing`, `warmup` and `final_learning_rate`. */
+ *  `momentum`, `weight_decay`, `clip`, `label_smoothing`, `warmup`, `final_learning_rate` and
+ *  `temperature`. */
 #define XARXA_ZERO (-2147483647)
 
 /** The recipe of a run, where it writes, and its callbacks. */
@@ -524,6 +528,64 @@ xarxa_status xarxa_predict_data(xarxa_predictor *predictor, float *outputs, cons
 /** Frees a predictor, and leaves its model. */
 void xarxa_predictor_free(xarxa_predictor *predictor);
 
+/* ---- Streams -------------------------------------------------------------------------------- */
+
+/** A predictor for one sequence that arrives a step at a time. It keeps what it needs of the steps
+ *  so far, and allocates nothing after it is created. It treats its model as a predictor does. */
+typedef struct xarxa_stream xarxa_stream;
+
+/** Refuses a network with a layer that needs later steps, such as a bidirectional one. Of
+ *  `options`, `batch` is the most steps to compute at once. */
+xarxa_status xarxa_stream_create(xarxa_stream **stream, const xarxa_model *model,
+                                 const xarxa_predictor_options *options);
+
+/** The values that one step takes (its features, or one token), and that it gives. */
+size_t xarxa_stream_input_size(const xarxa_stream *stream);
+size_t xarxa_stream_output_size(const xarxa_stream *stream);
+
+/** The steps that may still be fed. Attention and `positions` end a stream at the length of the
+ *  network's input; without them it has no end, and this is SIZE_MAX. */
+size_t xarxa_stream_room(const xarxa_stream *stream);
+
+/** Takes the next `steps` steps, and gives for each what xarxa_predict() would if the sequence
+ *  ended there. `outputs` may be NULL. If a step is refused, none of the call's is taken; after a
+ *  failure of the device, or an overflow in fp16, the stream must be reset. */
+xarxa_status xarxa_stream_feed(xarxa_stream *stream, float *outputs, const float *inputs,
+                               size_t steps);
+
+/** Forgets the steps so far, to begin another sequence. */
+xarxa_status xarxa_stream_reset(xarxa_stream *stream);
+
+/** Frees a stream, and leaves its model. */
+void xarxa_stream_free(xarxa_stream *stream);
+
+/* ---- Generating text ------------------------------------------------------------------------ */
+
+/** Writes on from a prompt, with a model that was trained on text. The model must outlive it. */
+typedef struct xarxa_generator xarxa_generator;
+
+/** Where the text starts, and how each character is drawn. */
+typedef struct xarxa_generator_options {
+    size_t size;
+    const xarxa_device_options *device;
+    const char *prompt; /**< in UTF-8; by default a line break, or else the first character known */
+    double temperature; /**< divides the logits (1); XARXA_ZERO always takes the likeliest */
+    int64_t seed;       /**< of the draws */
+    int top;            /**< draws among so many of the likeliest only; by default among all */
+} xarxa_generator_options;
+#define XARXA_GENERATOR_DEFAULTS .size = sizeof(xarxa_generator_options)
+
+/** Reads the prompt, and refuses one with a character that the model has never seen. */
+xarxa_status xarxa_generator_create(xarxa_generator **generator, const xarxa_model *model,
+                                    const xarxa_generator_options *options);
+
+/** Draws the next character, in UTF-8, which lasts as long as the generator. There is no end: a
+ *  transformer whose context is full starts again from the last half of it. Allocates nothing. */
+xarxa_status xarxa_generator_next(xarxa_generator *generator, const char **character);
+
+/** Frees a generator, and leaves its model. */
+void xarxa_generator_free(xarxa_generator *generator);
+
 /* ---- Filtering images ----------------------------------------------------------------------- */
 
 /** The caller's own 8-bit pixels, with their channels interleaved. */
@@ -597,6 +659,7 @@ xarxa_data_options *xarxa_options_data(xarxa_options *options);
 xarxa_model_options *xarxa_options_model(xarxa_options *options);
 xarxa_train_options *xarxa_options_train(xarxa_options *options);
 xarxa_predictor_options *xarxa_options_predictor(xarxa_options *options);
+xarxa_generator_options *xarxa_options_generator(xarxa_options *options);
 xarxa_export_options *xarxa_options_export(xarxa_options *options);
 xarxa_filter_options *xarxa_options_filter(xarxa_options *options);
 

@@ -14,6 +14,8 @@ typedef enum {
     STREAM_SPLIT,
     STREAM_AUGMENT,
     STREAM_GENERATED,
+    STREAM_WINDOWS,
+    STREAM_TEXT,
 } random_stream;
 
 /* Value `index` of the SplitMix64 sequence that starts at `key`. A value serves as a key in turn,

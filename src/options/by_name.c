@@ -97,6 +97,11 @@ xarxa_predictor_options *xarxa_options_predictor(xarxa_options *options)
     return &options->predictor;
 }
 
+xarxa_generator_options *xarxa_options_generator(xarxa_options *options)
+{
+    return &options->generator;
+}
+
 xarxa_export_options *xarxa_options_export(xarxa_options *options)
 {
     return &options->exporting;

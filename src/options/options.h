@@ -14,6 +14,7 @@ struct xarxa_options {
     xarxa_model_options model;
     xarxa_train_options train;
     xarxa_predictor_options predictor;
+    xarxa_generator_options generator;
     xarxa_export_options exporting;
     xarxa_filter_options filter;
     char **texts; /* by row: the values that xarxa_options_set() has copied */
@@ -45,6 +46,7 @@ typedef enum {
     SECTION_MEASURING,
     SECTION_ENERGY,
     SECTION_PREDICTING,
+    SECTION_GENERATING,
     SECTION_FILTERING,
 } option_section;
 
@@ -53,7 +55,7 @@ typedef struct {
     size_t offset;
 } option_place;
 
-enum { MAX_PLACES = 3 };
+enum { MAX_PLACES = 4 };
 /* NOLINTBEGIN(bugprone-macro-parentheses): a member's path takes none */
 #define PLACE(structure, member)                           \
     {                                                      \

@@ -16,6 +16,7 @@ void options_start(xarxa_options *self)
                             .model = {XARXA_MODEL_DEFAULTS},
                             .train = {XARXA_TRAIN_DEFAULTS, .device = &self->device},
                             .predictor = {XARXA_PREDICTOR_DEFAULTS, .device = &self->device},
+                            .generator = {XARXA_GENERATOR_DEFAULTS, .device = &self->device},
                             .exporting = {XARXA_EXPORT_DEFAULTS},
                             .filter = {XARXA_FILTER_DEFAULTS, .device = &self->device}};
 }
