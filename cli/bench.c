@@ -25,46 +25,62 @@ typedef struct {
     char *profile;
 } benchmark;
 
+/* The sizes alone. A sequence that the network keeps has a target at each step. */
+static xarxa_arrays describe_arrays(const benchmark *self)
+{
+    int64_t sizes[XARXA_MAX_RANK] = {0};
+    const int rank = xarxa_model_input_shape(self->model, sizes);
+    const bool has_steps = rank == 2 || number_at(self->facts, "tokens") > 0;
+    const int target_steps = (int)number_at(self->facts, "output_steps");
+    return (xarxa_arrays){XARXA_ARRAYS_DEFAULTS,
+                          .steps = has_steps ? (int)sizes[0] : 0,
+                          .channels = (int)sizes[has_steps],
+                          .height = has_steps ? 0 : (int)sizes[1],
+                          .width = (int)sizes[2],
+                          .target_steps = target_steps,
+                          .outputs =
+                              (int)xarxa_model_output_size(self->model) / MAX(target_steps, 1)};
+}
+
 static xarxa_status generate(benchmark *self)
 {
+    xarxa_arrays *arrays = &self->arrays;
+    *arrays = describe_arrays(self);
     const size_t size = xarxa_model_input_size(self->model);
     const size_t outputs = xarxa_model_output_size(self->model);
+    const size_t places = (size_t)MAX(arrays->target_steps, 1);
     const size_t count =
         ROUND_UP(MAX(MIN(DATA_VALUES / MAX(size, outputs), MOST_SAMPLES), 1), self->batch);
     if (size_multiply(count, size + outputs) > system_memory_bytes() / sizeof(float))
         return FAIL(XARXA_ERROR_MEMORY, "a batch of %zu does not fit in this machine's %s",
                     self->batch, text_bytes(system_memory_bytes()).text);
     /* Real pictures are trained on as bytes. Small ones need no normalising. */
-    const json_t *input = json_object_get(self->facts, "input_shape");
-    const bool as_bytes = json_array_size(input) == 3 && !self->settings->inference;
+    const bool as_bytes = arrays->width > 0 && !self->settings->inference;
+    const uint64_t tokens = (uint64_t)number_at(self->facts, "tokens");
     TRY(as_bytes ? ALLOCATE_ALIGNED(self->pixels, count * size)
                  : ALLOCATE_ALIGNED(self->inputs, count * size));
     TRY(ALLOCATE_ALIGNED(self->targets, count * outputs));
-    TRY(ALLOCATE(self->labels, count));
+    TRY(ALLOCATE(self->labels, count * places));
     const uint64_t key = random_key((uint64_t)self->settings->options.train.seed, STREAM_GENERATED);
     for (size_t i = 0; i < count * size; i++)
         if (as_bytes)
             self->pixels[i] = (uint8_t)(1 + random_at(key, i) % 3);
         else
-            self->inputs[i] = (float)(2 * random_unit(key, i) - 1);
+            self->inputs[i] = tokens > 0 ? (float)(random_at(key, i) % tokens)
+                                         : (float)(2 * random_unit(key, i) - 1);
     for (size_t i = 0; i < count * outputs; i++)
         self->targets[i] = (float)random_unit(key + 1, i);
-    for (size_t i = 0; i < count; i++)
-        self->labels[i] = (int32_t)(i % outputs);
+    for (size_t i = 0; i < count * places; i++)
+        self->labels[i] = (int32_t)(i % (size_t)arrays->outputs);
 
     const char *loss = self->settings->options.train.loss;
-    const bool classifies = outputs > 1 && (!loss || text_same_word(loss, "ce"));
-    self->arrays = (xarxa_arrays){XARXA_ARRAYS_DEFAULTS,
-                                  .count = count,
-                                  .channels = (int)json_integer_value(json_array_get(input, 0)),
-                                  .height = (int)json_integer_value(json_array_get(input, 1)),
-                                  .width = (int)json_integer_value(json_array_get(input, 2)),
-                                  .channels_last = as_bytes,
-                                  .floats = self->inputs,
-                                  .bytes = self->pixels,
-                                  .labels = classifies ? self->labels : NULL,
-                                  .targets = classifies ? NULL : self->targets,
-                                  .outputs = (int)outputs};
+    const bool classifies = arrays->outputs > 1 && (!loss || text_same_word(loss, "ce"));
+    arrays->count = count;
+    arrays->channels_last = as_bytes;
+    arrays->floats = self->inputs;
+    arrays->bytes = self->pixels;
+    arrays->labels = classifies ? self->labels : NULL;
+    arrays->targets = classifies ? NULL : self->targets;
     return XARXA_OK;
 }
 

@@ -32,6 +32,7 @@ static xarxa_status describe(json_t **facts, const xarxa_evaluation *result,
                        json_figure(result->rmse), "mae", json_figure(result->mae), "r2",
                        json_figure(result->r2), "classes", classes, "confusion", confusion);
     TRY(json_check(*facts != NULL));
+    TRY(json_put(*facts, "places", json_integer((json_int_t)result->places)));
     TRY(json_put(*facts, "baseline_rmse", json_figure(result->baseline_rmse)));
     for (size_t i = 0; result->per_class && i < result->classes; i++) {
         short_text number;
@@ -62,7 +63,8 @@ static void print_classes(const json_t *classes, const xarxa_evaluation *result)
     size_t i;
     int width = 5;
     json_array_foreach(classes, i, class) width = MAX(width, text_width(text_at(class, "class")));
-    printf("\n%-*s%10s%11s%11s%11s\n", width, "class", "samples", "precision", "recall", "F1");
+    printf("\n%-*s%10s%11s%11s%11s\n", width, "class",
+           result->places == result->samples ? "samples" : "steps", "precision", "recall", "F1");
     json_array_foreach(classes, i, class)
     {
         print_padded(stdout, text_at(class, "class"), width);
@@ -74,7 +76,7 @@ static void print_classes(const json_t *classes, const xarxa_evaluation *result)
     }
     if (result->classes > WIDEST_CONFUSION)
         return;
-    const int cell = 2 + (int)log10((double)result->samples);
+    const int cell = 2 + (int)log10((double)result->places);
     printf("\nconfusion: a row for each actual class, a column for each prediction\n");
     json_array_foreach(classes, i, class)
     {
@@ -87,8 +89,10 @@ static void print_classes(const json_t *classes, const xarxa_evaluation *result)
 
 static void print_evaluation(const json_t *facts, const xarxa_evaluation *result)
 {
-    printf("samples   %s\nloss      %#.4g\n", text_count((double)result->samples).text,
-           result->loss);
+    printf("samples   %s", text_count((double)result->samples).text);
+    if (result->places != result->samples)
+        printf(", with %s steps that count", text_count((double)result->places).text);
+    printf("\nloss      %#.4g\n", result->loss);
     if (result->classes == 0) {
         printf("RMSE      %#.4g\nMAE       %#.4g\n", result->rmse, result->mae);
         if (!isnan(result->r2)) /* targets that do not vary have none */
@@ -100,7 +104,7 @@ static void print_evaluation(const json_t *facts, const xarxa_evaluation *result
         return;
     }
     printf("accuracy  %.2f%% (%s right)\n", 100 * result->accuracy,
-           text_count(result->accuracy * (double)result->samples).text);
+           text_count(result->accuracy * (double)result->places).text);
     if (result->classes > 5)
         printf("top-5     %.2f%%\n", 100 * result->top5_accuracy);
     print_energy(stdout, facts);

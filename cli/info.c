@@ -82,6 +82,18 @@ static void print_columns(const json_t *columns)
         printf("and %zu more columns, which --json lists\n", count - shown);
 }
 
+static void print_sequences(const json_t *sequences)
+{
+    if (!json_is_object(sequences))
+        return;
+    printf("%-12s%s", "steps", text_count(number_at(sequences, "shortest")).text);
+    if (number_at(sequences, "longest") > number_at(sequences, "shortest"))
+        printf(" to %s", text_count(number_at(sequences, "longest")).text);
+    if (number_at(sequences, "tokens") > 0)
+        printf(", of tokens below %s", text_count(number_at(sequences, "tokens")).text);
+    printf("%s\n", number_at(sequences, "target_steps") > 0 ? ", each with its own target" : "");
+}
+
 static void print_data(const json_t *facts)
 {
     const json_t *counts = json_object_get(facts, "class_counts");
@@ -92,6 +104,7 @@ static void print_data(const json_t *facts)
         printf(" for training, %s for testing",
                text_count(number_at(facts, "validation_samples")).text);
     printf("\n%-12s%s, %s\n", "input", text_at(facts, "input"), text_at(facts, "type"));
+    print_sequences(json_object_get(facts, "sequences"));
     if (number_at(facts, "outputs") == 0)
         printf("%-12s%s\n", "targets", "none yet; choose with --target COLUMN");
     else if (!json_is_array(counts) && json_array_size(json_object_get(facts, "names")) == 0)

@@ -13,7 +13,8 @@
  * Options.  Start each option struct with its XARXA_..._DEFAULTS, which records its size, so that
  *           later releases can add members. A member left zero takes its default, and a NULL
  *           struct takes them all. Named choices are spelled as on the command line.
- * Samples.  Arrays of floats hold one sample after another, each in PyTorch's C,H,W order. */
+ * Samples.  Arrays of floats hold one sample after another, each in PyTorch's C,H,W order.
+ *           A sequence is one step after another, each with its features or as one token. */
 #ifndef XARXA_H
 #define XARXA_H
 
@@ -158,8 +159,21 @@ typedef struct xarxa_arrays {
     const int32_t *labels; /**< each sample's class, from 0 */
     const float *targets;  /**< `outputs` values for each sample */
     int outputs;           /**< targets, or classes: by default the greatest label plus one */
+
+    /** The steps that each sequence has, from 1 to `steps`; NULL if each has all. The values
+     *  beyond a length, and their labels or targets, are not heeded. */
+    const int32_t *lengths;
+    /** Makes each sample a sequence, with room for so many steps of `channels` features. Without
+     *  `channels` a step is one token: a whole number from 0. */
+    int steps;
+    /** A sample has so many labels, or runs of `outputs` targets: one for each step of the
+     *  network's output. XARXA_IGNORE for a label, or NaN among targets, leaves a step out. */
+    int target_steps;
 } xarxa_arrays;
 #define XARXA_ARRAYS_DEFAULTS .size = sizeof(xarxa_arrays)
+
+/** The label of a step that counts for nothing, as in PyTorch. */
+#define XARXA_IGNORE (-100)
 
 /** Makes data of arrays, which are not copied and must outlive it. `test` may be NULL. */
 xarxa_status xarxa_data_from_arrays(xarxa_data **data, const xarxa_arrays *training,
@@ -168,6 +182,9 @@ xarxa_status xarxa_data_from_arrays(xarxa_data **data, const xarxa_arrays *train
 /** The number of samples in each part. */
 size_t xarxa_data_training_count(const xarxa_data *data);
 size_t xarxa_data_validation_count(const xarxa_data *data);
+
+/** The steps that each sample of the training part has room for; 0 unless they are sequences. */
+int xarxa_data_steps(const xarxa_data *data);
 
 /** Writes, as snprintf() would, where sample `index` of the training part came from: a picture's
  *  path, or a file's with the sample's place in it. Returns the whole name's length. */
@@ -280,8 +297,8 @@ xarxa_status xarxa_model_get_tensor(const xarxa_model *model, const char *name, 
 xarxa_status xarxa_model_set_tensor(xarxa_model *model, const char *name, const float *values,
                                     size_t count);
 
-/** The number of classes; 0 for a model that predicts numbers. It equals the output size, but for
- *  a single output, which is the probability of the second of two classes. */
+/** The number of classes; 0 for a model that predicts numbers. It equals the outputs of a sample,
+ *  or of each of its steps; but a single output is the probability of the second of two classes. */
 size_t xarxa_model_class_count(const xarxa_model *model);
 
 /** The name of a class or a target; NULL if it has none. */
@@ -483,6 +500,7 @@ typedef struct xarxa_evaluation {
     xarxa_class_counts *per_class;
     size_t *confusion;    /**< [actual][predicted]; NULL beyond 2,048 classes */
     double baseline_rmse; /**< of a series: the error of repeating its last value */
+    size_t places; /**< that the figures and counts go over: the samples, or their counted steps */
 } xarxa_evaluation;
 
 /** Measures `model` on the validation part of `data`, or on all of it when it has none. */
@@ -505,6 +523,7 @@ typedef struct xarxa_predictor_options {
     int batch; /**< the most samples to compute at once (64); a call may give any number */
     bool raw;  /**< gives the last layer's values, not probabilities or the targets' units */
     const char *layer; /**< gives this layer's values instead: features */
+    int steps; /**< that each sequence has room for; by default as many as the model's input */
 } xarxa_predictor_options;
 #define XARXA_PREDICTOR_DEFAULTS .size = sizeof(xarxa_predictor_options)
 
@@ -515,13 +534,23 @@ xarxa_status xarxa_predictor_create(xarxa_predictor **predictor, const xarxa_mod
 /** The values that each sample gives: the model's output size, or that of `layer`. */
 size_t xarxa_predictor_output_size(const xarxa_predictor *predictor);
 
+/** Writes the sizes of their axes, as xarxa_model_output_shape() does. */
+int xarxa_predictor_output_shape(const xarxa_predictor *predictor, int64_t *sizes);
+
 /** Predicts for `count` samples, which are in the training data's units: the model normalises
  *  them. `outputs` has room for xarxa_predictor_output_size() values for each. An input that is not
  * finite is an error. */
 xarxa_status xarxa_predict(xarxa_predictor *predictor, float *outputs, const float *inputs,
                            size_t count);
 
-/** The same, for `count` samples from `first` on of the training part of `data`. */
+/** The same for sequences that have only their first `lengths` steps. Where the output is a
+ *  sequence too, it is NaN beyond its length. */
+xarxa_status xarxa_predict_sequences(xarxa_predictor *predictor, float *outputs,
+                                     const float *inputs, const int32_t *lengths, size_t count);
+
+/** The same, for `count` samples from `first` on of the training part of `data`. Its sequences may
+ *  be of any length that the weights allow; but for a result at each step, the predictor's `steps`
+ *  must be at least xarxa_data_steps(). */
 xarxa_status xarxa_predict_data(xarxa_predictor *predictor, float *outputs, const xarxa_data *data,
                                 size_t first, size_t count);
 

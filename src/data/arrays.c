@@ -3,32 +3,71 @@
 
 #include "base/traps.h"
 
+static xarxa_status check_sequences(const xarxa_arrays *arrays, const char *origin)
+{
+    if (arrays->steps < 1)
+        return FAIL(XARXA_ERROR_USAGE, "%s: lengths are for sequences, whose steps are at least 1",
+                    origin);
+    if (arrays->channels < 0 || arrays->height != 0 || arrays->width != 0)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s: with steps, give channels, or none for tokens, and no height or width",
+                    origin);
+    return XARXA_OK;
+}
+
+static xarxa_status read_shape(shape *result, const xarxa_arrays *arrays, const char *origin)
+{
+    if (arrays->steps != 0 || arrays->lengths) {
+        *result = arrays->channels == 0 ? shape_flat(arrays->steps)
+                                        : shape_sequence(arrays->steps, arrays->channels);
+        return check_sequences(arrays, origin);
+    }
+    const bool flat = arrays->height == 0 && arrays->width == 0;
+    *result = flat ? shape_flat(arrays->channels)
+                   : (shape){arrays->channels, arrays->height, arrays->width, SHAPE_IMAGE};
+    if (arrays->channels < 1 || (!flat && (arrays->height < 1 || arrays->width < 1)))
+        return FAIL(XARXA_ERROR_USAGE, "%s: give channels, and for images height and width",
+                    origin);
+    return XARXA_OK;
+}
+
+xarxa_status sample_set_borrow(sample_set *self, const xarxa_arrays *arrays, const char *origin)
+{
+    if (!arrays->floats == !arrays->bytes || (arrays->labels && arrays->targets))
+        return FAIL(XARXA_ERROR_USAGE, "%s: give floats or bytes, and labels or targets", origin);
+    if (arrays->outputs < (arrays->targets ? 1 : 0))
+        return FAIL(XARXA_ERROR_USAGE, "%s: give the number of outputs", origin);
+    if (arrays->target_steps < 0 ||
+        size_multiply((size_t)arrays->target_steps, arrays->targets ? (size_t)arrays->outputs : 1) >
+            SHAPE_MAX_SIZE)
+        return FAIL(XARXA_ERROR_USAGE, "%s: target_steps must give a sample 0 to 2^30 targets",
+                    origin);
+    shape sample;
+    TRY(read_shape(&sample, arrays, origin));
+    *self = (sample_set){
+        .count = arrays->count,
+        .shape = sample,
+        .type = arrays->floats ? TYPE_F32 : TYPE_U8,
+        .planar = !arrays->channels_last && arrays->steps == 0,
+        .inputs = arrays->floats ? (void *)arrays->floats : (void *)arrays->bytes,
+        .task = arrays->labels    ? TASK_CLASSIFY
+                : arrays->targets ? TASK_REGRESS
+                                  : TASK_NONE,
+        .outputs = arrays->outputs,
+        .targets = arrays->labels ? (void *)arrays->labels : (void *)arrays->targets,
+        .borrowed = true,
+        .lengths = (int32_t *)arrays->lengths,
+        .tokens = arrays->channels == 0, /* until they are counted */
+        .target_steps = arrays->labels || arrays->targets ? arrays->target_steps : 0,
+    };
+    return XARXA_OK;
+}
+
 static xarxa_status borrow(sample_set *self, const xarxa_arrays *given, const char *origin)
 {
     xarxa_arrays arrays;
     TRY(options_adopt(&arrays, sizeof arrays, given));
-    const bool flat = arrays.height == 0 && arrays.width == 0;
-    if (!arrays.floats == !arrays.bytes || (arrays.labels && arrays.targets))
-        return FAIL(XARXA_ERROR_USAGE, "%s: give floats or bytes, and labels or targets", origin);
-    if (arrays.channels < 1 || (!flat && (arrays.height < 1 || arrays.width < 1)))
-        return FAIL(XARXA_ERROR_USAGE, "%s: give channels, and for images height and width",
-                    origin);
-    if (arrays.outputs < (arrays.targets ? 1 : 0))
-        return FAIL(XARXA_ERROR_USAGE, "%s: give the number of outputs", origin);
-    *self = (sample_set){
-        .count = arrays.count,
-        .shape = flat ? shape_flat(arrays.channels)
-                      : (shape){arrays.channels, arrays.height, arrays.width, SHAPE_IMAGE},
-        .type = arrays.floats ? TYPE_F32 : TYPE_U8,
-        .planar = !arrays.channels_last,
-        .inputs = arrays.floats ? (void *)arrays.floats : (void *)arrays.bytes,
-        .task = arrays.labels    ? TASK_CLASSIFY
-                : arrays.targets ? TASK_REGRESS
-                                 : TASK_NONE,
-        .outputs = arrays.outputs,
-        .targets = arrays.labels ? (void *)arrays.labels : (void *)arrays.targets,
-        .borrowed = true,
-    };
+    TRY(sample_set_borrow(self, &arrays, origin));
     return text_copy(&self->origin, origin);
 }
 

@@ -30,8 +30,15 @@ typedef struct {
     array_stream *stream; /* in the place of `inputs`, for a large array to predict on */
     task_kind task;
     int outputs;   /* classes, or targets */
-    void *targets; /* an int32_t a sample, or `outputs` floats */
-    bool borrowed; /* `inputs` and `targets` are the caller's */
+    void *targets; /* an int32_t a place, or `outputs` floats; see sample_set_labels() */
+    bool borrowed; /* `inputs`, `targets` and `lengths` are the caller's */
+
+    /* Of sequences (sequences.h); otherwise zeros. */
+    int32_t *lengths;      /* the steps of each sample; NULL if each has all that it has room for */
+    int tokens;            /* a flat sample's inputs are whole numbers below this */
+    int target_steps;      /* a sample's places, where each step has its own target */
+    size_t target_overlap; /* the values of `targets` that a row shares with the next */
+    bool has_unread_lengths; /* in its file, since nothing said that these are sequences */
 
     /* What was taken off each input and each target before it became a float (offsets.h), or NULL.
      */
@@ -68,6 +75,7 @@ typedef struct {
 
     /* Not in a model's file. */
     shape output;         /* a model's; zeros for data */
+    int tokens;           /* as in sample_set, or in a model's network */
     bool resumes_release; /* the data is a run's from 0.1.0, and must divide as it did then */
 } data_schema;
 
@@ -127,6 +135,8 @@ xarxa_status sample_set_read(const sample_set *self, size_t row, void *values);
 /* Writes where a sample came from, as snprintf() would. */
 size_t sample_set_name(const sample_set *self, size_t row, char *name, size_t capacity);
 
+bool values_are_finite(const float *values, size_t count);
+
 /* Refuses any of `count` samples, numbered from `first` on, that has a value that is not finite.
  * `what` is the word for one of its `size` values. */
 xarxa_status values_check_finite(const char *origin, const char *what, const float *values,
@@ -139,11 +149,43 @@ xarxa_status sample_set_check_targets(sample_set *self);
 /* Makes quantities of classes, or classes of whole numbers or of one-hot rows. */
 xarxa_status sample_set_change_task(sample_set *self, task_kind task);
 
+/* Makes a set of the caller's arrays, but for its `origin`, which only names them in an error. */
+xarxa_status sample_set_borrow(sample_set *self, const xarxa_arrays *arrays, const char *origin);
+
 void sample_set_free(sample_set *self);
 
+/* A sample's places, each of which has a class or `outputs` numbers. */
+static inline size_t sample_set_places(const sample_set *self)
+{
+    return (size_t)MAX(self->target_steps, 1);
+}
+
+/* The values of `targets`: those of a sample, those from one row to the next, and all. */
 static inline size_t sample_set_target_size(const sample_set *self)
 {
-    return self->task == TASK_REGRESS ? (size_t)self->outputs : self->task == TASK_CLASSIFY;
+    return sample_set_places(self) *
+           (self->task == TASK_REGRESS ? (size_t)self->outputs : self->task == TASK_CLASSIFY);
+}
+
+static inline size_t sample_set_target_step(const sample_set *self)
+{
+    return sample_set_target_size(self) - self->target_overlap;
+}
+
+static inline size_t sample_set_target_count(const sample_set *self)
+{
+    return self->count * sample_set_target_step(self) + self->target_overlap;
+}
+
+/* A row's targets as they are stored, place by place. */
+static inline const int32_t *sample_set_labels(const sample_set *self, size_t row)
+{
+    return (const int32_t *)self->targets + row * sample_set_target_step(self);
+}
+
+static inline const float *sample_set_numbers(const sample_set *self, size_t row)
+{
+    return (const float *)self->targets + row * sample_set_target_step(self);
 }
 
 /* Doubles that differ by no more than this share of their size differ by rounding alone. */
@@ -154,7 +196,7 @@ static inline double offset_at(const double *offsets, size_t index)
     return offsets ? offsets[index] : 0;
 }
 
-/* A target that is a number, in its own units. */
+/* A target that is a number, in its own units, of a sample with one place. */
 static inline double sample_set_target(const sample_set *self, size_t row, size_t output)
 {
     return ((const float *)self->targets)[row * (size_t)self->outputs + output] +

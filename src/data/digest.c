@@ -77,9 +77,10 @@ static uint64_t add_array(uint64_t key, const void *items, size_t count, size_t 
 /* As they are stored, so that neither windows nor one-hot columns are written out. */
 static uint64_t add_values(uint64_t key, const sample_set *set)
 {
-    const size_t targets = sample_set_target_size(set);
-    key = add_array(key, set->targets, set->count * targets, sizeof(float));
-    key = add_array(key, set->target_offsets, targets, sizeof(double));
+    key = add_array(key, set->targets, sample_set_target_count(set), sizeof(float));
+    key = add_array(key, set->target_offsets, sample_set_target_size(set), sizeof(double));
+    if (set->lengths) /* the digests in earlier checkpoints have no term for them */
+        key = add_array(key, set->lengths, set->count, sizeof *set->lengths);
     if (set->files)
         return key;
     key = add_array(key, stored_values(set), stored_count(set), type_size(set->type));

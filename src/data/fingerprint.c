@@ -23,7 +23,7 @@ static uLong add_to_fingerprint(uLong sum, const data_part *part)
     sum = crc32_z(sum, (const Bytef *)&(uint64_t){part->count}, sizeof(uint64_t));
     for (size_t i = 0; i < part->count; i++) {
         const sample_set *set = part->samples;
-        const size_t target = 4 * sample_set_target_size(set);
+        const size_t target = 4 * sample_set_target_step(set);
         if (target > 0)
             sum = crc32_z(sum, (const Bytef *)set->targets + part->rows[i] * target, target);
         if (i % DIVIDE_UP(part->count, SAMPLES_READ) != 0)

@@ -1,6 +1,7 @@
 /* Sets of samples: checking them, and matching them with a network's input. */
 #include "data/array_stream.h"
 #include "data/pictures.h"
+#include "data/sequences.h"
 #include "data/stored.h"
 
 #include <math.h>
@@ -8,6 +9,9 @@
 
 xarxa_status sample_set_view(const sample_set *self, shape input, bool *planar)
 {
+    *planar = false;
+    if (input.kind == SHAPE_SEQUENCE)
+        return sequences_view(self, input, &(int){0});
     const shape own = self->shape;
     const shape other_axes = self->planar
                                  ? (shape){own.width, own.channels, own.height, SHAPE_IMAGE}
@@ -92,7 +96,7 @@ __attribute__((target("avx2"))) static bool all_finite_avx2(const float *values,
 }
 #endif
 
-static bool all_finite(const float *values, size_t count)
+bool values_are_finite(const float *values, size_t count)
 {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2"))
@@ -104,7 +108,7 @@ static bool all_finite(const float *values, size_t count)
 xarxa_status values_check_finite(const char *origin, const char *what, const float *values,
                                  size_t first, size_t count, size_t size)
 {
-    if (all_finite(values, count * size))
+    if (values_are_finite(values, count * size))
         return XARXA_OK;
     size_t i = 0;
     while (isfinite(values[i]))
@@ -140,13 +144,17 @@ xarxa_status sample_set_check(sample_set *self)
                     self->origin);
     if (self->rows)
         TRY(stored_check_rows(self));
-    if (self->type == TYPE_F32 && self->inputs)
+    if (self->tokens > 0 || self->shape.kind == SHAPE_SEQUENCE)
+        TRY(sequences_check(self));
+    else if (self->type == TYPE_F32 && self->inputs)
         TRY(values_check_finite(self->origin, "value", self->inputs, 0, self->count, size));
     return sample_set_check_targets(self);
 }
 
 xarxa_status sample_set_check_targets(sample_set *self)
 {
+    if (self->target_steps > 0)
+        return sequences_check_targets(self);
     if (self->task == TASK_REGRESS)
         return values_check_finite(self->origin, "target", self->targets, 0, self->count,
                                    (size_t)self->outputs);
@@ -192,6 +200,9 @@ xarxa_status sample_set_change_task(sample_set *self, task_kind task)
 {
     if (task == TASK_NONE || self->task == TASK_NONE || self->task == task)
         return XARXA_OK;
+    if (self->target_steps > 0)
+        return FAIL(XARXA_ERROR_USAGE, "%s: the targets of its steps are %s; leave `task` out",
+                    self->origin, task == TASK_REGRESS ? "classes" : "numbers");
     void *targets = memory_allocate(self->count, sizeof(float));
     if (!targets)
         return XARXA_ERROR_MEMORY;
@@ -210,6 +221,7 @@ void sample_set_free(sample_set *self)
     if (!self->borrowed) {
         free(self->inputs);
         free(self->targets);
+        free(self->lengths);
     }
     picture_files_free(self->files);
     free(self->numbers);

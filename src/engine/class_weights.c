@@ -11,16 +11,21 @@ xarxa_status feed_balance_classes(feed *self)
     if (self->engine->setting.loss != LOSS_CE)
         return FAIL(XARXA_ERROR_USAGE,
                     "`class_weights` needs classes, an output for each, and `loss=ce`");
-    const int32_t *labels = part->samples->targets;
     const size_t classes = xarxa_model_class_count(model), stride = parameter_stride((int)classes);
     TRY(ALLOCATE(self->class_weights, stride));
-    size_t *counts, present = 0;
+    size_t *counts, present = 0, total = 0;
     TRY(ALLOCATE(counts, classes));
-    for (size_t i = 0; i < part->count; i++)
-        present += counts[labels[part->rows[i]]]++ == 0;
+    for (size_t i = 0; i < part->count; i++) {
+        const int32_t *labels = feed_targets(self, part->rows[i]);
+        for (size_t place = 0; place < sample_set_places(part->samples); place++)
+            if (labels[place] >= 0) {
+                present += counts[labels[place]]++ == 0;
+                total++;
+            }
+    }
     for (size_t i = 0; i < classes; i++)
         self->class_weights[i] =
-            counts[i] ? (float)((double)part->count / (double)(present * counts[i])) : 1;
+            counts[i] ? (float)((double)total / (double)(present * counts[i])) : 1;
     free(counts);
     return engine_allocate(self->engine, &self->data.class_weights, TYPE_F32, stride,
                            self->class_weights);
@@ -28,8 +33,8 @@ xarxa_status feed_balance_classes(feed *self)
 
 double feed_weight(const feed *self, size_t first, size_t end)
 {
-    if (!self->class_weights)
-        return (double)(end - first);
+    if (!self->class_weights || self->weight_before)
+        return feed_loss_divisor(self, first, end);
     const int32_t *labels = self->part->samples->targets;
     double sum = 0;
     for (size_t i = first; i < end; i++)

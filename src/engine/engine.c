@@ -115,6 +115,22 @@ xarxa_status engine_open(engine *self, const xarxa_model *model,
                                 model->network->input.channels, NULL);
 }
 
+xarxa_status engine_choose_network(engine *self, plan_data *data, network *resized)
+{
+    data->network = resized;
+    data->input_scaling = self->input_scaling;
+    if (!resized)
+        return XARXA_OK;
+    for (int i = 0; i < resized->count; i++) { /* what folding has changed */
+        resized->layers[i].kind = self->setting.network->layers[i].kind;
+        resized->layers[i].has_bias = self->setting.network->layers[i].has_bias;
+    }
+    if (resized->tokens == 0)
+        return XARXA_OK;
+    return engine_place_scaling(self, &data->input_scaling, &(scaling){0}, resized->input.channels,
+                                NULL);
+}
+
 void engine_close(engine *self)
 {
     engine_drop_plans(self);

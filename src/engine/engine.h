@@ -61,6 +61,16 @@ void engine_drop_plans(engine *self);
  * or NaN; training finds that out from the losses, with all ranks. */
 xarxa_status engine_run(engine *self, plan_request request, float *outputs);
 
+/* The network that plans for this data are made of. */
+static inline const network *engine_network(const engine *self, const plan_data *data)
+{
+    return data->network ? data->network : self->setting.network;
+}
+
+/* Has `data` read by `resized`, the model's network for other steps, or if that is NULL by the
+ * engine's own, and gives it its scaling. `resized` must outlast the plans' use. */
+xarxa_status engine_choose_network(engine *self, plan_data *data, network *resized);
+
 /* ---- engine_weights.c ---- */
 
 /* The part of engine_open() that sets `setting.state.weights` and `rounded`. */

@@ -18,26 +18,38 @@ xarxa_status feed_start(feed *self, engine *engine, const data_part *part,
     memcpy(self->order, part->rows, part->count * sizeof *self->order);
 
     plan_data *data = &self->data;
-    *data = (plan_data){
-        .input_scaling = engine->input_scaling, .rows = samples->count, .positions = part->count};
-    TRY(sample_set_view(samples, engine->model->network->input, &data->planar));
+    *data = (plan_data){.rows = samples->count,
+                        .positions = part->count,
+                        .target_overlap = samples->target_overlap};
+    TRY(model_view_samples(engine->model, samples, &self->resized, &data->planar));
+    TRY(engine_choose_network(engine, data, self->resized));
     TRY(feed_place_samples(self, options));
+    TRY(feed_place_lengths(self));
+    TRY(feed_mark_targets(self));
     if (choice_index(options->class_weights, class_weighting_names) > 0)
         TRY(feed_balance_classes(self));
     TRY(feed_place_targets(self));
     const scaling *targets = model_target_scaling(engine->model);
     if (targets->count > 0 || samples->target_offsets)
         TRY(engine_place_scaling(engine, &data->target_scaling, targets,
-                                 (int)xarxa_model_output_size(engine->model),
-                                 samples->target_offsets));
+                                 (int)model_outputs(engine->model), samples->target_offsets));
     TRY(engine_allocate(engine, &data->order, TYPE_I32, part->count, NULL));
     TRY(feed_place_order(self));
+    if (feed_loss_divisor(self, 0, part->count) == 0)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s: every step of %zu sample%s is ignored, so there is no loss to take; give "
+                    "some a target, or change `validation` or `limit`",
+                    samples->origin, part->count, part->count == 1 ? "" : "s");
     return engine_allocate(engine, &data->losses, TYPE_F32, part->count, NULL);
 }
 
 void feed_close(feed *self)
 {
     loader_free(self->loader);
+    network_free(self->resized);
+    free(self->lengths);
+    free(self->marked_targets);
+    free(self->weight_before);
     free(self->moved_target);
     free(self->staged);
     free(self->class_weights);

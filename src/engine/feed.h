@@ -23,6 +23,12 @@ typedef struct {
     void *staged;
     size_t staged_capacity, staged_size; /* in samples, and the values of each */
 
+    /* Of sequences; otherwise zeros. */
+    network *resized;      /* if their steps are not the model's */
+    float *lengths;        /* as the device takes them */
+    void *marked_targets;  /* a copy in which the loss can tell all places that do not count */
+    double *weight_before; /* each position of the epoch, unless every place weighs the same */
+
     /* Of targets that move with their pictures; otherwise zeros. */
     augmentation target_moves;
     float *moved_target;
@@ -38,6 +44,15 @@ typedef struct {
 xarxa_status feed_start(feed *self, engine *engine, const data_part *part,
                         const feed_options *options);
 void feed_close(feed *self);
+
+/* A row's targets as the loss has them. A place counts unless it begins with a negative class, or
+ * with NaN. */
+static inline const void *feed_targets(const feed *self, size_t row)
+{
+    const sample_set *samples = self->part->samples;
+    const float *all = self->marked_targets ? self->marked_targets : samples->targets;
+    return all + row * sample_set_target_step(samples);
+}
 
 /* Whether the device has all that any batch needs. */
 static inline bool feed_is_resident(const feed *self)
@@ -78,7 +93,8 @@ xarxa_status feed_stage(feed *self, size_t batch, const step_state *step);
  * are checked as they arrive. */
 xarxa_status feed_check_range(const feed *self, size_t count);
 
-/* Brings the samples and their targets to the device again, after they have changed in place. */
+/* Brings the samples and their targets to the device again, after they have changed in place. They
+ * may have gained lengths. */
 xarxa_status feed_reload(feed *self);
 
 /* ---- feed_targets.c ---- */
@@ -89,12 +105,27 @@ xarxa_status feed_place_targets(feed *self);
 /* Does to the targets at these positions what the gather does to their samples. */
 xarxa_status feed_move_targets(feed *self, size_t first, size_t count, uint64_t epoch_key);
 
+/* ---- feed_steps.c ---- */
+
+/* Brings the lengths to the device, if there are any. */
+xarxa_status feed_place_lengths(feed *self);
+
+/* Makes or renews `marked_targets`, if the samples' own would not do. */
+xarxa_status feed_mark_targets(feed *self);
+
+/* Makes or renews `weight_before`, if places differ. */
+xarxa_status feed_weigh_places(feed *self);
+
+/* What the losses of positions `first` to `end` are divided by, for their mean. */
+double feed_loss_divisor(const feed *self, size_t first, size_t end);
+
 /* ---- class_weights.c ---- */
 
 /* Gives each class that has samples the same total weight. */
 xarxa_status feed_balance_classes(feed *self);
 
-/* The weight in the loss of the samples at positions `first` to `end`. It averages 1 a sample. */
+/* The weight in the loss of the samples at positions `first` to `end`. Without ignored places it
+ * averages 1 a sample. */
 double feed_weight(const feed *self, size_t first, size_t end);
 
 #endif

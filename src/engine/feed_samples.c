@@ -19,6 +19,11 @@ static xarxa_status choose_augmentation(augmentation *self, const feed *feed, co
         (augmentation){.shape = input.kind == SHAPE_FLAT ? samples->shape : input,
                        .planar = input.kind == SHAPE_FLAT ? samples->planar : feed->data.planar};
     TRY(augmentation_parse(self, list));
+    if (augmentation_is_on(self) &&
+        (network_steps(feed->engine->model->network) > 0 || samples->shape.kind == SHAPE_SEQUENCE))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s: `augment` is for images, and these samples are sequences; leave it out",
+                    samples->origin);
     if (augmentation_is_on(self) && shape_pixels(self->shape) == 1)
         return FAIL(XARXA_ERROR_USAGE,
                     "%s: `augment` is for images, and these samples are lists of %d numbers",
@@ -110,6 +115,7 @@ xarxa_status feed_place_order(feed *self)
 {
     const size_t count = self->part->count;
     TRY(engine_upload(self->engine, self->data.order, self->order, count));
+    TRY(feed_weigh_places(self));
     if (!self->window_order)
         return XARXA_OK;
     for (size_t i = 0; i < count; i++)
@@ -130,21 +136,37 @@ static xarxa_status check_range(const feed *self, const void *values, size_t cou
 xarxa_status feed_check_range(const feed *self, size_t count)
 {
     const sample_set *samples = self->part->samples;
-    for (size_t i = 0; stored_values(samples) && i < count; i++)
-        TRY(check_range(self, stored_sample(samples, self->part->rows[i]), 1));
-    return XARXA_OK;
+    xarxa_status status = XARXA_OK;
+    for (size_t i = 0; stored_values(samples) && status == XARXA_OK && i < count; i++) {
+        const size_t row = self->part->rows[i];
+        const void *values = stored_sample(samples, row);
+        status = samples->lengths
+                     ? range_check_steps(self->engine, &self->data, values, samples->lengths[row])
+                     : range_check_stored(self->engine, &self->data, samples, values, 1);
+    }
+    if (status != XARXA_OK)
+        error_prefix("%s", samples->origin);
+    return status;
 }
 
 xarxa_status feed_reload(feed *self)
 {
     const sample_set *samples = self->part->samples;
+    const void *targets = feed_targets(self, 0);
+    if (samples->lengths && !tensor_present(self->data.lengths))
+        engine_drop_plans(self->engine);
+    TRY(feed_place_lengths(self));
+    TRY(feed_mark_targets(self));
+    if (feed_targets(self, 0) != targets)
+        TRY(feed_place_targets(self));
+    TRY(feed_weigh_places(self));
     if (self->engine->device->shares_host_memory)
         return XARXA_OK;
     if (!self->data.staged)
         TRY(engine_upload(self->engine, self->data.samples, samples->inputs,
                           samples->count * shape_size(samples->shape)));
-    return engine_upload(self->engine, self->data.targets, samples->targets,
-                         samples->count * sample_set_target_size(samples));
+    return engine_upload(self->engine, self->data.targets, feed_targets(self, 0),
+                         sample_set_target_count(samples));
 }
 
 xarxa_status feed_stage(feed *self, size_t batch, const step_state *step)

@@ -59,7 +59,7 @@ xarxa_status feed_place_targets(feed *self)
     /* The data's own must stay as they are. */
     return (self->moved_target ? engine_allocate : engine_share)(
         self->engine, &self->data.targets, samples->task == TASK_CLASSIFY ? TYPE_I32 : TYPE_F32,
-        samples->count * sample_set_target_size(samples), samples->targets);
+        sample_set_target_count(samples), feed_targets(self, 0));
 }
 
 xarxa_status feed_move_targets(feed *self, size_t first, size_t count, uint64_t epoch_key)

@@ -5,10 +5,9 @@
 
 #include <string.h>
 
-static xarxa_status make_tables(field_tables *self, const xarxa_model *model,
+static xarxa_status make_tables(field_tables *self, const xarxa_model *model, shape input,
                                 const sample_set *samples)
 {
-    const shape input = model->network->input;
     const size_t size = shape_size(input), stride = parameter_stride((int)size);
     const size_t run = self->planar ? shape_pixels(input) : 1;
     const float *shares = samples->rows ? samples->rows->shares : NULL;
@@ -59,7 +58,8 @@ xarxa_status fields_place(field_tables *placed, engine *engine, plan_data *data,
 {
     const size_t size = shape_size(samples->shape);
     field_tables made = {.count = (int)stored_fields(samples), .planar = data->planar};
-    xarxa_status status = make_tables(&made, engine->model, samples);
+    xarxa_status status =
+        make_tables(&made, engine->model, engine_network(engine, data)->input, samples);
     if (status == XARXA_OK && !are_alike(placed, &made, 3 * parameter_stride((int)size))) {
         if (placed->bounds)
             engine_drop_plans(engine);

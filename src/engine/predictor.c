@@ -5,11 +5,12 @@
 #include "base/traps.h"
 #include "data/array_stream.h"
 #include "data/offsets.h"
-#include "data/stored.h"
+#include "data/sequences.h"
 #include "engine/feed.h"
-#include "engine/range.h"
+#include "engine/lane.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { DEFAULT_BATCH = 64 };
 
@@ -19,11 +20,7 @@ struct xarxa_predictor {
     size_t output_size;
     bool raw;
     const double *output_offsets;
-    tensor staging;          /* room for a batch of floats */
-    plan_data sources[2][2]; /* the ways to read it: [as bytes][planar] */
-    plan_data encoded;       /* and as the fields of the latest data that had any */
-    const sample_set *encoded_set;
-    field_tables fields;
+    lane own, fitted; /* for its own steps, and for those of the latest data that had others */
 };
 
 static xarxa_status choose_layer(engine *engine, const char *name)
@@ -48,6 +45,16 @@ static xarxa_status choose_layer(engine *engine, const char *name)
     return XARXA_OK;
 }
 
+static xarxa_status choose_steps(network **resized, const network *own, int steps)
+{
+    *resized = NULL;
+    if (steps < 0 || (steps > 0 && network_steps(own) == 0))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "a predictor's steps are for a model of sequences, and are at least 1");
+    return steps == 0 || steps == network_steps(own) ? XARXA_OK
+                                                     : network_with_steps(resized, own, steps);
+}
+
 static xarxa_status open_predictor(xarxa_predictor *self, const xarxa_model *model,
                                    const xarxa_predictor_options *given)
 {
@@ -64,17 +71,10 @@ static xarxa_status open_predictor(xarxa_predictor *self, const xarxa_model *mod
         self->engine.setting.result = model->network->count - 1;
     if (options.layer)
         TRY(choose_layer(&self->engine, options.layer));
-    self->output_size = shape_size(network_shape(model->network, self->engine.setting.result));
-    TRY(engine_allocate(&self->engine, &self->staging, TYPE_F32,
-                        size_multiply(self->batch, xarxa_model_input_size(model)), NULL));
-    for (int as_bytes = 0; as_bytes < 2; as_bytes++)
-        for (int planar = 0; planar < 2; planar++) {
-            plan_data *source = &self->sources[as_bytes][planar];
-            *source = (plan_data){.samples = self->staging,
-                                  .input_scaling = self->engine.input_scaling,
-                                  .planar = planar};
-            source->samples.type = as_bytes ? TYPE_U8 : TYPE_F32;
-        }
+    network *resized;
+    TRY(choose_steps(&resized, model->network, options.steps));
+    TRY(lane_open(&self->own, &self->engine, self->batch, resized));
+    self->output_size = shape_size(self->own.result);
     return XARXA_OK;
 }
 
@@ -96,6 +96,25 @@ size_t xarxa_predictor_output_size(const xarxa_predictor *predictor)
     return predictor->output_size;
 }
 
+int xarxa_predictor_output_shape(const xarxa_predictor *predictor, int64_t *sizes)
+{
+    return shape_axes(predictor->own.result, sizes);
+}
+
+int predictor_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index)
+{
+    const shape result = predictor->own.result;
+    const data_part *part = &data->training;
+    if (result.kind != SHAPE_SEQUENCE)
+        return 0;
+    if (!part->rows || sequences_room(part->samples) == 0)
+        return result.width;
+    const engine *engine = &predictor->engine;
+    return network_length_at(engine_network(engine, &predictor->own.encoded),
+                             engine->setting.result,
+                             sequences_length(part->samples, part->rows[index]));
+}
+
 void predictor_set_profile(xarxa_predictor *predictor, profile *profile)
 {
     predictor->engine.profile = profile;
@@ -115,7 +134,8 @@ void xarxa_predictor_free(xarxa_predictor *predictor)
     if (!predictor)
         return;
     engine_close(&predictor->engine);
-    field_tables_free(&predictor->fields);
+    lane_close(&predictor->own);
+    lane_close(&predictor->fitted);
     free(predictor);
 }
 
@@ -146,87 +166,167 @@ static void interpret(const xarxa_predictor *self, float *values, size_t count)
                                                       offset_at(self->output_offsets, i));
 }
 
-static xarxa_status run_batch(xarxa_predictor *self, float *outputs, const plan_data *source,
-                              const void *samples, size_t count)
+/* Samples on their way through one of the lanes. */
+typedef struct {
+    lane *lane;
+    const plan_data *source;
+    const char *origin;
+} route;
+
+/* A lane of fewer steps than the predictor's has left its results closer together than they belong,
+ * so the last sample is moved first. */
+static void finish_steps(const xarxa_predictor *self, const lane *lane, float *outputs,
+                         const int32_t *lengths, size_t count)
 {
-    const xarxa_model *model = self->engine.model;
-    const size_t size = self->output_size;
-    const bool is_encoded = source == &self->encoded;
-    const size_t values = is_encoded ? (size_t)source->field_count : xarxa_model_input_size(model);
-    TRY(is_encoded ? range_check_stored(&self->engine, source, self->encoded_set, samples, count)
-                   : range_check_inputs(&self->engine, source, samples, count));
-    TRY(engine_upload(&self->engine, source->samples, samples, count * values));
-    TRY(engine_run(&self->engine, (plan_request){PLAN_PREDICT, (int)count, source}, outputs));
-    for (size_t i = 0; !self->raw && i < count; i++)
-        interpret(self, outputs + i * size, size);
+    const network *network = engine_network(&self->engine, &lane->encoded);
+    const size_t width = (size_t)lane->result.channels, size = shape_size(lane->result);
+    for (size_t i = count; i-- > 0;) {
+        float *values = outputs + i * self->output_size;
+        const size_t end = lengths ? width * (size_t)network_length_at(
+                                                 network, self->engine.setting.result, lengths[i])
+                                   : size;
+        if (size < self->output_size)
+            memmove(values, outputs + i * size, end * sizeof *values);
+        for (size_t first = 0; !self->raw && first < end; first += width)
+            interpret(self, values + first, width);
+        for (size_t j = end; j < self->output_size; j++)
+            values[j] = NAN;
+    }
+}
+
+static xarxa_status run_batch(xarxa_predictor *self, float *outputs, const route *way,
+                              const void *samples, const int32_t *lengths, size_t count)
+{
+    TRY(lane_run(way->lane, outputs, way->source, samples, lengths, count));
+    const bool has_steps = way->lane->result.kind == SHAPE_SEQUENCE;
+    if (has_steps)
+        finish_steps(self, way->lane, outputs, lengths, count);
+    for (size_t i = 0; !has_steps && !self->raw && i < count; i++)
+        interpret(self, outputs + i * self->output_size, self->output_size);
+    return XARXA_OK;
+}
+
+/* Refuses what the steps of sample `number` must not hold. A `length` of 0 means all of them. */
+static xarxa_status check_steps(const route *way, size_t number, const void *sample, int length)
+{
+    const shape input = way->lane->input;
+    const int tokens = way->lane->engine->model->network->tokens;
+    if (tokens > 0)
+        return steps_check_tokens(way->origin, number, sample, way->source->samples.type,
+                                  length > 0 ? length : input.channels, tokens);
+    return steps_check_finite(way->origin, number, sample, length > 0 ? length : input.width,
+                              input.channels);
+}
+
+xarxa_status xarxa_predict_sequences(xarxa_predictor *predictor, float *outputs,
+                                     const float *inputs, const int32_t *lengths, size_t count)
+{
+    HOLD_TRAPS();
+    lane *own = &predictor->own;
+    const route way = {own, &own->sources[false][true][lengths != NULL], "the inputs"};
+    const size_t size = shape_size(own->input);
+    const int steps = network_steps(engine_network(&predictor->engine, way.source));
+    if (lengths && steps == 0)
+        return FAIL(XARXA_ERROR_USAGE, "the model's input is %s, and only sequences have lengths",
+                    shape_text(own->input).text);
+    if (lengths)
+        TRY(lengths_check(way.origin, lengths, count, steps));
+    for (size_t done = 0; done < count; done += predictor->batch) {
+        const size_t batch = MIN(predictor->batch, count - done);
+        if (steps == 0)
+            TRY(values_check_finite(way.origin, "value", inputs + done * size, done, batch, size));
+        for (size_t i = done; steps > 0 && i < done + batch; i++)
+            TRY(check_steps(&way, i, inputs + i * size, lengths ? lengths[i] : 0));
+        TRY(run_batch(predictor, outputs + done * predictor->output_size, &way,
+                      inputs + done * size, lengths ? lengths + done : NULL, batch));
+    }
     return XARXA_OK;
 }
 
 xarxa_status xarxa_predict(xarxa_predictor *predictor, float *outputs, const float *inputs,
                            size_t count)
 {
-    HOLD_TRAPS();
-    const size_t input_size = xarxa_model_input_size(predictor->engine.model);
-    const size_t output_size = predictor->output_size;
-    const plan_data *source = &predictor->sources[false][true];
-    for (size_t done = 0; done < count; done += predictor->batch) {
-        const size_t batch = MIN(predictor->batch, count - done);
-        TRY(values_check_finite("the inputs", "value", inputs + done * input_size, done, batch,
-                                input_size));
-        TRY(run_batch(predictor, outputs + done * output_size, source, inputs + done * input_size,
-                      batch));
+    return xarxa_predict_sequences(predictor, outputs, inputs, NULL, count);
+}
+
+/* A batch of the part's samples, on the host. */
+typedef struct {
+    const data_part *part;
+    loader *loader; /* NULL for a stream */
+    size_t first, sample_bytes;
+    char *values;
+    int32_t *lengths; /* NULL if the samples have none */
+} batch_reader;
+
+static xarxa_status read_batch(const batch_reader *self, const route *way, size_t done,
+                               size_t count)
+{
+    const sample_set *samples = self->part->samples;
+    const size_t first = self->first + done;
+    TRY(self->loader ? loader_read(self->loader, self->values, done, count, 0)
+                     : array_stream_read(samples, self->values, first, count));
+    const bool has_tokens = way->lane->engine->model->network->tokens > 0;
+    for (size_t i = 0; (has_tokens || self->lengths) && i < count; i++) {
+        const size_t row = self->loader ? self->part->rows[first + i] : first + i;
+        if (self->lengths)
+            self->lengths[i] = samples->lengths[row];
+        if (has_tokens)
+            TRY(check_steps(way, sample_set_number(samples, row),
+                            self->values + i * self->sample_bytes,
+                            self->lengths ? self->lengths[i] : 0));
     }
     return XARXA_OK;
 }
 
-static xarxa_status run_loaded(xarxa_predictor *self, float *outputs, const plan_data *source,
-                               const loader_setting *setting)
+static xarxa_status run_part(xarxa_predictor *self, float *outputs, const route *way,
+                             batch_reader *reader, size_t count)
 {
-    const size_t size = loader_sample_size(setting);
-    loader *loader;
-    xarxa_status status = loader_create(&loader, setting);
-    void *values = memory_allocate(setting->batch, size * type_size(setting->samples->type));
-    status = values ? status : XARXA_ERROR_MEMORY;
-    for (size_t done = 0; status == XARXA_OK && done < setting->positions; done += setting->batch) {
-        const size_t batch = MIN(setting->batch, setting->positions - done);
-        status = loader_read(loader, values, done, batch, 0);
-        if (status == XARXA_OK)
-            status = run_batch(self, outputs + done * self->output_size, source, values, batch);
+    const sample_set *samples = reader->part->samples;
+    const loader_setting setting = {.samples = samples,
+                                    .order =
+                                        samples->stream ? NULL : reader->part->rows + reader->first,
+                                    .positions = count,
+                                    .batch = MIN(self->batch, count),
+                                    .helpers = feed_helper_count(self->engine.device)};
+    if (!samples->stream)
+        TRY(loader_create(&reader->loader, &setting));
+    reader->sample_bytes =
+        (samples->stream ? shape_size(samples->shape) : loader_sample_size(&setting)) *
+        type_size(samples->type);
+    if (!(reader->values = memory_allocate(setting.batch, reader->sample_bytes)))
+        return XARXA_ERROR_MEMORY;
+    if (samples->lengths)
+        TRY(ALLOCATE(reader->lengths, setting.batch));
+    for (size_t done = 0; done < count; done += setting.batch) {
+        const size_t batch = MIN(setting.batch, count - done);
+        TRY(read_batch(reader, way, done, batch));
+        TRY(run_batch(self, outputs + done * self->output_size, way, reader->values,
+                      reader->lengths, batch));
     }
-    free(values);
-    loader_free(loader);
-    return status;
+    return XARXA_OK;
 }
 
-static xarxa_status choose_source(xarxa_predictor *self, const plan_data **source,
-                                  const sample_set *samples)
+/* Takes over `resized`, the network for the samples' steps. */
+static xarxa_status choose_lane(xarxa_predictor *self, route *way, network *resized)
 {
-    bool planar;
-    TRY(sample_set_view(samples, self->engine.model->network->input, &planar));
-    *source = &self->sources[samples->type == TYPE_U8][planar];
-    if (!stored_is_encoded(samples))
+    const shape input = (resized ? resized : self->engine.model->network)->input;
+    way->lane = shape_equal(input, self->own.input) ? &self->own : &self->fitted;
+    if (shape_equal(input, way->lane->input)) {
+        network_free(resized);
+    } else {
+        const xarxa_status status = lane_open(way->lane, &self->engine, self->batch, resized);
+        if (status != XARXA_OK)
+            lane_close(way->lane);
+        TRY(status);
+    }
+    const shape result = way->lane->result;
+    if (result.kind == SHAPE_SEQUENCE ? result.width <= self->own.result.width
+                                      : shape_size(result) == self->output_size)
         return XARXA_OK;
-    *source = &self->encoded;
-    self->encoded_set = samples;
-    self->encoded.samples = self->staging;
-    self->encoded.planar = planar;
-    return fields_place(&self->fields, &self->engine, &self->encoded, samples);
-}
-
-static xarxa_status run_streamed(xarxa_predictor *self, float *outputs, const plan_data *source,
-                                 const sample_set *samples, size_t first, size_t count)
-{
-    const size_t size = shape_size(samples->shape) * type_size(samples->type);
-    void *values = memory_allocate(MIN(self->batch, count), size);
-    xarxa_status status = values ? XARXA_OK : XARXA_ERROR_MEMORY;
-    for (size_t done = 0; status == XARXA_OK && done < count; done += self->batch) {
-        const size_t batch = MIN(self->batch, count - done);
-        status = array_stream_read(samples, values, first + done, batch);
-        if (status == XARXA_OK)
-            status = run_batch(self, outputs + done * self->output_size, source, values, batch);
-    }
-    free(values);
-    return status;
+    return FAIL(XARXA_ERROR_USAGE,
+                "%s: a sample gives %s, but the predictor's outputs are %s; create it with the "
+                "steps of xarxa_data_steps()",
+                way->origin, shape_text(result).text, shape_text(self->own.result).text);
 }
 
 xarxa_status xarxa_predict_data(xarxa_predictor *predictor, float *outputs, const xarxa_data *data,
@@ -237,15 +337,16 @@ xarxa_status xarxa_predict_data(xarxa_predictor *predictor, float *outputs, cons
     if (first > part->count || count > part->count - first)
         return FAIL(XARXA_ERROR_USAGE, "%zu samples from %zu on were asked for, but there are %zu",
                     count, first, part->count);
-    const sample_set *samples = part->samples;
-    const plan_data *source;
-    TRY(choose_source(predictor, &source, samples));
-    if (samples->stream)
-        return run_streamed(predictor, outputs, source, samples, first, count);
-    return run_loaded(predictor, outputs, source,
-                      &(loader_setting){.samples = samples,
-                                        .order = part->rows + first,
-                                        .positions = count,
-                                        .batch = MIN(predictor->batch, count),
-                                        .helpers = feed_helper_count(predictor->engine.device)});
+    route way = {.origin = part->samples->origin};
+    network *resized;
+    bool planar;
+    TRY(model_view_samples(predictor->engine.model, part->samples, &resized, &planar));
+    TRY(choose_lane(predictor, &way, resized));
+    TRY(lane_choose_source(way.lane, &way.source, part->samples, planar));
+    batch_reader reader = {part, .first = first};
+    const xarxa_status status = run_part(predictor, outputs, &way, &reader, count);
+    loader_free(reader.loader);
+    free(reader.values);
+    free(reader.lengths);
+    return status;
 }

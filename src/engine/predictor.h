@@ -8,6 +8,9 @@
 /* From now on each op is timed into `profile`, which stays the caller's. */
 void predictor_set_profile(xarxa_predictor *predictor, profile *profile);
 
+/* The steps of its result for sample `index` of the training part; 0 unless that is a sequence. */
+int predictor_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index);
+
 /* For a model of targets whose digits a float cannot hold: from now on each output is given less
  * the offset that is returned for it. For any other predictor it is NULL, and nothing changes. */
 const double *predictor_centre_outputs(xarxa_predictor *predictor);

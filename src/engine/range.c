@@ -75,6 +75,12 @@ static xarxa_status check_input(const engine *engine, size_t channel, double val
     return XARXA_ERROR_INPUT;
 }
 
+/* Tokens stay in FP32. */
+static bool narrows_inputs(const engine *engine)
+{
+    return is_narrow(engine) && engine->setting.network->tokens == 0;
+}
+
 static bool every_byte_fits(const scaling *scaling)
 {
     for (int i = 0; i < scaling->count; i++)
@@ -83,15 +89,15 @@ static bool every_byte_fits(const scaling *scaling)
     return true;
 }
 
-xarxa_status range_check_inputs(const engine *engine, const plan_data *data, const void *samples,
-                                size_t count)
+static xarxa_status check_values(const engine *engine, const plan_data *data, const void *samples,
+                                 size_t end)
 {
     const scaling *scaling = &engine->model->inputs;
     const bool are_bytes = data->samples.type == TYPE_U8;
-    if (!is_narrow(engine) || (are_bytes && every_byte_fits(scaling)))
+    if (!narrows_inputs(engine) || (are_bytes && every_byte_fits(scaling)))
         return XARXA_OK;
     const shape input = engine->setting.network->input;
-    const size_t run = data->planar ? shape_pixels(input) : 1, end = count * shape_size(input);
+    const size_t run = data->planar && input.kind == SHAPE_IMAGE ? shape_pixels(input) : 1;
     for (size_t i = 0; i < end;)
         for (size_t channel = 0; channel < (size_t)input.channels; channel++)
             for (const size_t stop = i + run; i < stop; i++)
@@ -99,6 +105,20 @@ xarxa_status range_check_inputs(const engine *engine, const plan_data *data, con
                                 are_bytes ? (double)((const uint8_t *)samples)[i]
                                           : ((const float *)samples)[i]));
     return XARXA_OK;
+}
+
+xarxa_status range_check_inputs(const engine *engine, const plan_data *data, const void *samples,
+                                size_t count)
+{
+    return check_values(engine, data, samples,
+                        count * shape_size(engine_network(engine, data)->input));
+}
+
+xarxa_status range_check_steps(const engine *engine, const plan_data *data, const void *sample,
+                               int length)
+{
+    return check_values(engine, data, sample,
+                        (size_t)length * (size_t)engine->setting.network->input.channels);
 }
 
 xarxa_status range_check_stored(const engine *engine, const plan_data *data, const sample_set *set,

@@ -15,6 +15,10 @@ xarxa_status range_check_trained_weights(engine *engine);
 xarxa_status range_check_inputs(const engine *engine, const plan_data *data, const void *samples,
                                 size_t count);
 
+/* The same for the first `length` steps of one sequence. */
+xarxa_status range_check_steps(const engine *engine, const plan_data *data, const void *sample,
+                               int length);
+
 /* The same for samples as `set` stores them, which may be as fields. */
 xarxa_status range_check_stored(const engine *engine, const plan_data *data, const sample_set *set,
                                 const void *samples, size_t count);

@@ -18,12 +18,13 @@ static xarxa_status open_network(creation *self, const char *source)
     const xarxa_model *donor = self->weights.model;
     network_fit fit = {.overrides = !self->options.weights};
     if (self->data) {
-        fit.input = self->data->schema.input;
-        fit.outputs = self->data->schema.outputs;
+        TRY(model_fit_to_data(&fit, self->data, source));
     } else if (donor) {
         fit.input = donor->network->input;
-        fit.outputs = (int)xarxa_model_output_size(donor);
+        fit.outputs = (int)model_outputs(donor);
     }
+    if (donor && donor->network->tokens > 0) /* the weights have a row for each of its own */
+        fit.tokens = donor->network->tokens;
     if (source)
         return network_open(&model->network, source, fit, &model->notes);
     if (donor)
@@ -31,7 +32,7 @@ static xarxa_status open_network(creation *self, const char *source)
                              (network_fit){0});
     if (!self->data || self->options.weights)
         return FAIL(XARXA_ERROR_USAGE, "there is no network; give one with `network`");
-    return model_choose_network(model, fit.input, fit.outputs);
+    return model_choose_network(model, self->data);
 }
 
 static xarxa_status refit(creation *self, network_fit fit)
@@ -96,7 +97,8 @@ static xarxa_status fit_head(creation *self)
     const data_schema *schema = &self->data->schema;
     const int size = network->layers[head].output.channels;
     const bool is_binary = size == 1 && schema->task == TASK_CLASSIFY && schema->outputs <= 2;
-    if (size == schema->outputs || is_binary || (size_t)size != shape_size(network_output(network)))
+    if (size == schema->outputs || is_binary || (size_t)size != network_result_size(network) ||
+        network->layers[head].is_tied)
         return XARXA_OK;
     if (!self->head_is_new)
         TRY(renew_head(self, &network->layers[head]));
@@ -111,10 +113,10 @@ static void adopt_schema(creation *self)
 {
     xarxa_model *model = self->model;
     const xarxa_model *donor = self->weights.model;
-    const size_t outputs = xarxa_model_output_size(model);
+    const size_t outputs = model_outputs(model);
     if (self->data && self->data->schema.task != TASK_NONE) {
         model->schema = schema_copy(&self->data->schema);
-    } else if (donor && xarxa_model_output_size(donor) == outputs) {
+    } else if (donor && model_outputs(donor) == outputs) {
         model->schema = schema_copy(&donor->schema);
         model->task_is_guess = donor->task_is_guess;
     } else {
@@ -125,7 +127,7 @@ static void adopt_schema(creation *self)
     const bool loses_probabilities =
         donor && donor->loss == LOSS_BCE && self->head_is_new && model->schema.task == TASK_REGRESS;
     if (donor && donor->schema.task == model->schema.task && !loses_probabilities &&
-        (xarxa_model_output_size(donor) == 1) == (outputs == 1))
+        (model_outputs(donor) == 1) == (outputs == 1))
         model->loss = donor->loss;
 }
 
@@ -156,6 +158,13 @@ static xarxa_status scale_inputs(creation *self, const data_part *training)
 {
     xarxa_model *model = self->model;
     const char *name = self->options.normalize;
+    if (model->network->tokens > 0) { /* which are never scaled; targets may be */
+        int method;
+        TRY(text_choose(&method, name, normalization_names, "normalisation"));
+        const bool has_numbers = training && training->samples->task == TASK_REGRESS;
+        model->normalize = has_numbers ? (normalization)method : NORMALIZE_NONE;
+        return XARXA_OK;
+    }
     const xarxa_model *donor = self->weights.model;
     if (donor && donor->network->input.channels != model->network->input.channels)
         donor = NULL;
@@ -183,7 +192,7 @@ static xarxa_status scale_targets(creation *self, const data_part *training)
     if (model->schema.task != TASK_REGRESS)
         return XARXA_OK;
     if (donor && !self->head_is_new && (!self->options.normalize || donor->is_foreign) &&
-        xarxa_model_output_size(donor) == xarxa_model_output_size(model))
+        model_outputs(donor) == model_outputs(model))
         return scaling_copy(&model->targets, &donor->targets);
     if (model->normalize != NORMALIZE_STANDARD || !training ||
         training->samples->task != TASK_REGRESS)

@@ -2,7 +2,7 @@
 #include "model/model.h"
 #include "net/builder.h"
 
-enum { HIDDEN = 128, LEAST_SIDE = 8, LARGE_SIDE = 64 };
+enum { HIDDEN = 128, RECURRENT = 64, LEAST_SIDE = 8, LARGE_SIDE = 64 };
 
 static const layer_kind *const rectifier = &activation_layers[ACTIVATION_RELU];
 
@@ -40,13 +40,32 @@ static xarxa_status add_body(network_builder *self, shape input)
     return large ? XARXA_OK : add_hidden_layer(self);
 }
 
-static xarxa_status build(network_builder *self, network **result, shape input, int outputs)
+/* A recurrent layer takes any length. With a target at each step it must not look ahead, since the
+ * target may be the next input. */
+static xarxa_status add_recurrent_body(network_builder *self, const xarxa_data *data)
 {
+    const bool keeps_steps = data->samples.target_steps > 0;
+    if (data->schema.tokens > 0)
+        TRY(builder_append(
+            self, &embedding_layer,
+            WORDS(word_count(NULL, RECURRENT), word_count("tokens", data->schema.tokens))));
+    if (keeps_steps)
+        return builder_append(self, &gru_layer, WORDS(word_count(NULL, RECURRENT)));
+    TRY(builder_append(self, &gru_layer,
+                       WORDS(word_count(NULL, RECURRENT), word_text("bidirectional", "yes"))));
+    return builder_append(self, &avgpool_layer, WORDS(word_text(NULL, "global")));
+}
+
+static xarxa_status build(network_builder *self, network **result, const xarxa_data *data)
+{
+    const shape input = data->schema.input;
+    const int outputs = data->schema.outputs;
     if (outputs == 0)
         return FAIL(XARXA_ERROR_INPUT,
                     "its outputs need data with targets; give that, or a network");
     TRY(builder_start(self, input));
-    TRY(add_body(self, input));
+    TRY(input.kind == SHAPE_SEQUENCE || data->schema.tokens > 0 ? add_recurrent_body(self, data)
+                                                                : add_body(self, input));
     TRY(builder_append(self, &linear_layer, WORDS(word_count(NULL, outputs))));
     return builder_finish(self, result);
 }
@@ -57,10 +76,10 @@ xarxa_status model_choose_recipe(xarxa_model *self, const char *options)
     return text_copy(&self->recipe, options);
 }
 
-xarxa_status model_choose_network(xarxa_model *self, shape input, int outputs)
+xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data)
 {
     network_builder builder = {0};
-    const xarxa_status status = build(&builder, &self->network, input, outputs);
+    const xarxa_status status = build(&builder, &self->network, data);
     builder_free(&builder);
     if (status != XARXA_OK) {
         error_prefix("the default network");

@@ -1,11 +1,13 @@
 /* What can be asked of a model, and whether data fits it. */
 #include "model/model.h"
 
+#include "data/sequences.h"
 #include "data/targets.h"
 
 void model_set_task(xarxa_model *self, task_kind task)
 {
-    const size_t outputs = xarxa_model_output_size(self);
+    const size_t outputs = model_outputs(self);
+    self->schema.tokens = self->network->tokens;
     self->schema.task = task;
     self->schema.input = self->network->input;
     self->schema.output = network_output(self->network);
@@ -28,7 +30,9 @@ void model_meet_data(xarxa_model *self, const xarxa_data *data)
 
 static xarxa_status check_labels(const xarxa_model *self, const sample_set *samples)
 {
-    const size_t outputs = xarxa_model_output_size(self), classes = MAX(outputs, 2);
+    const size_t outputs = model_outputs(self), classes = MAX(outputs, 2);
+    if (samples->target_steps > 0)
+        return sequences_count_classes(samples, (int)classes, &(int){0});
     const int32_t *labels = samples->targets;
     for (size_t i = 0; i < samples->count; i++)
         if ((size_t)labels[i] >= classes)
@@ -40,14 +44,30 @@ static xarxa_status check_labels(const xarxa_model *self, const sample_set *samp
     return XARXA_OK;
 }
 
-xarxa_status model_check_samples(const xarxa_model *self, const sample_set *samples,
-                                 bool with_targets)
+static xarxa_status check_places(shape output, const sample_set *samples)
+{
+    const int steps = output.kind == SHAPE_SEQUENCE ? output.width : 0;
+    if (steps == samples->target_steps || (steps == 1 && samples->target_steps == 0))
+        return XARXA_OK;
+    if (samples->target_steps == 0)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s: the targets are those of whole samples, but the network gives a result at "
+                    "each of %d steps; put 'pick last' or 'avgpool global' before its last layer",
+                    samples->origin, steps);
+    if (steps == 0)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s: each of %d steps has its own target, but the network gives one result for "
+                    "a whole sample; use one that keeps the steps, like 'gru 64; linear outputs'",
+                    samples->origin, samples->target_steps);
+    return FAIL(XARXA_ERROR_INPUT,
+                "%s: a sample has targets for %d steps, but the network gives %d; pad its "
+                "convolutions, or give a target for each step of its output",
+                samples->origin, samples->target_steps, steps);
+}
+
+xarxa_status model_check_targets(const xarxa_model *self, const sample_set *samples)
 {
     static const char *const kinds[] = {"nothing", "classes", "numbers"};
-    bool planar;
-    TRY(sample_set_view(samples, self->network->input, &planar));
-    if (!with_targets)
-        return XARXA_OK;
     if (samples->task != self->schema.task)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the model predicts %s, but the targets are %s; leave `task` out",
@@ -59,15 +79,32 @@ xarxa_status model_check_samples(const xarxa_model *self, const sample_set *samp
                     samples->origin, shape_text(self->schema.output).text);
     if (samples->task == TASK_CLASSIFY)
         return check_labels(self, samples);
-    if ((size_t)samples->outputs == xarxa_model_output_size(self))
+    if ((size_t)samples->outputs == model_outputs(self))
         return XARXA_OK;
-    error_set("%s: a sample has %d targets, but the network has %zu outputs; end it with "
+    error_set("%s: a %s has %d targets, but the network has %zu outputs; end it with "
               "'linear %d'",
-              samples->origin, samples->outputs, xarxa_model_output_size(self), samples->outputs);
+              samples->origin, samples->target_steps > 0 ? "step" : "sample", samples->outputs,
+              model_outputs(self), samples->outputs);
     if (self->schema.task == TASK_REGRESS && samples->outputs == 1 && !samples->horizon &&
-        !samples->borrowed && targets_traits(samples).are_whole)
+        !samples->borrowed && !samples->target_steps && targets_traits(samples).are_whole)
         error_append(", or give `task=classify` if they are classes");
     return XARXA_ERROR_INPUT;
+}
+
+xarxa_status model_check_samples(const xarxa_model *self, const sample_set *samples,
+                                 bool with_targets)
+{
+    network *resized;
+    TRY(model_view_samples(self, samples, &resized, &(bool){false}));
+    const shape output = network_output(resized ? resized : self->network);
+    network_free(resized);
+    if (self->network->tokens > 0)
+        TRY(sequences_count_tokens(samples, self->network->tokens, &(int){0}));
+    if (!with_targets)
+        return XARXA_OK;
+    if (samples->task != TASK_NONE)
+        TRY(check_places(output, samples));
+    return model_check_targets(self, samples);
 }
 
 int model_loss_layer(const xarxa_model *self)
@@ -99,7 +136,7 @@ size_t xarxa_model_output_size(const xarxa_model *model)
 
 size_t xarxa_model_class_count(const xarxa_model *model)
 {
-    return model->schema.task == TASK_CLASSIFY ? MAX(xarxa_model_output_size(model), 2) : 0;
+    return model->schema.task == TASK_CLASSIFY ? MAX(model_outputs(model), 2) : 0;
 }
 
 const char *xarxa_model_output_name(const xarxa_model *model, size_t index)

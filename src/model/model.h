@@ -26,6 +26,19 @@ struct xarxa_model {
     _Atomic(folded_network *) folded; /* made by the first predictor, and shared by the rest */
 };
 
+/* The steps of its output, each with a result of its own; 0 for a single result. */
+static inline int model_output_steps(const xarxa_model *self)
+{
+    const shape output = network_output(self->network);
+    return output.kind == SHAPE_SEQUENCE ? output.width : 0;
+}
+
+/* The outputs of one result. */
+static inline size_t model_outputs(const xarxa_model *self)
+{
+    return network_result_size(self->network);
+}
+
 /* Sets the task, and with it the usual loss. */
 void model_set_task(xarxa_model *self, task_kind task);
 
@@ -37,11 +50,24 @@ void model_meet_data(xarxa_model *self, const xarxa_data *data);
 xarxa_status model_check_samples(const xarxa_model *self, const sample_set *samples,
                                  bool with_targets);
 
+/* The part of that which does not depend on the number of steps. */
+xarxa_status model_check_targets(const xarxa_model *self, const sample_set *samples);
+
 /* The layer whose output goes into the loss: the last one's source, if the loss includes that. */
 int model_loss_layer(const xarxa_model *self);
 
 /* The targets' scaling under the model's loss. Those of `bce` are probabilities, and have none. */
 const scaling *model_target_scaling(const xarxa_model *self);
+
+/* ---- steps.c: sequences of any length ---- */
+
+/* How the model reads the samples, or why it cannot. `resized` gets its network for their number
+ * of steps, for the caller to free; or NULL if that is its own. */
+xarxa_status model_view_samples(const xarxa_model *self, const sample_set *samples,
+                                network **resized, bool *planar);
+
+/* The sizes of the data, for the network of `source`, which may be NULL. */
+xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const char *source);
 
 /* ---- ignored_inputs.c ---- */
 
@@ -50,8 +76,8 @@ xarxa_status model_note_ignored_inputs(const xarxa_model *self, const data_part 
 
 /* ---- default_network.c ---- */
 
-/* Gives the model a small network that suits these sizes, and a note of it. */
-xarxa_status model_choose_network(xarxa_model *self, shape input, int outputs);
+/* Gives the model a small network that suits the data, and a note of it. */
+xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data);
 
 /* Gives that network its recipe: options of the table's recipe section, with spaces between, as in
  * "steps=2000 lr=0.001 betas=0.9,0.99 nesterov=yes". xarxa_train() takes those that its caller has

@@ -67,7 +67,7 @@ static bool offers_classes(const xarxa_data *data, const char *source, const mod
                                &notes) == XARXA_OK
                       ? opened
                       : NULL;
-    const size_t outputs = planned ? shape_size(network_output(planned)) : 0;
+    const size_t outputs = planned ? network_result_size(planned) : 0;
     /* Ages fit among ImageNet's classes too. */
     const bool offers = data->targets_form_a_run ? outputs == data->outputs_as_classes
                                                  : outputs >= data->outputs_as_classes;

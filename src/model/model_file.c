@@ -113,10 +113,12 @@ static xarxa_status read_preprocessing(xarxa_model *self, json_t *record)
     self->normalize = (normalization)method;
     json_t *reader = json_object_get(record, "reader");
     self->schema.reader = json_is_object(reader) ? json_incref(reader) : NULL;
+    if (self->network->tokens > 0 && !json_is_null(json_object_get(record, "inputs")))
+        return FAIL(XARXA_ERROR_INPUT, "the preprocessing scales the inputs, but they are tokens");
     TRY(scaling_from_json(&self->inputs, json_object_get(record, "inputs"),
                           self->network->input.channels));
     return scaling_from_json(&self->targets, json_object_get(record, "targets"),
-                             (int)xarxa_model_output_size(self));
+                             (int)model_outputs(self));
 }
 
 /* NULL where the file has no such key. */

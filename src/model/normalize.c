@@ -1,6 +1,7 @@
 /* Measures the normalisation of inputs and targets. */
 #include "model/normalize.h"
 
+#include "data/sequences.h"
 #include "data/stored.h"
 
 #include <math.h>
@@ -83,6 +84,29 @@ static void sum_fields(position_sums to, const sample_set *samples, const data_p
     }
 }
 
+/* The same with a step for a sample, over those that exist or count. Returns their number. */
+static size_t sum_steps(position_sums to, const sample_table *table, const data_part *part)
+{
+    const sample_set *samples = table->samples;
+    const element_type type = table->are_inputs ? samples->type : TYPE_F32;
+    size_t count = 0;
+    for (const uint32_t *row = part->rows; row < part->rows + part->count; row++) {
+        const char *values =
+            table->are_inputs ? stored_sample(samples, *row) : sample_set_numbers(samples, *row);
+        const size_t steps =
+            (size_t)(table->are_inputs ? samples->lengths[*row] : samples->target_steps);
+        for (size_t step = 0; step < steps; step++, values += table->size * type_size(type)) {
+            if (!table->are_inputs && !sample_set_counts(samples, *row, step))
+                continue;
+            for (size_t i = 0; count == 0 && i < table->size; i++)
+                to.origins[i] = value_at(values, type, i);
+            add_distances(to, 0, values, type, table->size);
+            count++;
+        }
+    }
+    return count;
+}
+
 /* Leaves each channel's mean, and its deviation; or 0 for one that varies by rounding alone. */
 static void merge_positions(scaling *self, const sample_table *table, position_sums from,
                             double samples, double *stored_means)
@@ -129,11 +153,14 @@ static xarxa_status measure(scaling *self, const sample_table *table, const data
     double *room;
     TRY(ALLOCATE(room, 3 * table->size + table->channels));
     const position_sums sums = {room, room + table->size, room + 2 * table->size};
-    if (table->are_inputs && stored_fields(table->samples) < table->size)
+    size_t count = part->count;
+    if (table->are_inputs ? table->samples->lengths != NULL : table->samples->target_steps > 0)
+        count = sum_steps(sums, table, part);
+    else if (table->are_inputs && stored_fields(table->samples) < table->size)
         sum_fields(sums, table->samples, part);
     else
         sum_positions(sums, table, part);
-    merge_positions(self, table, sums, (double)part->count, room + 3 * table->size);
+    merge_positions(self, table, sums, (double)MAX(count, 1), room + 3 * table->size);
     settle_constants(self, table->are_inputs);
     free(room);
     return XARXA_OK;
@@ -165,7 +192,8 @@ static xarxa_status standardize(scaling *self, shape input, const data_part *par
     TRY(sample_set_view(samples, input, &planar));
     const sample_table table = {samples,
                                 samples->input_offsets,
-                                shape_size(input),
+                                samples->lengths ? (size_t)input.channels
+                                                 : shape_size(samples->shape),
                                 planar ? shape_pixels(input) : 1,
                                 (size_t)input.channels,
                                 true};
@@ -173,7 +201,9 @@ static xarxa_status standardize(scaling *self, shape input, const data_part *par
         return measure_by_image(self, table, part);
     TRY(measure(self, &table, part));
     /* Divided by its deviation, a rare category would drown the other inputs. */
-    for (int i = 0; samples->is_one_hot && input.kind == SHAPE_FLAT && i < self->count; i++)
+    const bool has_columns =
+        input.kind == SHAPE_FLAT || (input.kind == SHAPE_SEQUENCE && sequences_room(samples) > 0);
+    for (int i = 0; samples->is_one_hot && has_columns && i < self->count; i++)
         self->deviation[i] = samples->is_one_hot[i] ? 1 : self->deviation[i];
     return XARXA_OK;
 }

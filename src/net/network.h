@@ -101,6 +101,25 @@ static inline int network_steps(const network *self)
                                                 : 0;
 }
 
+/* The outputs of a sample, or where they are a sequence, of one step. */
+static inline size_t network_result_size(const network *self)
+{
+    const shape output = network_output(self);
+    return output.kind == SHAPE_SEQUENCE ? (size_t)output.channels : shape_size(output);
+}
+
+/* The steps that a layer whose output is a sequence gives for a sample of this length. */
+static inline int network_length_at(const network *self, int source, int length)
+{
+    if (source == NETWORK_INPUT)
+        return length;
+    const layer *maker = &self->layers[source];
+    const length_rule rule = maker->output_lengths;
+    if (rule.divisor == 0)
+        return maker->output.width;
+    return MAX(1, MIN((length + rule.added) / rule.divisor, maker->output.width));
+}
+
 static inline size_t parameter_size(const parameter *self)
 {
     return (size_t)self->columns * self->channels * self->taps;

@@ -166,6 +166,22 @@ static tensor emit_input(emitter *self)
     return batch;
 }
 
+/* Whatever lies beyond a sequence's length becomes zeros, before any product can meet it. */
+static tensor clear_padding(emitter *self, tensor batch)
+{
+    const network *network = self->setting->network;
+    if (!tensor_present(self->lengths))
+        return batch;
+    const element_type type = batch.type;
+    op *mask = add_input_op(
+        self, OP_MASK,
+        network->tokens > 0 ? shape_sequence(network_steps(network), 1) : network->input, &batch);
+    mask->tensors[SLOT_OUTPUT].type = batch.type = type;
+    mask->tensors[SLOT_LENGTHS] = self->lengths;
+    mask->length_rule = (length_rule){0, 1};
+    return batch;
+}
+
 static void emit_forward(emitter *self, int index)
 {
     const plan_state *state = &self->setting->state;
@@ -217,6 +233,9 @@ static void emit_loss(emitter *self)
     loss->data.loss = self->setting->loss;
     loss->data.place_weight =
         data->place_weight > 0 ? data->place_weight : 1 / (float)shape_pixels(loss->input);
+    loss->data.overlap = data->target_overlap;
+    if (self->request.goal == PLAN_EVALUATE)
+        loss->tensors[SLOT_CHOICES] = data->choices;
     loss->tensors[SLOT_INPUT] = last->pass.output;
     loss->tensors[SLOT_TARGETS] = data->targets;
     loss->tensors[SLOT_SCALING] = data->target_scaling;
@@ -284,8 +303,9 @@ xarxa_status plan_emit(plan *self, const plan_setting *setting)
     if (!setting->no_fusion)
         pool_before_activating(&state);
 
-    state.nodes[NETWORK_INPUT].pass.output = emit_input(&state);
+    const tensor batch = emit_input(&state);
     state.lengths = emit_lengths(&state);
+    state.nodes[NETWORK_INPUT].pass.output = clear_padding(&state, batch);
     for (int i = 0; i <= state.last; i++)
         if (state.nodes[i].readers > 0)
             emit_forward(&state, i);

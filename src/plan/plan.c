@@ -32,7 +32,10 @@ xarxa_status plan_create(plan **self, const plan_setting *setting, plan_request 
     TRY(ALLOCATE(*self, 1));
     (*self)->request = request;
     (*self)->norm_batch = norm_batch_of(setting, request.goal);
-    const xarxa_status status = build(*self, setting);
+    plan_setting fitted = *setting;
+    if (request.data && request.data->network)
+        fitted.network = request.data->network;
+    const xarxa_status status = build(*self, &fitted);
     if (status != XARXA_OK) {
         plan_free(*self, NULL);
         *self = NULL;

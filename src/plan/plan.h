@@ -39,6 +39,7 @@ typedef struct {
 
 /* Where the samples are. Without `order`, or when `staged`, `samples` holds just the batch. */
 typedef struct {
+    const network *network; /* the setting's, for sequences of other steps than that has; or NULL */
     tensor samples, input_scaling;
     tensor targets, target_scaling, class_weights;
     tensor order, losses;
@@ -61,7 +62,9 @@ typedef struct {
     /* Of sequences whose lengths differ: a float for each row, or without `order` for each of the
      * batch. `unit_scaling` is the two rows that leave one channel as it is. */
     tensor lengths, unit_scaling;
-    float place_weight; /* of a result at each step; 0 for the mean over all of them */
+    float place_weight;    /* of a result at each step; 0 for the mean over all of them */
+    size_t target_overlap; /* the values that a row of `targets` shares with the next */
+    tensor choices;        /* if present, evaluation writes the loss's CHOICES there */
 
     /* With this, a batch is the next steps of one sequence, from the step's `position` on. It has
      * the network's `state_size` floats, which begin as zeros. */

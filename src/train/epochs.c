@@ -20,8 +20,7 @@ xarxa_progress loop_describe(const loop *self, enum xarxa_event event)
         .position = (size_t)state->position,
         .samples = samples,
         .learning_rate = self->rate,
-        .train_loss =
-            state->position > 0 ? state->loss_sum / (double)state->position : state->train_loss,
+        .train_loss = state->position > 0 ? run_mean_loss(run) : state->train_loss,
         .val_loss = state->last.loss,
         .val_accuracy = state->last.accuracy,
         .val_rmse = state->last.rmse,

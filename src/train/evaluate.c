@@ -15,7 +15,7 @@ enum {
 
 struct target_errors {
     double absolute, squared;
-    double mean, spread; /* of the targets, by Welford's method */
+    double count, mean, spread; /* of the targets, by Welford's method */
 };
 
 static size_t choose_batch(const network *network, size_t known_to_fit)
@@ -26,18 +26,41 @@ static size_t choose_batch(const network *network, size_t known_to_fit)
     return MIN(MAX(known_to_fit, BATCH_VALUES / 4 / largest), GREATEST_BATCH);
 }
 
+static size_t places_of(const evaluator *self)
+{
+    return sample_set_places(self->feed.part->samples);
+}
+
+/* A score for each class of each step could be far more than is worth downloading. */
+static xarxa_status allocate_batch(evaluator *self, size_t classes)
+{
+    engine *engine = self->feed.engine;
+    const size_t outputs = model_outputs(engine->model), places = self->batch * places_of(self);
+    if (places_of(self) == 1 || classes != outputs)
+        return ALLOCATE(self->outputs, places * outputs);
+    TRY(ALLOCATE(self->choices, 2 * places));
+    return engine_allocate(engine, &self->feed.data.choices, TYPE_I32, 2 * places, NULL);
+}
+
 xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *part, size_t batch)
 {
     const xarxa_model *model = engine->model;
-    const size_t outputs = xarxa_model_output_size(model), classes = xarxa_model_class_count(model);
+    const size_t outputs = model_outputs(model), classes = xarxa_model_class_count(model);
     self->batch = MIN(choose_batch(model->network, batch), part->count);
     TRY(feed_start(&self->feed, engine, part, &(feed_options){.batch = self->batch}));
+    if (self->feed.resized)
+        self->batch = MIN(self->batch, choose_batch(self->feed.resized, batch));
     TRY(feed_check_range(&self->feed, part->count));
-    TRY(ALLOCATE(self->outputs, self->batch * outputs));
+    TRY(allocate_batch(self, classes));
+    const bool has_steps = part->samples->target_steps > 0;
     self->kept = classes > 0 ? 1 : MIN(outputs, MAX_KEPT_TARGETS);
-    TRY(ALLOCATE(self->losses, part->count * (1 + self->kept)));
+    self->values = part->count * (1 + self->kept + has_steps);
+    TRY(ALLOCATE(self->losses, self->values));
     self->predictions = self->losses + part->count;
+    self->shown = has_steps ? self->predictions + part->count * self->kept : NULL;
     self->result.samples = part->count;
+    self->result.places =
+        (size_t)llround(feed_loss_divisor(&self->feed, 0, part->count) * (double)places_of(self));
     self->result.classes = classes;
     self->result.baseline_rmse = data_part_baseline_rmse(part);
     if (classes == 0)
@@ -55,6 +78,7 @@ void evaluator_close(evaluator *self)
 {
     feed_close(&self->feed);
     free(self->outputs);
+    free(self->choices);
     free(self->losses);
     free(self->errors);
     free(self->result.per_class);
@@ -62,47 +86,70 @@ void evaluator_close(evaluator *self)
     *self = (evaluator){0};
 }
 
-/* Ties go to the lower class. The two accuracies hold counts until the end. */
-static size_t score_class(xarxa_evaluation *result, const xarxa_model *model, const float *outputs,
-                          size_t label)
+/* As the loss's CHOICES. */
+typedef struct {
+    size_t predicted, above_label;
+} choice;
+
+/* For place `index` of the batch. Ties go to the lower class. */
+static choice choose(const evaluator *self, size_t index, size_t label)
 {
-    const size_t count = xarxa_model_output_size(model);
-    size_t predicted = 0, above_label = 0;
+    if (self->choices)
+        return (choice){(size_t)self->choices[2 * index], (size_t)self->choices[2 * index + 1]};
+    const xarxa_model *model = self->feed.engine->model;
+    const size_t count = model_outputs(model);
+    const float *outputs = self->outputs + index * count;
+    choice result = {0, 0};
     if (count == 1)
-        predicted = outputs[0] > (model->loss == LOSS_BCE ? 0 : 0.5f);
+        result.predicted = outputs[0] > (model->loss == LOSS_BCE ? 0 : 0.5f);
     for (size_t i = 0; count > 1 && i < count; i++) {
-        predicted = outputs[i] > outputs[predicted] ? i : predicted;
-        above_label += i < label ? !(outputs[i] < outputs[label]) : outputs[i] > outputs[label];
+        result.predicted = outputs[i] > outputs[result.predicted] ? i : result.predicted;
+        result.above_label +=
+            i < label ? !(outputs[i] < outputs[label]) : outputs[i] > outputs[label];
     }
-    result->accuracy += predicted == label;
-    result->top5_accuracy += above_label < 5;
-    return predicted;
+    return result;
 }
 
-static void count_classes(evaluator *self)
+static void count_class(xarxa_evaluation *result, size_t label, size_t predicted)
 {
-    const data_part *part = self->feed.part;
-    xarxa_evaluation *result = &self->result;
-    for (size_t i = 0; i < part->count; i++) {
-        const size_t label = (size_t)((const int32_t *)part->samples->targets)[part->rows[i]];
-        const size_t predicted = (size_t)self->predictions[i];
-        result->per_class[label].samples++;
-        result->per_class[label].correct += predicted == label;
-        result->per_class[predicted].predicted++;
-        if (result->confusion)
-            result->confusion[label * result->classes + predicted]++;
+    result->per_class[label].samples++;
+    result->per_class[label].correct += predicted == label;
+    result->per_class[predicted].predicted++;
+    if (result->confusion)
+        result->confusion[label * result->classes + predicted]++;
+}
+
+/* Of the batch's `sample`, at this position. The two accuracies hold counts until the end. */
+static void score_classes(evaluator *self, size_t sample, size_t position)
+{
+    const int32_t *labels = feed_targets(&self->feed, self->feed.part->rows[position]);
+    bool has_mistake = false;
+    for (size_t place = 0, places = places_of(self); place < places; place++) {
+        if (labels[place] < 0)
+            continue;
+        const size_t label = (size_t)labels[place];
+        const choice made = choose(self, sample * places + place, label);
+        self->result.accuracy += made.predicted == label;
+        self->result.top5_accuracy += made.above_label < 5;
+        if (self->shown)
+            count_class(&self->result, label, made.predicted);
+        if (has_mistake)
+            continue;
+        has_mistake = made.predicted != label;
+        self->predictions[position] = (float)made.predicted;
+        if (self->shown)
+            self->shown[position] = (float)place;
     }
 }
 
 /* All is reckoned less the targets' offsets, as they are stored. */
-static void count_errors(const evaluator *self, const float *outputs, size_t row, size_t seen,
+static void count_errors(const evaluator *self, const float *outputs, const float *targets,
                          float *kept)
 {
     const xarxa_model *model = self->feed.engine->model;
     const sample_set *samples = self->feed.part->samples;
-    const float *targets = (const float *)samples->targets + row * (size_t)samples->outputs;
     struct target_errors *errors = self->errors;
-    for (size_t i = 0, count = xarxa_model_output_size(model); i < count; i++) {
+    for (size_t i = 0, count = model_outputs(model); i < count; i++) {
         const double answer = model->loss == LOSS_BCE
                                   ? 1 / (1 + exp(-(double)outputs[i]))
                                   : scaling_undo(&model->targets, i, outputs[i]);
@@ -112,8 +159,22 @@ static void count_errors(const evaluator *self, const float *outputs, size_t row
             kept[i] = (float)predicted;
         errors[i].absolute += fabs(error);
         errors[i].squared += error * error;
-        errors[i].mean += distance / (double)(seen + 1);
+        errors[i].mean += distance / ++errors[i].count;
         errors[i].spread += distance * (targets[i] - errors[i].mean);
+    }
+}
+
+static void score_numbers(evaluator *self, size_t sample, size_t position)
+{
+    const size_t outputs = model_outputs(self->feed.engine->model), places = places_of(self);
+    const float *targets = feed_targets(&self->feed, self->feed.part->rows[position]);
+    for (size_t place = 0; place < places; place++) {
+        if (isnan(targets[place * outputs]))
+            continue;
+        count_errors(self, self->outputs + (sample * places + place) * outputs,
+                     targets + place * outputs, self->predictions + position * self->kept);
+        if (self->shown)
+            self->shown[position] = (float)place;
     }
 }
 
@@ -122,7 +183,7 @@ static void clear(evaluator *self, size_t outputs)
     xarxa_evaluation *result = &self->result;
     result->loss = result->accuracy = result->top5_accuracy = 0;
     result->rmse = result->mae = result->r2 = 0;
-    memset(self->losses, 0, result->samples * (1 + self->kept) * sizeof(float));
+    memset(self->losses, 0, self->values * sizeof(float));
     if (self->errors)
         memset(self->errors, 0, outputs * sizeof *self->errors);
     if (result->per_class)
@@ -134,10 +195,10 @@ static void clear(evaluator *self, size_t outputs)
 static void summarize(evaluator *self, size_t outputs)
 {
     xarxa_evaluation *result = &self->result;
-    const double samples = (double)result->samples, values = samples * (double)outputs;
-    result->loss /= samples;
-    result->accuracy = self->errors ? NAN : result->accuracy / samples;
-    result->top5_accuracy = self->errors ? NAN : result->top5_accuracy / samples;
+    const double places = (double)result->places, values = places * (double)outputs;
+    result->loss /= feed_loss_divisor(&self->feed, 0, result->samples);
+    result->accuracy = self->errors ? NAN : result->accuracy / places;
+    result->top5_accuracy = self->errors ? NAN : result->top5_accuracy / places;
     for (size_t i = 0; self->errors && i < outputs; i++) {
         const struct target_errors *errors = &self->errors[i];
         result->mae += errors->absolute / values;
@@ -149,25 +210,50 @@ static void summarize(evaluator *self, size_t outputs)
         result->rmse = result->mae = result->r2 = NAN;
 }
 
-static xarxa_status run_batch(evaluator *self, span batch, size_t seen)
+static xarxa_status run_batch(evaluator *self, span batch)
 {
-    const xarxa_model *model = self->feed.engine->model;
-    const data_part *part = self->feed.part;
-    const void *targets = part->samples->targets;
-    const size_t outputs = xarxa_model_output_size(model);
     TRY(feed_run(&self->feed, PLAN_EVALUATE, (int)batch.count,
                  &(step_state){.position = (uint32_t)batch.first}, self->outputs));
+    if (self->choices)
+        TRY(engine_download(self->feed.engine, self->choices, self->feed.data.choices,
+                            2 * batch.count * places_of(self)));
     for (size_t i = 0; i < batch.count; i++) {
-        const size_t row = part->rows[batch.first + i];
-        const float *values = self->outputs + i * outputs;
-        float *kept = self->predictions + (batch.first + i) * self->kept;
-        if (self->errors)
-            count_errors(self, values, row, seen + i, kept);
-        else
-            *kept = (float)score_class(&self->result, model, values,
-                                       (size_t)((const int32_t *)targets)[row]);
+        if (self->shown)
+            self->shown[batch.first + i] = -1;
+        (self->errors ? score_numbers : score_classes)(self, i, batch.first + i);
     }
     return XARXA_OK;
+}
+
+static xarxa_status total_counts(cluster *cluster, size_t *counts, size_t count)
+{
+    enum { AT_ONCE = 4096 };
+    double totals[AT_ONCE];
+    for (size_t first = 0; cluster->ranks > 1 && first < count; first += AT_ONCE) {
+        const size_t taken = MIN(count - first, AT_ONCE);
+        for (size_t i = 0; i < taken; i++)
+            totals[i] = (double)counts[first + i];
+        TRY(cluster_total(cluster, totals, taken));
+        for (size_t i = 0; i < taken; i++)
+            counts[first + i] = (size_t)totals[i];
+    }
+    return XARXA_OK;
+}
+
+/* Every rank has each sample's prediction by now. Those of steps were counted as they came. */
+static xarxa_status count_classes(evaluator *self, cluster *cluster)
+{
+    const data_part *part = self->feed.part;
+    xarxa_evaluation *result = &self->result;
+    for (size_t i = 0; !self->shown && i < part->count; i++)
+        count_class(result, (size_t)*sample_set_labels(part->samples, part->rows[i]),
+                    (size_t)self->predictions[i]);
+    if (!self->shown)
+        return XARXA_OK;
+    TRY(total_counts(cluster, (size_t *)result->per_class,
+                     result->classes * sizeof *result->per_class / sizeof(size_t)));
+    return total_counts(cluster, result->confusion,
+                        result->confusion ? result->classes * result->classes : 0);
 }
 
 /* Each rank has its share's terms of every mean, and zeros for the samples of the others. */
@@ -182,25 +268,26 @@ static xarxa_status combine(evaluator *self, cluster *cluster)
     TRY(cluster_total(cluster, totals, COUNT_OF(totals)));
     for (size_t i = 0; i < COUNT_OF(means); i++)
         *means[i] = totals[i];
-    return sum_floats(cluster, self->losses, result->samples * (1 + self->kept));
+    return sum_floats(cluster, self->losses, self->values);
 }
 
 xarxa_status evaluator_run(evaluator *self, cluster *cluster)
 {
     xarxa_evaluation *result = &self->result;
-    const size_t outputs = xarxa_model_output_size(self->feed.engine->model);
+    const size_t outputs = model_outputs(self->feed.engine->model);
     const span own = span_share((span){0, result->samples}, cluster->rank, cluster->ranks, 1);
     clear(self, outputs);
     for (size_t seen = 0; seen < own.count; seen += self->batch)
-        TRY(run_batch(self, (span){own.first + seen, MIN(self->batch, own.count - seen)}, seen));
+        TRY(run_batch(self, (span){own.first + seen, MIN(self->batch, own.count - seen)}));
     TRY(feed_add_losses(&self->feed, own.first, own.first + own.count, &result->loss));
-    memcpy(self->losses + own.first, self->feed.losses, own.count * sizeof(float));
+    for (size_t i = 0; i < own.count; i++) {
+        const double divisor = feed_loss_divisor(&self->feed, own.first + i, own.first + i + 1);
+        self->losses[own.first + i] = divisor > 0 ? (float)(self->feed.losses[i] / divisor) : 0;
+    }
     summarize(self, outputs);
     TRY(combine(self, cluster));
     result->rmse = sqrt(result->rmse); /* of the mean square */
-    if (!self->errors)
-        count_classes(self);
-    return XARXA_OK;
+    return self->errors ? XARXA_OK : count_classes(self, cluster);
 }
 
 xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *model,

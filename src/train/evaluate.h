@@ -10,13 +10,16 @@ typedef struct {
     feed feed;
     size_t batch;
     float *outputs;               /* of a batch */
+    int32_t *choices;             /* in their place, where the device scores each step */
     struct target_errors *errors; /* for each target */
     xarxa_evaluation result;
 
     /* For each sample of the part: its loss, and `kept` values, which are its predicted class or
-     * its first predicted targets, as those are stored. Both lie in the allocation of `losses`. */
-    float *losses, *predictions;
-    size_t kept;
+     * its first predicted targets, as those are stored. Where each step has a result, those are of
+     * the step in `shown`: a mistake if there is any, or -1 if none counts. All lie in the
+     * allocation of `losses`, which has `values` floats. */
+    float *losses, *predictions, *shown;
+    size_t kept, values;
 } evaluator;
 
 /* `batch` is one that is known to fit; a larger is used where samples are small. */

@@ -10,7 +10,7 @@
 typedef struct {
     int epoch; /* 0 for none */
     xarxa_evaluation result;
-    float *losses, *predictions; /* laid out as the validator's */
+    float *losses, *predictions, *shown; /* laid out as the validator's */
 } validation_pass;
 
 /* It starts zeroed, and is closed whether or not opening it worked. */

@@ -16,7 +16,7 @@ xarxa_status validation_pass_take(validation_pass *self, const run *run)
     const evaluator *validator = &run->validator;
     const xarxa_evaluation *from = &validator->result;
     xarxa_evaluation *to = &self->result;
-    const size_t values = from->samples * (1 + validator->kept);
+    const size_t values = validator->values;
     const size_t cells = from->classes * from->classes;
     if (!self->losses)
         TRY(ALLOCATE(self->losses, values));
@@ -30,9 +30,11 @@ xarxa_status validation_pass_take(validation_pass *self, const run *run)
     if (from->confusion)
         memcpy(to->confusion, from->confusion, cells * sizeof *to->confusion);
     to->samples = from->samples;
+    to->places = from->places;
     to->classes = from->classes;
     to->r2 = from->r2;
     self->predictions = self->losses + from->samples;
+    self->shown = validator->shown ? self->losses + (validator->shown - validator->losses) : NULL;
     self->epoch = run->state.epoch;
     return XARXA_OK;
 }
@@ -42,6 +44,12 @@ void validation_pass_free(validation_pass *self)
     free(self->losses);
     free(self->result.per_class);
     free(self->result.confusion);
+}
+
+/* The place whose prediction the pass has kept for a sample; negative if it has none. */
+static int place_at(const validation_pass *pass, size_t position)
+{
+    return pass->shown ? (int)pass->shown[position] : 0;
 }
 
 /* ---- Classes ---- */
@@ -66,9 +74,9 @@ static json_t *describe_picture(const run *run, size_t row)
     return result;
 }
 
-static int32_t label_at(const data_part *part, size_t position)
+static int32_t label_at(const validation_pass *pass, const data_part *part, size_t position)
 {
-    return ((const int32_t *)part->samples->targets)[part->rows[position]];
+    return sample_set_labels(part->samples, part->rows[position])[place_at(pass, position)];
 }
 
 /* The positions of the mistakes with the highest losses, the worst first; returns their number. */
@@ -78,7 +86,8 @@ static size_t find_worst(size_t worst[MAX_WORST + 1], const validation_pass *pas
     const float *losses = pass->losses;
     size_t count = 0;
     for (size_t position = 0; position < part->count; position++) {
-        if ((int32_t)pass->predictions[position] == label_at(part, position))
+        if (place_at(pass, position) < 0 ||
+            (int32_t)pass->predictions[position] == label_at(pass, part, position))
             continue;
         size_t place = count;
         for (; place > 0 && losses[worst[place - 1]] < losses[position]; place--)
@@ -98,9 +107,11 @@ static xarxa_status add_worst(json_t *facts, const validation_pass *pass, const 
     for (size_t i = 0, count = find_worst(worst, pass, part); i < count; i++) {
         const size_t row = part->rows[worst[i]];
         char name[512];
-        sample_set_name(part->samples, row, name, sizeof name);
+        const size_t length = sample_set_name(part->samples, row, name, sizeof name);
+        if (pass->shown && length < sizeof name)
+            snprintf(name + length, sizeof name - length, ", step %d", place_at(pass, worst[i]));
         TRY(json_push(list, json_pack("{so si si so so}", "name", json_text(name), "actual",
-                                      label_at(part, worst[i]), "predicted",
+                                      label_at(pass, part, worst[i]), "predicted",
                                       (int)pass->predictions[worst[i]], "loss",
                                       json_figure(pass->losses[worst[i]]), "picture",
                                       describe_picture(run, row))));
@@ -142,11 +153,13 @@ static xarxa_status add_targets(json_t *facts, const validation_pass *pass, cons
         TRY(json_push(targets, points));
         for (size_t i = 0; i < shown; i++) {
             const size_t position = i * part->count / shown;
-            const double predicted = pass->predictions[position * kept + target] +
-                                     offset_at(part->samples->target_offsets, target);
-            TRY(json_push(points, json_pack("[oo]",
-                                            json_figure(sample_set_target(
-                                                part->samples, part->rows[position], target)),
+            if (place_at(pass, position) < 0)
+                continue;
+            const double offset = offset_at(part->samples->target_offsets, target);
+            const double predicted = pass->predictions[position * kept + target] + offset;
+            const float *actual = sample_set_numbers(part->samples, part->rows[position]) +
+                                  (size_t)place_at(pass, position) * (size_t)part->samples->outputs;
+            TRY(json_push(points, json_pack("[oo]", json_figure(actual[target] + offset),
                                             json_figure(predicted))));
         }
     }
@@ -158,6 +171,8 @@ xarxa_status facts_validation(json_t **facts, const validation_pass *pass, const
     const xarxa_evaluation *result = &pass->result;
     *facts = json_pack("{si sI so}", "epoch", pass->epoch, "samples", (json_int_t)result->samples,
                        "r2", json_figure(run->cluster.ranks == 1 ? result->r2 : NAN));
+    if (pass->shown)
+        TRY(json_put(*facts, "places", json_integer((json_int_t)result->places)));
     if (result->classes == 0)
         return add_targets(*facts, pass, run);
     TRY(add_classes(*facts, result));

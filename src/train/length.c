@@ -31,12 +31,18 @@ bool run_epoch_is_over(const run *self)
     return (size_t)self->state.position == self->data->training.count || run_steps_left(self) <= 0;
 }
 
+double run_mean_loss(const run *self)
+{
+    const double divisor = feed_loss_divisor(&self->trainer.feed, 0, (size_t)self->state.position);
+    return divisor > 0 ? self->state.loss_sum / divisor : NAN;
+}
+
 void run_close_epoch(run *self)
 {
     run_state *state = &self->state;
     if ((size_t)state->position < self->data->training.count)
         state->cut = (epoch_cut){state->position, state->loss_sum};
-    state->train_loss = state->loss_sum / (double)state->position;
+    state->train_loss = run_mean_loss(self);
     state->epoch++;
     state->position = 0;
     state->loss_sum = 0;

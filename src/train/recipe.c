@@ -4,6 +4,7 @@
 #include "base/augment.h"
 #include "base/precision.h"
 #include "base/traps.h"
+#include "data/sequences.h"
 #include "data/targets.h"
 
 #include <stdio.h>
@@ -123,14 +124,15 @@ xarxa_status recipe_note_unused(const recipe *self, const xarxa_train_options *g
 
 static xarxa_status check_probabilities(const sample_set *samples)
 {
-    const size_t outputs = (size_t)samples->outputs;
-    for (size_t i = 0; samples->task == TASK_REGRESS && i < samples->count * outputs; i++) {
-        const double target = sample_set_target(samples, i / outputs, i % outputs);
-        if (target < 0 || target > 1)
+    const size_t outputs = (size_t)samples->outputs, size = sample_set_target_size(samples);
+    for (size_t i = 0; samples->task == TASK_REGRESS && i < samples->count * size; i++) {
+        const double target = sample_set_numbers(samples, i / size)[i % size] +
+                              offset_at(samples->target_offsets, i % outputs);
+        if ((target < 0 || target > 1) && sample_set_counts(samples, i / size, i % size / outputs))
             return FAIL(XARXA_ERROR_INPUT,
                         "%s: sample %zu (from 0) has the target %s, but `loss=bce` needs them "
                         "between 0 and 1; give `loss=mse`, mae or huber",
-                        samples->origin, i / outputs, text_real(target, 6).text);
+                        samples->origin, i / size, text_real(target, 6).text);
     }
     return XARXA_OK;
 }
@@ -140,7 +142,8 @@ static xarxa_status refuse_numbers(const char *what, const sample_set *samples)
 {
     error_set("%s is for classes, but the targets are numbers; leave it out",
               message_spell(what).text);
-    if (samples->task != TASK_REGRESS || !samples->targets || samples->borrowed || samples->horizon)
+    if (samples->task != TASK_REGRESS || !samples->targets || samples->borrowed ||
+        samples->horizon || samples->target_steps)
         return XARXA_ERROR_USAGE;
     const target_traits traits = targets_traits(samples);
     if (traits.are_one_hot || (traits.are_whole && samples->outputs == 1))
@@ -156,7 +159,7 @@ static xarxa_status check_loss(const recipe *self, const xarxa_model *model, con
     const char *what = self->loss == LOSS_CE ? "`loss=ce`" : "`label_smoothing`";
     if (model->schema.task != TASK_CLASSIFY)
         return refuse_numbers(what, &data->samples);
-    if (xarxa_model_output_size(model) == 1)
+    if (model_outputs(model) == 1)
         return FAIL(XARXA_ERROR_USAGE,
                     "%s needs an output for each class; leave it out, or end the network with "
                     "'linear outputs'",

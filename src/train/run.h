@@ -86,6 +86,9 @@ void run_close_epoch(run *self);
 /* Takes up the latest epoch again, if it was cut short. */
 void run_reopen_epoch(run *self);
 
+/* Over this epoch so far. */
+double run_mean_loss(const run *self);
+
 /* Sets `epochs`, `step`, `steps` and `last_samples`. */
 void run_describe_length(const run *self, xarxa_progress *progress);
 

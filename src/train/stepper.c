@@ -1,7 +1,9 @@
 /* Training a step at a time: a trainer whose whole data is one batch, which each call refills. */
 #include "base/traps.h"
+#include "data/sequences.h"
 #include "engine/range.h"
 #include "train/loss_scale.h"
+#include "train/sequence_batch.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,7 +37,9 @@ static xarxa_status open_trainer(xarxa_trainer *self)
     *samples = (sample_set){.count = count,
                             .shape = model->network->input,
                             .type = TYPE_F32,
-                            .planar = true,
+                            .planar = model->network->input.kind != SHAPE_SEQUENCE,
+                            .tokens = model->network->tokens,
+                            .target_steps = model_output_steps(model),
                             .task = model->schema.task,
                             .outputs = model->schema.outputs};
     TRY(text_copy(&samples->origin, "the batch"));
@@ -43,6 +47,8 @@ static xarxa_status open_trainer(xarxa_trainer *self)
     samples->targets = memory_allocate(count, sample_set_target_size(samples) * sizeof(float));
     if (!samples->inputs || !samples->targets)
         return XARXA_ERROR_MEMORY;
+    if (network_steps(model->network) > 0) /* the feed checks tokens before any has been given */
+        memset(samples->inputs, 0, count * shape_size(samples->shape) * sizeof(float));
     data_part *part = &self->batch.training;
     TRY(ALLOCATE(part->rows, count));
     for (part->samples = samples; part->count < count; part->count++)
@@ -104,6 +110,11 @@ static xarxa_status view_batch(sample_set *view, const xarxa_arrays *given, size
         return FAIL(XARXA_ERROR_USAGE,
                     "the batch has %zu samples, but the trainer's `batch` allows from 1 to %zu",
                     arrays.count, capacity);
+    if (arrays.steps != 0 || arrays.lengths || arrays.target_steps != 0) {
+        TRY(sample_set_borrow(view, &arrays, "the batch"));
+        view->origin = (char *)"the batch";
+        return sample_set_check(view);
+    }
     if (arrays.channels < 1 || arrays.height < 0 || arrays.width < 0 ||
         arrays.outputs < (arrays.targets ? 1 : 0))
         return FAIL(XARXA_ERROR_USAGE, "a batch needs its channels, and with targets its outputs");
@@ -141,16 +152,19 @@ static xarxa_status learn_task(xarxa_trainer *self, task_kind task)
 
 static xarxa_status check_batch(const xarxa_trainer *self, const sample_set *view)
 {
-    TRY(model_check_samples(self->model, view, true));
     const network *network = self->model->network;
+    if (network_steps(network) == 0)
+        TRY(model_check_samples(self->model, view, true));
     for (const layer *each = network->layers; each < network->layers + network->count; each++)
         if (view->count == 1 && layer_learns_from_batch(each) && shape_pixels(each->input) == 1)
             return FAIL(XARXA_ERROR_USAGE, "layer %s, a %s, needs at least 2 samples a step",
                         each->name, each->kind->name);
     const bool needs_probabilities = self->recipe.loss == LOSS_BCE && view->task == TASK_REGRESS;
     const float *targets = view->targets;
-    for (size_t i = 0; needs_probabilities && i < view->count * (size_t)view->outputs; i++)
-        if (targets[i] < 0 || targets[i] > 1)
+    const size_t size = sample_set_target_size(view);
+    for (size_t i = 0; needs_probabilities && i < view->count * size; i++)
+        if ((targets[i] < 0 || targets[i] > 1) &&
+            sample_set_counts(view, i / size, i % size / (size_t)view->outputs))
             return FAIL(XARXA_ERROR_INPUT, "the batch has the target %s, but bce needs 0 to 1",
                         text_real(targets[i], 6).text);
     return XARXA_OK;
@@ -187,7 +201,8 @@ static xarxa_status read_loss(xarxa_trainer *self, double *loss)
     *loss = 0;
     self->trainer.feed.spoiled = 0;
     TRY(trainer_add_losses(&self->trainer, 0, self->samples, loss));
-    *loss /= (double)self->samples;
+    const double divisor = feed_loss_divisor(&self->trainer.feed, 0, self->samples);
+    *loss = divisor > 0 ? *loss / divisor : 0;
     return XARXA_OK;
 }
 
@@ -214,8 +229,11 @@ xarxa_status xarxa_trainer_step_at(xarxa_trainer *trainer, double *loss, const x
     TRY(view_batch(&view, batch, (size_t)trainer->recipe.options.batch));
     TRY(learn_task(trainer, view.task));
     TRY(check_batch(trainer, &view));
+    if (network_steps(trainer->model->network) > 0)
+        TRY(sequence_batch_take(&trainer->batch.samples, &view, trainer->model));
+    else
+        copy_batch(&trainer->batch.samples, &view);
     trainer->model->task_is_guess = false;
-    copy_batch(&trainer->batch.samples, &view);
     TRY(feed_check_range(&trainer->trainer.feed, view.count));
     TRY(feed_reload(&trainer->trainer.feed));
 

@@ -119,7 +119,8 @@ static xarxa_status take_round(loop *self, int64_t steps_per_epoch)
         summed = position;
         const size_t done = position - own.first;
         if (position < end)
-            notify_within_round(self, done * round.count / own.count, loss / (double)done);
+            notify_within_round(self, done * round.count / own.count,
+                                loss / feed_loss_divisor(&trainer->feed, own.first, position));
         shown = system_seconds();
     }
     self->own_loss += loss;

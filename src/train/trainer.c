@@ -217,10 +217,10 @@ static xarxa_status run_idle(trainer *self, plan_goal goal, span samples, step_s
 xarxa_status trainer_step(trainer *self, int epoch, span batch, int64_t step, double rate)
 {
     const uint64_t seed = (uint64_t)self->recipe->options.seed;
+    const double weight = feed_weight(&self->feed, batch.first, batch.first + batch.count);
     step_state state = {.random_key = random_at(random_key(seed, STREAM_DROPOUT), (uint64_t)epoch),
                         .learning_rate = (float)rate,
-                        .gradient_scale = 1 / (float)feed_weight(&self->feed, batch.first,
-                                                                 batch.first + batch.count)};
+                        .gradient_scale = weight > 0 ? 1 / (float)weight : 0};
     const optimizer *optimizer = &self->recipe->optimizer;
     if (optimizer->kind != OPTIMIZER_SGD) {
         state.first_correction = (float)(1 / (1 - pow(optimizer->beta1, (double)(step + 1))));

@@ -1,6 +1,8 @@
 /* Checks how the training samples fall into classes. */
 #include "data/review/review.h"
 
+#include "data/sequences.h"
+
 /* Twenty samples of ten digits are a trial, and not a sign of quantities. */
 enum { LEAST_SUSPECT_CLASSES = 20 };
 
@@ -26,7 +28,7 @@ static bool has_one_class(const xarxa_data *data)
 {
     const data_part *part = &data->training;
     const sample_set *samples = part->samples;
-    if (samples->task != TASK_CLASSIFY)
+    if (samples->task != TASK_CLASSIFY || samples->target_steps > 0)
         return false;
     const int32_t label = label_at(part, 0), *labels = samples->targets;
     for (size_t i = 1; i < part->count; i++)
@@ -99,9 +101,51 @@ static xarxa_status warn_of_untrained(xarxa_data *self, const bool *is_trained)
                     class_name(self, example).text);
 }
 
+/* `trained` and `validated` are the steps of each class in the two parts. */
+static xarxa_status judge_steps(xarxa_data *self, const size_t *trained, const size_t *validated)
+{
+    size_t classes = 0, untrained = 0;
+    int32_t present = 0, example = 0;
+    for (int32_t label = self->schema.outputs; label-- > 0;)
+        if (trained[label] > 0) {
+            classes++;
+            present = label;
+        } else if (validated[label] > 0) {
+            untrained += validated[label];
+            example = label;
+        }
+    if (classes == 1)
+        return note_add(&self->notes,
+                        WARNING "%s: every counted step is of the class %s, so there is nothing to "
+                                "learn\n",
+                        self->training.samples->origin, class_name(self, present).text);
+    if (untrained == 0)
+        return XARXA_OK;
+    return note_add(&self->notes,
+                    WARNING "%s: no training step has the class of %s validation step%s, such as "
+                            "the class %s\n",
+                    self->validation.samples->origin, text_count((double)untrained).text,
+                    untrained == 1 ? "" : "s", class_name(self, example).text);
+}
+
+static xarxa_status review_steps(xarxa_data *self)
+{
+    const size_t classes = (size_t)self->schema.outputs;
+    size_t *counts;
+    TRY(ALLOCATE(counts, 2 * classes));
+    data_part_count_classes(&self->training, counts);
+    if (self->validation.count > 0)
+        data_part_count_classes(&self->validation, counts + classes);
+    const xarxa_status status = judge_steps(self, counts, counts + classes);
+    free(counts);
+    return status;
+}
+
 xarxa_status review_classes(xarxa_data *self, data_purpose purpose)
 {
     const data_part *part = &self->training;
+    if (part->samples->target_steps > 0)
+        return review_steps(self);
     if (has_one_class(self)) {
         const bool will_be_refused = purpose == DATA_FOR_TRAINING && part->count >= FEW_SAMPLES;
         return will_be_refused ? XARXA_OK

@@ -1,6 +1,8 @@
 /* Finds how each variable of a part's inputs or targets spreads, in one pass. */
 #include "data/review/review.h"
 
+#include "data/sequences.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -19,7 +21,7 @@ enum {
 static size_t sample_size(const measurement *self)
 {
     const sample_set *samples = self->part->samples;
-    return self->of_targets ? (size_t)samples->outputs : shape_size(samples->shape);
+    return self->of_targets ? sample_set_target_size(samples) : shape_size(samples->shape);
 }
 
 static xarxa_status list_variables(measurement *self, const xarxa_data *data)
@@ -27,7 +29,9 @@ static xarxa_status list_variables(measurement *self, const xarxa_data *data)
     const sample_set *samples = self->part->samples;
     const json_t *columns = self->of_targets ? NULL : data->number_inputs;
     const size_t size = sample_size(self), channels = (size_t)samples->shape.channels;
-    const size_t wanted = !self->of_targets ? channels : size <= WIDEST_READ_WHOLE ? size : 1;
+    const size_t outputs = (size_t)samples->outputs;
+    const size_t wanted = !self->of_targets ? channels : outputs <= WIDEST_READ_WHOLE ? outputs : 1;
+    const bool planar = samples->planar && !(self->of_targets && samples->target_steps > 0);
     const size_t count = columns ? json_array_size(columns) : wanted <= MOST_VARIABLES ? wanted : 1;
     TRY(ALLOCATE(self->variables, count));
     for (self->variable_count = 0; self->variable_count < count; self->variable_count++) {
@@ -35,10 +39,8 @@ static xarxa_status list_variables(measurement *self, const xarxa_data *data)
         const json_t *column = json_array_get(columns, i);
         variable *each = &self->variables[i];
         each->count = column ? 1 : size / count;
-        each->step = samples->planar ? 1 : count;
-        each->first = column            ? (size_t)number_at(column, "input")
-                      : samples->planar ? i * each->count
-                                        : i;
+        each->step = planar ? 1 : count;
+        each->first = column ? (size_t)number_at(column, "input") : planar ? i * each->count : i;
         each->offset = offset_at(
             self->of_targets ? samples->target_offsets : samples->input_offsets, each->first);
         each->name = column ? text_at(column, "name") : NULL;
@@ -66,13 +68,12 @@ static size_t spread_row(const data_part *part, size_t index, size_t count)
     return part->rows[count > 1 ? index * (part->count - 1) / (count - 1) : 0];
 }
 
-/* False for a broken picture, which is reported when training meets it. */
-static bool read_row(measurement *self, size_t row)
+static bool read_values(measurement *self, size_t row)
 {
     const sample_set *samples = self->part->samples;
     const size_t size = sample_size(self);
     if (self->of_targets) {
-        memcpy(self->values, (const float *)samples->targets + row * size, size * sizeof(float));
+        memcpy(self->values, sample_set_numbers(samples, row), size * sizeof(float));
         return true;
     }
     uint8_t *bytes = (uint8_t *)(self->values + size);
@@ -82,6 +83,37 @@ static bool read_row(measurement *self, size_t row)
     for (size_t i = 0; i < size; i++)
         self->values[i] = bytes[i];
     return is_read;
+}
+
+/* False for a broken picture, which is reported when training meets it. The steps that a sequence
+ * lacks, or whose targets are ignored, become NaN. */
+static bool read_row(measurement *self, size_t row)
+{
+    const sample_set *samples = self->part->samples;
+    if (!read_values(self, row))
+        return false;
+    const size_t steps = (size_t)(self->of_targets   ? samples->target_steps
+                                  : samples->lengths ? sequences_room(samples)
+                                                     : 0);
+    for (size_t step = 0; step < steps; step++) {
+        const size_t width = sample_size(self) / steps;
+        const bool exists = self->of_targets ? sample_set_counts(samples, row, step)
+                                             : step < (size_t)samples->lengths[row];
+        for (size_t i = 0; !exists && i < width; i++)
+            self->values[step * width + i] = NAN;
+    }
+    return true;
+}
+
+/* A variable's value at `index`, or else the nearest before or after it; 0 if it has none. */
+static float value_near(const measurement *self, const variable *of, size_t index)
+{
+    for (size_t i = 0; i < of->count; i++) {
+        const float value = self->values[of->first + (i <= index ? index - i : i) * of->step];
+        if (!isnan(value))
+            return value;
+    }
+    return 0;
 }
 
 static int by_value(const void *a, const void *b)
@@ -99,7 +131,7 @@ static xarxa_status place_centres(measurement *self)
     for (size_t i = 0; i < rows && read_row(self, spread_row(self->part, i, rows)); i++)
         for (size_t j = 0; j < self->variable_count; j++) {
             const variable *each = &self->variables[j];
-            pilots[j][i] = self->values[each->first + i * each->count / rows * each->step];
+            pilots[j][i] = value_near(self, each, i * each->count / rows);
         }
     for (size_t j = 0; j < self->variable_count; j++) {
         qsort(pilots[j], rows, sizeof **pilots, by_value);
@@ -165,6 +197,8 @@ static void add_row(measurement *self, size_t row, size_t earlier_row, bool find
         follow_trend(each, self->values[each->first], row - start, earlier_row - start);
         for (size_t i = 0; i < each->count; i++) {
             const float value = self->values[each->first + i * each->step];
+            if (isnan(value))
+                continue;
             add_to_extreme(&each->least, value, value < each->least.value, row);
             add_to_extreme(&each->greatest, value, value > each->greatest.value, row);
             if (finds_octaves)
@@ -193,7 +227,8 @@ xarxa_status measurement_take(measurement *self, const xarxa_data *data, bool re
         if (self->rows++ == 0)
             memcpy(self->first_values, self->values, size * sizeof(float));
         for (size_t j = 0; self->are_alike && j < size; j++)
-            self->are_alike = self->values[j] == self->first_values[j];
+            self->are_alike = self->values[j] == self->first_values[j] ||
+                              (isnan(self->values[j]) && isnan(self->first_values[j]));
         add_row(self, row, earlier_row, finds_octaves);
         earlier_row = row;
     }

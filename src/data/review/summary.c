@@ -55,6 +55,8 @@ static xarxa_status note_task(xarxa_data *self)
     else
         TRY(note_add(&self->notes, "task: regress %s target%s", text_count(outputs).text,
                      plural((size_t)outputs)));
+    if (self->training.samples->target_steps > 0)
+        TRY(note_add(&self->notes, ", at each step"));
     if (schema->names && outputs > 1)
         TRY(note_add(&self->notes, ", in output order"));
     return list_names(&self->notes, schema->names);
