@@ -4,6 +4,9 @@
 #include <float.h>
 #include <math.h>
 
+_Static_assert(offsetof(op_arguments, picture) + sizeof(op_image) == sizeof(op_arguments),
+               "it is hashed and compiled in as words, so it must end without padding");
+
 static op_image image_of(shape self)
 {
     return (op_image){self.channels, self.height, self.width};
@@ -39,18 +42,74 @@ static void describe_norms(op_arguments *arguments, const op *conv)
     arguments->norm_activation_parameter = norms->activation.parameter;
 }
 
+static void describe_attention(op_arguments *arguments, const op *self)
+{
+    const attention_setting *setting = &self->attention;
+    arguments->heads = setting->heads;
+    arguments->causal = setting->causal;
+    arguments->capacity = setting->capacity;
+    arguments->input_stride = (int)parameter_stride(setting->capacity);
+    arguments->score_scale = (float)sqrt((double)setting->heads / self->output.channels);
+    arguments->dropout_threshold = dropout_threshold(setting->dropout);
+    arguments->dropout_scale = 1 / (1 - setting->dropout);
+}
+
+static void describe_sequence_op(op_arguments *arguments, const op *self)
+{
+    arguments->length_added = self->length_rule.added;
+    arguments->length_divisor = self->length_rule.divisor;
+    switch (self->kind) {
+    case OP_EMBEDDING:
+    case OP_EMBEDDING_BACKWARD:
+    case OP_ADD_ROWS:
+    case OP_SUM_ROWS:
+        arguments->table_rows = self->table.rows;
+        arguments->by_columns = self->table.by_columns;
+        arguments->broadcast = self->table.broadcast;
+        arguments->input_stride = (int)parameter_stride(self->table.rows);
+        break;
+    case OP_MASK:
+        arguments->repeats_last = self->repeats_last;
+        break;
+    case OP_PICK:
+    case OP_PICK_BACKWARD:
+        arguments->pick = (int)self->pick;
+        break;
+    case OP_ROW_NORM:
+    case OP_ROW_NORM_BACKWARD:
+        arguments->epsilon = self->row_norm.epsilon;
+        arguments->centers = self->row_norm.centers;
+        break;
+    case OP_ATTENTION:
+    case OP_ATTENTION_BACKWARD:
+    case OP_CACHED_ATTENTION:
+        describe_attention(arguments, self);
+        break;
+    case OP_RECURRENT:
+    case OP_RECURRENT_BACKWARD:
+        arguments->gates = cell_gates(self->recurrent.cell);
+        arguments->reverse = self->recurrent.reverse;
+        arguments->input_stride = (int)parameter_stride(self->input.channels);
+        break;
+    default:
+        break;
+    }
+}
+
 /* The members of the op's union. */
 static void describe_particulars(op_arguments *arguments, const op *self)
 {
     switch (self->kind) {
     case OP_GATHER:
     case OP_LOSS:
-        arguments->sample_step = (int)op_sample_step(self);
+        arguments->sample_step =
+            (int)(self->kind == OP_LOSS ? op_target_step(self) : op_sample_step(self));
         arguments->planar = self->data.planar;
         arguments->staged = self->data.staged;
         describe_augmentation(arguments, &self->data.augmentation);
         arguments->loss = (int)self->data.loss;
         arguments->label_smoothing = self->data.label_smoothing;
+        arguments->place_weight = self->data.place_weight;
         break;
     case OP_POOL:
     case OP_POOL_BACKWARD:
@@ -82,6 +141,7 @@ static void describe_particulars(op_arguments *arguments, const op *self)
         arguments->encoding_stride = (int)parameter_stride(arguments->k);
         break;
     default:
+        describe_sequence_op(arguments, self);
         break;
     }
 }

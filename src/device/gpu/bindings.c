@@ -51,7 +51,9 @@ int gpu_bind_operands(gpu_argument *arguments, const gpu_step *step, const devic
     const op *bound = step->op;
     int count = 0;
     for (op_slot slot = 0; slot < SLOT_COUNT; slot++)
-        if (is_operand(bound->kind, slot))
+        if (step->in_scratch & gpu_operand_bit(step->kind, slot))
+            arguments[count++] = GPU_BUFFER(scratch);
+        else if (is_operand(step->kind, slot))
             arguments[count++] =
                 GPU_BUFFER(op_has(bound, slot) ? bound->tensors[slot].buffer : NULL);
     arguments[count++] = GPU_BUFFER(scratch);
@@ -68,6 +70,7 @@ static const struct {
     int value;
 } integers[] = {
     NAMED(POOL_MAX), NAMED(POOL_AVERAGE_PADDED),
+    NAMED(PICK_FIRST), NAMED(PICK_LAST),
     NAMED(LOSS_BCE), NAMED(LOSS_MAE), NAMED(LOSS_HUBER),
     NAMED(STREAM_AUGMENT), NAMED(DRAW_FLIP), NAMED(DRAW_LEFT), NAMED(DRAW_TOP),
     NAMED(DRAW_CUTOUT_X), NAMED(DRAW_CUTOUT_Y),

@@ -52,6 +52,18 @@ static bool is_link(const op *ops, const op *self)
            self->tensors[SLOT_WEIGHTS].buffer == ops[1].tensors[SLOT_WEIGHTS].buffer;
 }
 
+/* A chain has one target for each sample, and a copy of its own of each layer's weights. */
+static bool is_simple(const op *ops, const op *self)
+{
+    if (self->kind == OP_LOSS)
+        return shape_pixels(self->input) == 1 && self->data.place_weight == 1 &&
+               self->data.overlap == 0 && !op_has(self, SLOT_CHOICES);
+    for (const op *earlier = ops + 1; self->kind == OP_LINEAR && earlier < self; earlier++)
+        if (is_same(earlier->tensors[SLOT_WEIGHTS], self->tensors[SLOT_WEIGHTS]))
+            return false;
+    return true;
+}
+
 static bool is_chain(const op *ops, size_t count)
 {
     if (count < 4 || count > MAX_LINKS || ops[0].kind != OP_GATHER || ops[1].kind != OP_LINEAR ||
@@ -59,7 +71,7 @@ static bool is_chain(const op *ops, size_t count)
         !ops[count - 1].updates)
         return false;
     for (size_t i = 1; i < count; i++)
-        if (!is_link(ops, &ops[i]))
+        if (!is_link(ops, &ops[i]) || !is_simple(ops, &ops[i]))
             return false;
     return true;
 }

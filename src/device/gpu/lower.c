@@ -6,8 +6,8 @@ static xarxa_status lower_packs(lowering *self, const char *kernel)
 {
     const op *op = self->op;
     const int size = pack_size(op), first = op->kind == OP_SLICE ? op->first_channel : 0;
-    const bool fits =
-        op->input.channels % size == 0 && op->output.channels % size == 0 && first % size == 0;
+    const bool fits = (op->input.channels % size == 0 || op->kind == OP_EMBEDDING) &&
+                      op->output.channels % size == 0 && first % size == 0;
     const bool takes_two = self->choice.is_fast && op->kind == OP_NORM_BACKWARD &&
                            op->batch * shape_pixels(op->input) % 2 == 0;
     use_chosen(self, fits ? size : 1, "%s", takes_two ? "#define ROUNDS 2\n" : "");
@@ -45,8 +45,15 @@ static xarxa_status lower_softmax(lowering *self)
 
 static xarxa_status lower_loss(lowering *self)
 {
-    return lower_rows(self, self->op->data.loss == LOSS_CE ? "cross_entropy" : "pointwise_loss",
-                      (size_t)self->op->batch);
+    const op *loss = self->op;
+    const size_t samples = (size_t)loss->batch, places = samples * shape_pixels(loss->input);
+    TRY(lower_rows(self, loss->data.loss == LOSS_CE ? "cross_entropy" : "pointwise_loss", places));
+    if (places > samples) {
+        need_scratch(self, places * sizeof(float));
+        TRY(lower_rows(self, "sample_losses", samples));
+    }
+    self->arguments.present &= ~gpu_operand_bit(OP_LOSS, SLOT_OUTPUT);
+    return op_has(loss, SLOT_CHOICES) ? lower_rows(self, "choose_classes", places) : XARXA_OK;
 }
 
 static xarxa_status lower_multiply_sum(lowering *self)
@@ -142,6 +149,20 @@ static const struct {
     [OP_EXPAND] = {"lookup", NULL, lower_expand},
     [OP_LOOKUP] = {"lookup", NULL, lower_lookup},
     [OP_LOOKUP_BACKWARD] = {"lookup", NULL, lower_lookup_backward},
+    [OP_EMBEDDING] = {"steps", "embedding", NULL},
+    [OP_EMBEDDING_BACKWARD] = {"steps", NULL, lower_embedding_backward},
+    [OP_ADD_ROWS] = {"steps", "add_rows", NULL},
+    [OP_SUM_ROWS] = {"columns", NULL, lower_sum_rows},
+    [OP_MASK] = {"steps", "mask", NULL},
+    [OP_PICK] = {"steps", NULL, lower_pick},
+    [OP_PICK_BACKWARD] = {"steps", "pick_backward", NULL},
+    [OP_ROW_NORM] = {"row_norm", NULL, lower_row_norm},
+    [OP_ROW_NORM_BACKWARD] = {"row_norm", NULL, lower_row_norm},
+    [OP_ATTENTION] = {"attention", NULL, lower_attention},
+    [OP_ATTENTION_BACKWARD] = {"attention", NULL, lower_attention},
+    [OP_CACHED_ATTENTION] = {"attention", NULL, lower_cached_attention},
+    [OP_RECURRENT] = {"recurrent", NULL, lower_recurrent},
+    [OP_RECURRENT_BACKWARD] = {"recurrent", NULL, lower_recurrent},
 };
 
 xarxa_status lower_op(lowering *self)

@@ -173,6 +173,12 @@ static xarxa_status lower_own_pass(lowering *self, product_pass pass, int *unmer
     return pass_tallies(product, pass) ? lower_tallies(self, tallied, unmerged) : XARXA_OK;
 }
 
+xarxa_status lower_weight_gradient(lowering *self)
+{
+    int unmerged = 0;
+    return lower_own_pass(self, PASS_WEIGHT_GRADIENT, &unmerged);
+}
+
 static xarxa_status lower_skinny(lowering *self)
 {
     const op *linear = self->op;

@@ -44,10 +44,13 @@ static xarxa_status fix_arguments(text_builder *defines, const lowering *self, c
 
 xarxa_status launch_blocks(lowering *self, const char *name, int threads, size_t blocks, int parts)
 {
-    gpu_step step = {.op = self->op,
+    gpu_step step = {.op = self->served ? self->served : self->op,
+                     .kind = self->op->kind,
+                     .in_scratch = self->in_scratch,
                      .blocks = {blocks, (size_t)parts},
                      .threads = threads,
                      .arguments = self->arguments};
+    step.arguments.scratch_offset += self->scratch_taken;
     text_builder defines = {0};
     xarxa_status status =
         text_append(&defines, "#define PRECISION %d\n%s", op_precision(self->op), self->defines);
@@ -78,7 +81,7 @@ xarxa_status launch_teams(lowering *self, const char *name, size_t teams, int pa
 
 void need_scratch(lowering *self, size_t bytes)
 {
-    self->routine->scratch_bytes = MAX(self->routine->scratch_bytes, bytes);
+    self->routine->scratch_bytes = MAX(self->routine->scratch_bytes, self->scratch_taken + bytes);
 }
 
 void cut_into_parts(lowering *self, size_t terms, size_t wanted, size_t shortest)

@@ -35,6 +35,8 @@ typedef struct {
     const filter_move *move;
 
     gpu_kernel *kernel;
+    op_kind kind;        /* whose operands the kernel takes */
+    uint32_t in_scratch; /* the bits of those that are not the op's */
     size_t blocks[2];
     int threads;
     op_arguments arguments;
@@ -77,6 +79,11 @@ typedef struct {
     char defines[640];
     int vector;            /* the values in their packs; 0 if they are not specialised */
     const char *algorithm; /* by default the first kernel's name */
+
+    /* If `op` is only a part of another, which it shares its operands with. */
+    const op *served;
+    uint32_t in_scratch;  /* the bits of the operands that it has in the scratch instead */
+    size_t scratch_taken; /* by those; its kernels' scratch follows */
 } lowering;
 
 /* In either pass. */
@@ -171,6 +178,19 @@ bool has_fast_kernels(const op *self);
 bool is_large(const op *self);
 
 xarxa_status lower_product(lowering *self);
+
+/* That pass alone, by our own kernels, which do not read WEIGHTS for it. */
+xarxa_status lower_weight_gradient(lowering *self);
+
+/* ---- steps.c, attention.c and recurrent.c ---- */
+
+xarxa_status lower_embedding_backward(lowering *self);
+xarxa_status lower_sum_rows(lowering *self);
+xarxa_status lower_pick(lowering *self);
+xarxa_status lower_row_norm(lowering *self);
+xarxa_status lower_attention(lowering *self);
+xarxa_status lower_cached_attention(lowering *self);
+xarxa_status lower_recurrent(lowering *self);
 
 /* ---- sums.c ---- */
 

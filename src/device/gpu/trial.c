@@ -32,6 +32,8 @@ typedef struct {
 /* Keeps a product's results near 1, where no activation saturates and a residual still counts. */
 static float weight_scale(const op *self)
 {
+    if (op_operand_of(self, SLOT_WEIGHTS)->size == SIZE_OF_RECURRENCE) /* larger ones are chaotic */
+        return ldexpf(0.5f, -ilogb(self->output.channels) / 2);
     const double rows = (double)op_weight_rows(self);
     const double terms = self->kind == OP_CONV_BACKWARD
                              ? rows * self->output.channels / self->input.channels
@@ -60,8 +62,15 @@ static grid grid_for(const op *self, op_slot slot)
                    : (grid){255, 0, 1};
     if (!op_reads(self, slot))
         return (grid){NAN, 0, 1};
+    if (slot == SLOT_LENGTHS)
+        return (grid){1, 1, (uint32_t)(self->input.width * self->length_rule.divisor)};
+    if (slot == SLOT_INPUT && self->kind == OP_EMBEDDING)
+        return (grid){0, 1, (uint32_t)self->table.rows};
+    if (slot == SLOT_LOG_SUMS) /* so that a query's shares add up to about 1 */
+        return (grid){logf((float)self->input.width), 0.0625f, 16};
     const bool is_positive = slot == SLOT_MOMENTS || slot == SLOT_BEFORE_MOMENTS ||
-                             slot == SLOT_AFTER_MOMENTS || slot == SLOT_SQUARES;
+                             slot == SLOT_AFTER_MOMENTS || slot == SLOT_SQUARES ||
+                             slot == SLOT_GATES;
     if (is_positive)
         return (grid){0.25f, 0.0625f, 8};
     /* Inputs lean to one side, so that a channel has a mean. */

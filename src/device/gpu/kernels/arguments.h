@@ -13,6 +13,7 @@
 #define SKINNY_BATCH 16 /* the greatest for the kernels of skinny.cl */
 #define SKINNY_ROWS 4   /* the samples that one of its teams takes forward */
 #define TILE_SHARE 4    /* each thread of a tiled product holds a square of this side */
+#define HEAD_STRIP 16   /* the channels of a head that a thread of plain attention has */
 
 typedef struct {
     int channels, height, width;
@@ -60,7 +61,14 @@ typedef struct {
 
     int pool, broadcast, first_channel, planar, loss;
     int sample_step, fields, encoding_stride;
-    float label_smoothing;
+    float label_smoothing, place_weight;
+
+    /* Of the ops on sequences. `input_stride` is that of a table by columns, of the keys in a
+     * cache, and of a time loop's weights. */
+    int length_added, length_divisor;
+    int table_rows, by_columns, repeats_last, pick, centers;
+    int heads, causal, capacity, gates, reverse;
+    float score_scale;
 
     /* Of a batch norm, or of the one that is fused before a conv; and of the one after it. */
     float epsilon, population, norm_momentum, after_epsilon, after_population;

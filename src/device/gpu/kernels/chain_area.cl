@@ -89,7 +89,7 @@ FUNCTION float chain_input(const chain *self, int position, int input)
     return value * self->input_scaling[channel] + self->input_scaling[args->stride + channel];
 }
 
-/* As target_of() gives it, or for cross entropy share_of(). */
+/* As target_of() gives it, or for cross entropy share_of(). An ignored sample's first is NaN. */
 FUNCTION float chain_target(const chain *self, int position, int output)
 {
     CHAIN_LINK(loss, LOSS_LINK);
@@ -98,7 +98,7 @@ FUNCTION float chain_target(const chain *self, int position, int output)
     float target;
     if (TARGETS_ARE_CLASSES) {
         const int label = ((GLOBAL const int *)self->targets)[row];
-        target = OUTPUTS == 1 ? label : label == output;
+        target = label < 0 ? BITS_AS_FLOAT(0x7FC00000u) : OUTPUTS == 1 ? label : label == output;
     } else {
         target = ((GLOBAL const float *)self->targets)[(uint64_t)row * OUTPUTS + output];
         if (SCALES_TARGETS)

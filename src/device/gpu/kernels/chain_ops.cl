@@ -146,6 +146,9 @@ FUNCTION void chain_loss(const chain *self, const chain_link *link, int step)
             terms[i] = pointwise(link->arguments.loss, values[i], targets[i], &slope) / OUTPUTS;
             slope /= OUTPUTS;
         }
+        const float first_target = targets[i / OUTPUTS * OUTPUTS];
+        if (first_target != first_target)
+            terms[i] = slope = 0;
         finish(&bound, i, bound.state->gradient_scale * slope);
     }
     GLOBAL_BARRIER();

@@ -15,6 +15,14 @@ FUNCTION uint64_t dropout_key(const op *self, int sample)
                      (uint64_t)self->state->position + sample);
 }
 
+FUNCTION bool drops(const op *self, uint64_t key, uint32_t element)
+{
+    uint32_t bits = element + (uint32_t)key;
+    bits = (bits ^ bits >> 16) * 0x7FEB352Du;
+    bits = ((bits ^ bits >> 15) + (uint32_t)(key >> 32)) * 0x846CA68Bu;
+    return (bits ^ bits >> 16) < self->args->dropout_threshold;
+}
+
 /* Of the value `later` places after `index`, in the same sample. */
 FUNCTION bool is_dropped(const op *self, int index, int later)
 {
@@ -22,11 +30,7 @@ FUNCTION bool is_dropped(const op *self, int index, int later)
     if (args->dropout_threshold == 0)
         return false;
     const int sample = QUOTIENT(index, args->sample_size);
-    const uint64_t key = dropout_key(self, sample);
-    uint32_t bits = (uint32_t)(index - sample * args->sample_size + later) + (uint32_t)key;
-    bits = (bits ^ bits >> 16) * 0x7FEB352Du;
-    bits = ((bits ^ bits >> 15) + (uint32_t)(key >> 32)) * 0x846CA68Bu;
-    return (bits ^ bits >> 16) < args->dropout_threshold;
+    return drops(self, dropout_key(self, sample), index - sample * args->sample_size + later);
 }
 
 /* A conv that reads through a norm takes the derivative of what it read, and has no SAVED. */

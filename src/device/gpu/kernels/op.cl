@@ -63,6 +63,12 @@ typedef struct {
     X(float, losses, LOSSES)                          \
     X(const int, fields, FIELDS)                      \
     X(const float, encoding, ENCODING)                \
+    X(stored, unactivated, UNACTIVATED)               \
+    X(int, choices, CHOICES)                          \
+    X(const float, lengths, LENGTHS)                  \
+    X(float, log_sums, LOG_SUMS)                      \
+    X(float, gates, GATES)                            \
+    X(float, memory, STATE)                           \
     X(const stored, before_input, BEFORE_INPUT)       \
     X(float, before_moments, BEFORE_MOMENTS)          \
     X(const float, before_weights, BEFORE_WEIGHTS)    \
@@ -117,6 +123,16 @@ FUNCTION void store_output(const op *self, int index, float value)
         ((GLOBAL float *)self->output)[index] = value;
     else
         STORE(self->output, index, value);
+}
+
+/* As op_steps(). */
+FUNCTION int steps_of(const op *self, int sample)
+{
+    const op_arguments *args = self->args;
+    if (!HAS(SLOT_LENGTHS))
+        return args->in.width;
+    const int steps = ((int)self->lengths[sample] + args->length_added) / args->length_divisor;
+    return max(1, min(steps, args->in.width));
 }
 
 /* ---- Places in a batch of images ---- */

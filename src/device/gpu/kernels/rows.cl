@@ -55,38 +55,64 @@ KERNEL(TEAM) softmax_backward(OPERANDS)
 }
 #endif
 
-/* A class becomes one-hot; with a single output, class 1 is 1 and class 0 is 0. */
-FUNCTION float target_of(const op *self, int output)
+/* The place of a loss that a line has. One that is ignored has a length of zero. */
+typedef struct {
+    int first, length;
+    int label;
+    GLOBAL const float *targets;
+} loss_place;
+
+/* Finds the line's place, and writes the gradient of an ignored one. */
+FUNCTION loss_place open_place(const op *self)
 {
-    const int outputs = self->args->sample_size, row = self->order[self->state->position + ROW];
-    if (IS_I32(SLOT_TARGETS)) {
-        const int label = ((GLOBAL const int *)self->targets)[row];
-        return outputs == 1 ? label : label == output;
-    }
-    const float target = self->targets[(uint64_t)row * outputs + output];
+    const op_arguments *args = self->args;
+    const int outputs = args->in.channels, places = args->in.height * args->in.width;
+    const int row = min(ROW, args->count - 1), sample = QUOTIENT(row, places);
+    const bool has_labels = IS_I32(SLOT_TARGETS);
+    GLOBAL const float *targets = self->targets +
+                                  (uint64_t)self->order[self->state->position + sample] * args->sample_step +
+                                  (row - sample * places) * (has_labels ? 1 : outputs);
+    loss_place own = {row * outputs, row_length(self, outputs), has_labels ? *(GLOBAL const int *)targets : 0, targets};
+    if (has_labels ? own.label >= 0 : *targets == *targets)
+        return own;
+    for (int i = LANE; HAS(SLOT_OUTPUT) && i < own.length; i += SIDE)
+        finish(self, own.first + i, 0);
+    own.length = 0;
+    return own;
+}
+
+/* A class becomes one-hot; with a single output, class 1 is 1 and class 0 is 0. */
+FUNCTION float target_of(const op *self, loss_place own, int output)
+{
+    if (IS_I32(SLOT_TARGETS))
+        return own.length == 1 ? own.label : own.label == output;
+    const float target = own.targets[output];
     if (!HAS(SLOT_SCALING))
         return target;
     return target * self->scaling[output] + self->scaling[self->args->stride + output];
 }
 
 /* The smoothed target, times its class's weight. */
-FUNCTION float share_of(const op *self, int output)
+FUNCTION float share_of(const op *self, loss_place own, int output)
 {
     const float smoothing = self->args->label_smoothing;
-    const float share =
-        (1 - smoothing) * target_of(self, output) + smoothing / self->args->sample_size;
+    const float share = (1 - smoothing) * target_of(self, own, output) + smoothing / own.length;
     return HAS(SLOT_CLASS_WEIGHTS) ? share * self->class_weights[output] : share;
 }
 
 FUNCTION float gradient_scale(const op *self)
 {
-    return self->state->gradient_scale * (HAS(SLOT_SCALER) ? self->scaler->scale : 1);
+    return self->args->place_weight * self->state->gradient_scale * (HAS(SLOT_SCALER) ? self->scaler->scale : 1);
 }
 
+/* That of one place among several goes to the scratch, for `sample_losses`. */
 FUNCTION void store_loss(const op *self, float loss)
 {
-    if (LANE == 0 && ROW < self->args->count)
-        self->losses[self->state->position + ROW] = loss;
+    const op_arguments *args = self->args;
+    if (LANE == 0 && ROW < args->count && args->count > args->batch)
+        self->scratch[ROW] = loss;
+    else if (LANE == 0 && ROW < args->count)
+        self->losses[self->state->position + ROW] = args->place_weight * loss;
 }
 
 #if OP_LOSS
@@ -94,18 +120,18 @@ KERNEL(TEAM) cross_entropy(OPERANDS)
 {
     BIND_OPERANDS;
     SHARED float room[TEAM];
-    const int length = row_length(self, args->sample_size), first = ROW * length;
+    const loss_place own = open_place(self);
     float greatest, shares = 0, loss = 0;
-    const float log_sum = log(sum_exponentials(self, room, length, &greatest));
-    for (int i = LANE; i < length; i += SIDE)
-        shares += share_of(self, i);
+    const float log_sum = log(sum_exponentials(self, room, own.length, &greatest));
+    for (int i = LANE; i < own.length; i += SIDE)
+        shares += share_of(self, own, i);
     shares = sum_over_lanes(room, shares);
-    for (int i = LANE; i < length; i += SIDE) {
-        const float log_probability = input_at(self, first + i) - greatest - log_sum;
-        const float share = share_of(self, i);
+    for (int i = LANE; i < own.length; i += SIDE) {
+        const float log_probability = input_at(self, own.first + i) - greatest - log_sum;
+        const float share = share_of(self, own, i);
         loss -= share * log_probability;
         if (HAS(SLOT_OUTPUT))
-            finish(self, first + i, gradient_scale(self) * (shares * exp(log_probability) - share));
+            finish(self, own.first + i, gradient_scale(self) * (shares * exp(log_probability) - share));
     }
     store_loss(self, sum_over_lanes(room, loss));
 }
@@ -135,14 +161,58 @@ KERNEL(TEAM) pointwise_loss(OPERANDS)
 {
     BIND_OPERANDS;
     SHARED float room[TEAM];
-    const int length = row_length(self, args->sample_size), first = ROW * length;
+    const loss_place own = open_place(self);
     float loss = 0;
-    for (int i = LANE; i < length; i += SIDE) {
+    for (int i = LANE; i < own.length; i += SIDE) {
         float slope;
-        loss += pointwise(args->loss, input_at(self, first + i), target_of(self, i), &slope);
+        loss += pointwise(args->loss, input_at(self, own.first + i), target_of(self, own, i), &slope);
         if (HAS(SLOT_OUTPUT))
-            finish(self, first + i, gradient_scale(self) * slope / length);
+            finish(self, own.first + i, gradient_scale(self) * slope / own.length);
     }
-    store_loss(self, sum_over_lanes(room, loss) / args->sample_size);
+    store_loss(self, sum_over_lanes(room, loss) / args->in.channels);
+}
+
+/* Here a row is a sample's places. */
+KERNEL(TEAM) sample_losses(OPERANDS)
+{
+    BIND_OPERANDS;
+    SHARED float room[TEAM];
+    const int places = row_length(self, args->in.height * args->in.width);
+    float sum = 0;
+    for (int i = LANE; i < places; i += SIDE)
+        sum += self->scratch[ROW * places + i];
+    store_loss(self, sum_over_lanes(room, sum));
+}
+
+/* Ties go to the lower class. */
+FUNCTION int likelier(const op *self, loss_place own, int best, int other)
+{
+    const float value = input_at(self, own.first + other), greatest = input_at(self, own.first + best);
+    return value > greatest || (value == greatest && other < best) ? other : best;
+}
+
+/* It is launched without OUTPUT. */
+KERNEL(TEAM) choose_classes(OPERANDS)
+{
+    BIND_OPERANDS;
+    SHARED int room[2][TEAM];
+    const loss_place own = open_place(self);
+    int best = 0, above = 0;
+    for (int i = LANE; i < own.length; i += SIDE) {
+        const float value = input_at(self, own.first + i), wanted = input_at(self, own.first + own.label);
+        best = likelier(self, own, best, i);
+        above += i < own.label ? !(value < wanted) : value > wanted;
+    }
+    room[0][THREAD] = best;
+    room[1][THREAD] = above;
+    BARRIER();
+    if (LANE != 0 || ROW >= args->count)
+        return;
+    for (int lane = 1; lane < SIDE; lane++) {
+        best = likelier(self, own, best, room[0][THREAD + lane]);
+        above += room[1][THREAD + lane];
+    }
+    self->choices[2 * ROW] = best;
+    self->choices[2 * ROW + 1] = above;
 }
 #endif

@@ -1,5 +1,6 @@
 /* Activations, their gradients and the weights of products are `stored` values, of the type that
- * PRECISION names. LOAD widens one to a float, and STORE rounds to the nearest, ties to even. */
+ * PRECISION names. LOAD widens one to a float, and STORE rounds to the nearest, ties to even.
+ * WIDEN is for one that has been loaded as it is. */
 
 #define IS_NARROW (PRECISION != TYPE_F32)
 
@@ -7,12 +8,14 @@
 
 typedef float stored;
 #define LOAD(values, index) ((values)[index])
+#define WIDEN(value) (value)
 #define STORE(values, index, value) ((values)[index] = (value))
 
 #elif PRECISION == TYPE_F16
 
 typedef unsigned short stored;
 #define LOAD LOAD_FP16
+#define WIDEN float_from_fp16
 #define STORE STORE_FP16
 
 /* Two neighbours as one word. */
@@ -30,7 +33,8 @@ FUNCTION uint32_t narrow_two(const float *from)
 #else
 
 typedef unsigned short stored;
-#define LOAD(values, index) BITS_AS_FLOAT((uint32_t)(values)[index] << 16)
+#define LOAD(values, index) WIDEN((values)[index])
+#define WIDEN(value) BITS_AS_FLOAT((uint32_t)(value) << 16)
 #define STORE(values, index, value) ((values)[index] = bf16_from_float(value))
 
 /* In integers, since neither OpenCL nor a card before sm_80 has an instruction for it. */

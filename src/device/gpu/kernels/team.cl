@@ -30,15 +30,20 @@ FUNCTION float sum_over_lines(IN_SHARED float *room, float value)
     return sum_over(room, value, LANE, SIDE);
 }
 
-FUNCTION float max_over_lanes(IN_SHARED float *room, float value)
+FUNCTION float max_over(IN_SHARED float *room, float value, int first, int distance)
 {
     room[THREAD] = value;
     BARRIER();
     UNROLL
     for (int i = 0; i < SIDE; i++)
-        value = fmax(value, room[LINE * SIDE + i]);
+        value = fmax(value, room[first + i * distance]);
     BARRIER();
     return value;
+}
+
+FUNCTION float max_over_lanes(IN_SHARED float *room, float value)
+{
+    return max_over(room, value, LINE * SIDE, 1);
 }
 
 /* With MERGES, the last block to leave its part of a sum adds up all the parts, in their order. That

@@ -1,0 +1,87 @@
+/* The launches of the ops on a sequence's steps that sum, and of the row norms. */
+#include "device/gpu/routine.h"
+
+xarxa_status lower_embedding_backward(lowering *self)
+{
+    const op *embedding = self->op;
+    const table_setting table = embedding->table;
+    const int channels = embedding->output.channels;
+    const size_t tokens = table.by_columns ? parameter_stride(table.rows) : (size_t)table.rows;
+    const size_t strips =
+        teams_for(self, table.by_columns ? (size_t)channels : parameter_stride(channels));
+    self->arguments.count = (int)op_elements(embedding, SLOT_INPUT);
+    self->arguments.parts = (int)MIN(strips, DIVIDE_UP(BUSY_BLOCKS, tokens));
+    return launch_teams(self, "embedding_backward", tokens, self->arguments.parts);
+}
+
+xarxa_status lower_pick(lowering *self)
+{
+    const size_t strips = teams_for(self, (size_t)self->op->input.channels);
+    return launch_teams(self, "pick", self->op->batch * strips, 1);
+}
+
+/* ---- The sums of columns.cl ---- */
+
+static size_t count_columns(const lowering *self)
+{
+    return (size_t)self->arguments.m * (size_t)self->arguments.stride;
+}
+
+static size_t bytes_of_parts(const lowering *self)
+{
+    return sizeof(float) * self->arguments.parts * count_columns(self);
+}
+
+/* A thread should have sixteen terms or more, to repay the launch that merges the parts. */
+static void cut_columns(lowering *self, int rows, size_t terms)
+{
+    self->arguments.m = rows;
+    self->arguments.k = (int)terms;
+    cut_into_parts(self, terms, DIVIDE_UP(BUSY_BLOCKS, teams_for(self, count_columns(self))),
+                   (size_t)16 * self->routine->gpu->side);
+}
+
+static xarxa_status launch_columns(lowering *self, const char *name, int parts)
+{
+    self->file = "columns";
+    use_plain(self, "");
+    return launch_teams(self, name, teams_for(self, count_columns(self)), parts);
+}
+
+static xarxa_status lower_columns(lowering *self)
+{
+    TRY(launch_columns(self, "column_sums", self->arguments.parts));
+    if (self->arguments.parts == 1)
+        return XARXA_OK;
+    need_scratch(self, bytes_of_parts(self));
+    return launch_columns(self, "merge_columns", 1);
+}
+
+xarxa_status lower_sum_rows(lowering *self)
+{
+    const op *sum = self->op;
+    cut_columns(self, sum->table.rows,
+                (size_t)sum->batch * (sum->table.broadcast ? sum->output.width : 1));
+    return lower_columns(self);
+}
+
+/* ---- Row norms ---- */
+
+static xarxa_status lower_plain_row_norm(lowering *self, size_t rows)
+{
+    if (self->op->kind == OP_ROW_NORM)
+        return launch_teams(self, "row_norm", teams_for(self, rows), 1);
+    cut_columns(self, 2, rows);
+    TRY(launch_teams(self, "row_norm_backward", teams_for(self, rows), 1));
+    if (!op_has(self->op, SLOT_WEIGHT_GRADIENT))
+        return XARXA_OK;
+    need_scratch(self, bytes_of_parts(self) + 2 * sizeof(float) * rows);
+    return lower_columns(self);
+}
+
+xarxa_status lower_row_norm(lowering *self)
+{
+    const size_t rows = (size_t)self->op->batch * shape_pixels(self->op->input);
+    self->arguments.count = (int)rows;
+    return lower_plain_row_norm(self, rows);
+}
