@@ -54,7 +54,12 @@ static void attend(const job *self, query_block of, float *log_sums, float *own)
     transpose_block(own + places->queries, plan->block,
                     head_in(op, plan, SLOT_INPUT, of, 3, QUERY, of.first), 3 * plan->channels,
                     of.count, plan->size, true);
-    multiply_keys(self, plan, scores, own + places->keys, of.keys, own + places->queries, of.count);
+    const size_t head = of.sample * plan->heads + of.head;
+    product task =
+        scoring_keys(plan, scores, own + places->keys, of.keys, own + places->queries, of.count);
+    if (of.first == 0)
+        task.next[0] = head_region(op, plan, SLOT_OUTPUT, head, 1, 0);
+    multiply(self, &task);
     float inverses[PANEL + LANES];
     for (size_t i = 0; i < of.count; i += LANES) {
         vec peak;
@@ -65,8 +70,9 @@ static void attend(const job *self, query_block of, float *log_sums, float *own)
         if (op->attention.dropout > 0)
             drop_shares(op, plan, scores + i, of, of.first + i);
     }
-    const product task =
-        weighing_keys(plan, means, scores, own + places->values, of.keys, of.count);
+    task = weighing_keys(plan, means, scores, own + places->values, of.keys, of.count);
+    if (of.first + plan->block >= plan->room)
+        fetch_parts(&task, op, plan, SLOT_INPUT, head + 1);
     multiply(self, &task);
     array to = head_in(op, plan, SLOT_OUTPUT, of, 1, 0, of.first);
     BY_TYPE(to, {

@@ -74,20 +74,39 @@ INLINE void copy_head(const op *self, const attention_plan *plan, float *to, que
                3 * plan->channels, count, plan->size, plan->stride);
 }
 
-/* The product of some keys' rows with a block that has a row for each channel of the head. */
-INLINE void multiply_keys(const job *self, const attention_plan *plan, float *scores,
-                          const float *rows, size_t keys, const float *transposed, size_t queries)
+/* A head's rows of an operand, to be fetched. They are too short and too far apart for the
+ * processor to foresee. The head after the last has none. */
+INLINE region head_region(const op *self, const attention_plan *plan, op_slot slot, size_t head,
+                          size_t parts, size_t part)
 {
-    multiply(self, &(product){.m = keys,
-                              .n = ROUND_UP(queries, LANES),
-                              .k = plan->size,
-                              .a = rows,
-                              .rows = plan->head_rows,
-                              .depths = plan->consecutive,
-                              .b = transposed,
-                              .b_stride = plan->block,
-                              .c = scores,
-                              .c_stride = plan->block});
+    if (head >= (size_t)self->batch * plan->heads)
+        return (region){0};
+    const query_block of = {head / plan->heads, head % plan->heads, .count = 0};
+    return region_of(head_in(self, plan, slot, of, parts, part, 0), plan->room, plan->size,
+                     parts * plan->channels);
+}
+
+INLINE void fetch_parts(product *task, const op *self, const attention_plan *plan, op_slot slot,
+                        size_t head)
+{
+    for (size_t part = QUERY; part <= VALUE; part++)
+        task->next[part] = head_region(self, plan, slot, head, 3, part);
+}
+
+/* The product of some keys' rows with a block that has a row for each channel of the head. */
+INLINE product scoring_keys(const attention_plan *plan, float *scores, const float *rows,
+                            size_t keys, const float *transposed, size_t queries)
+{
+    return (product){.m = keys,
+                     .n = ROUND_UP(queries, LANES),
+                     .k = plan->size,
+                     .a = rows,
+                     .rows = plan->head_rows,
+                     .depths = plan->consecutive,
+                     .b = transposed,
+                     .b_stride = plan->block,
+                     .c = scores,
+                     .c_stride = plan->block};
 }
 
 /* For each query, the sum of some keys' rows, weighed by its scores. */

@@ -77,17 +77,30 @@ static void pass_tile_back(const job *self, tile at, float *own)
     const float *keys = own + places->keys + at.first * plan->stride;
     const float *values = own + places->values + at.first * plan->stride;
     float *shares = own + places->shares, *slopes = own + places->slopes;
-    multiply_keys(self, plan, shares, keys, at.count, own + places->transposed_queries,
-                  at.of.count);
-    multiply_keys(self, plan, slopes, values, at.count, own + places->transposed_gradients,
-                  at.of.count);
+    const op *op = self->op;
+    const size_t head = at.of.sample * plan->heads + at.of.head;
+    const bool is_first = at.of.first == 0 && at.first == 0;
+    const bool is_last = at.of.first + plan->block >= plan->room && at.first == 0;
+    product task =
+        scoring_keys(plan, shares, keys, at.count, own + places->transposed_queries, at.of.count);
+    if (is_first)
+        fetch_parts(&task, op, plan, SLOT_OUTPUT, head);
+    multiply(self, &task);
+    task = scoring_keys(plan, slopes, values, at.count, own + places->transposed_gradients,
+                        at.of.count);
+    if (is_last)
+        fetch_parts(&task, op, plan, SLOT_INPUT, head + 1);
+    multiply(self, &task);
     for (size_t lane = 0; lane < at.of.count; lane += LANES)
         differentiate(self, at, lane, own);
     weigh_queries(self, at, own + places->value_sums, shares, own + places->gradients);
     weigh_queries(self, at, own + places->key_sums, slopes, own + places->queries);
-    product task =
-        weighing_keys(plan, own + places->query_sums, slopes, keys, at.count, at.of.count);
+    task = weighing_keys(plan, own + places->query_sums, slopes, keys, at.count, at.of.count);
     task.accumulates = at.first > 0;
+    if (is_last) {
+        task.next[0] = head_region(op, plan, SLOT_GRADIENT, head + 1, 1, 0);
+        task.next[1] = head_region(op, plan, SLOT_OTHER, head + 1, 1, 0);
+    }
     multiply(self, &task);
 }
 

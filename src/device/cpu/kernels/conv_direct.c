@@ -43,6 +43,9 @@ static void convolve(const job *self, const ports *through, product task, band p
     task.residual = fused.residual ? fused.residual + result.first : NULL;
     task.clamp = fused.clamp;
     task.streams_result = plan->streams_values && result.values != held;
+    if (op_has(op, SLOT_UNACTIVATED))
+        task.next[1] =
+            region_of(array_at(op, SLOT_UNACTIVATED, result.first), task.m, task.n, channels);
     if (bias)
         copy_block(bias, 0, array_from(weights, task.k * task.b_stride), 0, 1, task.n,
                    ROUND_UP(task.n, LANES));

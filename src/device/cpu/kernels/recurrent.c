@@ -97,18 +97,23 @@ static void run_group(const job *self, const sequence_group *group, workspace sp
     }
     const float *weights =
         op_is_narrow(op, SLOT_WEIGHTS) ? space.shared : floats_of(op, SLOT_WEIGHTS);
-    const product task = {.m = group->count,
-                          .n = ROUND_UP(plan->columns, LANES),
-                          .k = units,
-                          .a = hidden,
-                          .rows = places->rows,
-                          .depths = places->consecutive,
-                          .b = weights,
-                          .b_stride = plan->stride,
-                          .c = space.own + places->sums,
-                          .c_stride = plan->stride,
-                          .bias = weights + units * plan->stride};
+    product task = {.m = group->count,
+                    .n = ROUND_UP(plan->columns, LANES),
+                    .k = units,
+                    .a = hidden,
+                    .rows = places->rows,
+                    .depths = places->consecutive,
+                    .b = weights,
+                    .b_stride = plan->stride,
+                    .c = space.own + places->sums,
+                    .c_stride = plan->stride,
+                    .bias = weights + units * plan->stride};
     for (size_t turn = 0; turn < group->longest; turn++) {
+        if (group->count > 1) {
+            task.next[0] = turn_region(op, group, SLOT_INPUT, plan->columns, turn);
+            task.next[1] = turn_region(op, group, SLOT_GATES, plan->columns + units, turn);
+            task.next[2] = turn_region(op, group, SLOT_OUTPUT, units, turn);
+        }
         multiply(self, &task);
         take_turn(self, group, turn, space.own);
     }

@@ -62,6 +62,19 @@ INLINE size_t step_at(const op *self, const sequence_group *group, size_t member
            (self->recurrent.reverse ? group->lengths[member] - 1 - turn : turn);
 }
 
+/* What a group touches at a turn, in an operand with `width` values a step. Its rows are too many
+ * streams for the processor to foresee. For reversed sequences of unequal length it is a guess. */
+INLINE region turn_region(const op *self, const sequence_group *group, op_slot slot, size_t width,
+                          size_t turn)
+{
+    if (!op_has(self, slot) || turn >= group->longest)
+        return (region){0};
+    const size_t room = (size_t)self->input.width;
+    const size_t step = self->recurrent.reverse ? group->longest - 1 - turn : turn;
+    return region_of(array_at(self, slot, (group->first * room + step) * width), group->count,
+                     width, room * width);
+}
+
 /* Writes zeros beyond each member's length, in an operand with `width` values a step. */
 INLINE void clear_tails(const op *self, const sequence_group *group, op_slot slot, size_t width)
 {

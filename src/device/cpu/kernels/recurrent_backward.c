@@ -130,6 +130,7 @@ static void add_waiting(const job *self, float *sums, size_t rows, const float *
 
 static void run_group(const job *self, const sequence_group *group, float *sums, workspace space)
 {
+    const op *op = self->op;
     const backward *places = self->state;
     const recurrence *plan = &places->shapes;
     clear_block(space.own + places->hidden, 0, 1, group->count * plan->unit_stride);
@@ -148,6 +149,9 @@ static void run_group(const job *self, const sequence_group *group, float *sums,
     for (size_t turn = group->longest, row = 0; turn-- > 0;) {
         take_turn(self, group, turn, row, space.own);
         task.a = space.own + places->slopes + row * plan->stride;
+        task.next[0] = turn_region(op, group, SLOT_GATES, plan->columns + plan->units, turn - 2);
+        task.next[1] = turn_region(op, group, SLOT_OUTPUT, plan->columns, turn - 1);
+        task.next[2] = turn_region(op, group, SLOT_OTHER, plan->units, turn - 2);
         if (turn > 0)
             multiply(self, &task);
         row += group->count;
@@ -156,7 +160,7 @@ static void run_group(const job *self, const sequence_group *group, float *sums,
             row = 0;
         }
     }
-    clear_tails(self->op, group, SLOT_OUTPUT, plan->columns);
+    clear_tails(op, group, SLOT_OUTPUT, plan->columns);
 }
 
 static void run_shares(const job *self, size_t first, size_t end, workspace space)

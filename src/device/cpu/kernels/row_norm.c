@@ -2,6 +2,7 @@
  * finds the moments again, and nothing is kept for it.
  *
  * A sum across a vector's lanes is a long chain. Rows go in bundles, whose chains overlap. */
+#include "device/cpu/kernels/fetch.h"
 #include "device/cpu/kernels/kernels.h"
 
 enum { BUNDLE = 4 };
@@ -26,6 +27,24 @@ INLINE void take_rows(const float *rows[BUNDLE], array from, size_t count, size_
     UNROLL
     for (size_t r = 0; r < BUNDLE; r++)
         rows[r] = first + MIN(r, count - 1) * channels;
+}
+
+/* A bundle's passes come in bursts, between which the processor's own fetching stalls. So each pass
+ * over vectors `i` fetches as much of an operand's rows, two bundles ahead. */
+INLINE cursor rows_ahead(const op *self, op_slot slot, size_t row)
+{
+    const size_t size = type_size(self->tensors[slot].type);
+    return (cursor){(uintptr_t)host_address(self, slot) +
+                        (row + (size_t)2 * BUNDLE) * (size_t)self->input.channels * size,
+                    BUNDLE * size};
+}
+
+INLINE void fetch_rows(cursor ahead, size_t i)
+{
+    UNROLL
+    for (size_t at = 0; at < BUNDLE * sizeof(vec); at += CACHE_LINE)
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        __builtin_prefetch((const void *)(ahead.at + i * ahead.stride + at));
 }
 
 /* Each vector becomes the sum of its lanes, times `factor`, in all of them. */
@@ -59,7 +78,9 @@ INLINE bundle bundle_at(const job *self, size_t row, size_t end, float *own)
         sum_lanes(result.mean, 1 / (float)channels);
     }
     vec squares[BUNDLE] = {{0}};
+    const cursor inputs = rows_ahead(op, SLOT_INPUT, row);
     FOR_VECTORS(i, n, channels, {
+        fetch_rows(inputs, i);
         UNROLL
         for (size_t r = 0; r < BUNDLE; r++) {
             const vec value = centered(&result, r, i, n);
@@ -84,7 +105,9 @@ static void normalize_rows(const job *self, size_t first, size_t end, workspace 
         const bundle some = bundle_at(self, row, end, space.own);
         const accumulator result =
             accumulator_at(op, row * channels, channels, space.own + plan->result, channels);
+        const cursor outputs = rows_ahead(op, SLOT_OUTPUT, row);
         FOR_VECTORS(i, n, channels, {
+            fetch_rows(outputs, i);
             const vec scale = vec_load(scales + i);
             const vec shift = has_bias ? vec_load(shifts + i) : vec_zero();
             UNROLL
@@ -110,7 +133,9 @@ static void pass_back(const job *self, size_t row, size_t end, float *sums, floa
     take_rows(gradients, array_at(op, SLOT_GRADIENT, row * channels), some.count, channels,
               own + plan->gradient);
     vec means[BUNDLE] = {{0}}, alignments[BUNDLE] = {{0}};
+    const cursor later = rows_ahead(op, SLOT_GRADIENT, row);
     FOR_VECTORS(i, n, channels, {
+        fetch_rows(later, i);
         const vec scale = vec_load(scales + i);
         vec of_scale = vec_load(sums + i), of_shift = vec_load(sums + stride + i);
         UNROLL
@@ -131,7 +156,11 @@ static void pass_back(const job *self, size_t row, size_t end, float *sums, floa
     sum_lanes(alignments, 1 / (float)channels);
     const accumulator result =
         accumulator_at(op, row * channels, channels, own + plan->result, channels);
+    const cursor outputs = rows_ahead(op, SLOT_OUTPUT, row);
+    const cursor residuals = rows_ahead(op, op_has(op, SLOT_RESIDUAL) ? SLOT_RESIDUAL : SLOT_OUTPUT, row);
     FOR_VECTORS(i, n, channels, {
+        fetch_rows(outputs, i);
+        fetch_rows(residuals, i);
         const vec scale = vec_load(scales + i);
         UNROLL
         for (size_t r = 0; r < BUNDLE; r++) {
