@@ -17,7 +17,7 @@ from typing import Callable
 import torch
 from torch import nn
 
-from peer import build
+from peer import random_problem
 
 
 def make_step(
@@ -28,11 +28,9 @@ def make_step(
     layout: torch.memory_format,
     device: torch.device,
 ) -> Callable[[], None]:
-    network, shape, outputs = build(name)
-    x = torch.randn(batch, *shape)
+    network, x, y = random_problem(name, batch, loss)
     network.to(device, memory_format=layout)  # type: ignore[call-overload, unused-ignore]
     x = x.to(device, memory_format=layout)
-    y = torch.randint(outputs, (batch,)) if loss == "ce" else torch.rand(batch, outputs)
     y = y.to(device)
     criterion = nn.CrossEntropyLoss() if loss == "ce" else nn.MSELoss()
     optimizer = torch.optim.SGD(network.parameters(), lr=1e-6, fused=True)

@@ -5,12 +5,14 @@ Reads one JSON request a line, and answers each with the samples a second that i
 """
 
 import functools
+import itertools
 import json
+import math
 import os
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +25,50 @@ NETS = Path(__file__).resolve().parent.parent / "nets"
 
 class Sum(nn.Module):
     def forward(self, x: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
-        return x.add_(other)
+        return x + other if x.dim() == 3 else x.add_(other)  # as transformers and ResNets do
 
 
 class Product(nn.Module):
     def forward(self, x: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
         return x * other
+
+
+class Learned(nn.Module):
+    """Positions to add, or a class token to put first."""
+
+    def __init__(self, x: torch.Tensor, is_token: bool) -> None:
+        super().__init__()
+        self.is_token = is_token
+        self.weight = nn.Parameter(0.02 * torch.randn(1 if is_token else x.shape[1], x.shape[2]))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if self.is_token:
+            return torch.cat((self.weight.expand(len(x), -1, -1), x), 1)
+        return x + self.weight
+
+
+class Function(nn.Module):
+    def __init__(self, function: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.function(x)
+
+
+class Recurrent(nn.Module):
+    def __init__(self, layer: nn.RNNBase) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: torch.Tensor) -> Any:
+        return self.layer(x)[0]
+
+
+def attend(heads: int, is_causal: bool, x: torch.Tensor) -> torch.Tensor:
+    q, k, v = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in x.chunk(3, 2))
+    result = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=is_causal)
+    return result.transpose(1, 2).flatten(2)
 
 
 def sides(text: str) -> Any:
@@ -42,7 +82,7 @@ def make_layer(kind: str, size: str, options: dict[str, str], x: torch.Tensor) -
     stride, bias = int(options.get("stride", 0)), options.get("bias") != "no"
     groups = int(options.get("groups", 1))
     makers: dict[str, Callable[[], nn.Module]] = {
-        "linear": lambda: nn.Linear(x.shape[1], int(size), bias),
+        "linear": lambda: nn.Linear(x.shape[-1], int(size), bias),
         "conv": lambda: nn.Conv2d(x.shape[1], int(size), kernel, stride or 1, pad, 1, groups, bias),
         "maxpool": lambda: nn.MaxPool2d(int(size), stride or None, pad),
         "avgpool": lambda: nn.AdaptiveAvgPool2d(1) if size == "global" else nn.AvgPool2d(int(size)),
@@ -56,6 +96,18 @@ def make_layer(kind: str, size: str, options: dict[str, str], x: torch.Tensor) -
         "flatten": nn.Flatten,
         "add": Sum,
         "mul": Product,
+        "gelu": nn.GELU,
+        "embedding": lambda: nn.Embedding(int(options["tokens"]), int(size)),
+        "positions": lambda: Learned(x, is_token=False),
+        "classtoken": lambda: Learned(x, is_token=True),
+        "sequence": lambda: Function(lambda x: x.flatten(2).transpose(1, 2)),
+        "pick": lambda: Function(lambda x: x[:, 0 if size == "first" else -1]),
+        "layernorm": lambda: nn.LayerNorm(x.shape[-1], bias=bias),
+        "attention": lambda: Function(
+            functools.partial(attend, int(size), options.get("causal") == "yes")
+        ),
+        "lstm": lambda: Recurrent(nn.LSTM(x.shape[2], int(size), batch_first=True)),
+        "gru": lambda: Recurrent(nn.GRU(x.shape[2], int(size), batch_first=True)),
     }
     return makers[kind]()
 
@@ -74,37 +126,58 @@ class Branched(nn.Module):
         return values[-1]
 
 
-def build(net: str) -> tuple[nn.Module, list[int], int]:
-    """The network, the shape of its input and the number of its outputs."""
+def unrolled(lines: list[list[str]]) -> Iterator[list[str]]:
+    """Writes out the repeated blocks. Each round begins with a line `start`."""
+    rest = iter(lines)
+    for line in rest:
+        if line[0] != "repeat":
+            yield line
+            continue
+        block = list(itertools.takewhile(lambda each: each != ["end"], rest))
+        yield from [["start"], *block] * int(line[1])
+
+
+def build(net: str) -> tuple[nn.Module, torch.Tensor, torch.Size]:
+    """The network, a sample of zeros for it, and the shape of its output."""
     text = re.sub("#.*", "", net if " " in net else (NETS / f"{net}.net").read_text())
     (_, size), *lines = [line.split() for line in re.split("[;\n]", text) if line.strip()]
-    shape = [int(side) for side in size.split("x")]
-    values, places = [torch.zeros(2, *shape)], {"input": 0}
+    dtype = torch.int64 if lines[0][0] == "embedding" else torch.float32
+    values, places = [torch.zeros(2, *map(int, size.split("x")), dtype=dtype)], {"input": 0}
     layers: list[nn.Module] = []
     sources: list[list[int]] = []
-    for kind, *words in lines:
+    for kind, *words in unrolled(lines):
         options = dict(word.split("=") for word in words if "=" in word)
-        argument = words[0] if words else ""
-        first = places.get(options.get("from", ""), len(layers))
-        layers.append(make_layer(kind, argument, options, values[first]))
-        sources.append([first, places[argument]] if kind in ("add", "mul") else [first])
-        values.append(layers[-1](*(values[place] for place in sources[-1])).detach())
+        if kind != "start":
+            argument = words[0] if words else ""
+            first = places.get(options.get("from", ""), len(layers))
+            layers.append(make_layer(kind, argument, options, values[first]))
+            sources.append([first, places[argument]] if kind in ("add", "mul") else [first])
+            values.append(layers[-1](*(values[place] for place in sources[-1])).detach())
+        if "tie" in options:  # shared with an embedding, which starts too large for a product
+            layers[places[options["tie"]] - 1].weight = layers[-1].weight
         places[options.get("name", kind)] = len(layers)
     is_chain = all(each == [place] for place, each in enumerate(sources))
     network = nn.Sequential(*layers) if is_chain else Branched(layers, sources)
-    return network, shape, values[-1].shape[1]
+    return network, values[0][0], values[-1].shape[1:]
+
+
+def random_problem(net: str, batch: int, loss: str) -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
+    """The network, with a row of outputs for each target; and a batch with its targets."""
+    network, sample, (*steps, outputs) = build(net)
+    shape, places = (batch, *sample.shape), batch * math.prod(steps)
+    x = torch.randn(shape) if sample.is_floating_point() else torch.randint(outputs, shape)
+    y = torch.randint(outputs, (places,)) if loss == "ce" else torch.rand(places, outputs)
+    return nn.Sequential(network, nn.Flatten(0, 1)) if steps else network, x, y
 
 
 @functools.lru_cache(maxsize=2)
 def training_step(
     net: str, batch: int, loss: str, optimizer: str, channels_last: bool
 ) -> Callable[[], None]:
-    network, shape, outputs = build(net)
-    x = torch.randn(batch, *shape)
+    network, x, y = random_problem(net, batch, loss)
     if channels_last:
         network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
         x = x.contiguous(memory_format=torch.channels_last)
-    y = torch.randint(outputs, (batch,)) if loss == "ce" else torch.rand(batch, outputs)
     measure = nn.functional.cross_entropy if loss == "ce" else nn.functional.mse_loss
     kind = torch.optim.SGD if optimizer == "sgd" else torch.optim.AdamW
     # A rate so low that the one batch is not learnt, which would fill the gradients with denormals.

@@ -75,7 +75,12 @@ class Bench:
         x: Any = random.standard_normal((count, *facts["input_shape"]), dtype=np.float32)
         if x.ndim == 4:  # pictures are bytes; these are small ones, as they are not normalised
             x = random.integers(1, 4, x.shape, dtype=np.uint8)
-        y: Any = facts["outputs"] - 1 - np.arange(count) % min(facts["outputs"], max(2, count // 4))
+        *steps, outputs = (int(size) for size in facts["layers"][-1]["output"].split("x"))
+        if facts["layers"][0]["kind"] == "embedding":
+            x = random.integers(outputs, size=x.shape, dtype=np.int32)
+        places = count * math.prod(steps)
+        y: Any = outputs - 1 - np.arange(places) % min(outputs, max(2, places // 4))
+        y = y.reshape(count, *steps)
         if work.loss != "ce":
             y = random.random((count, facts["outputs"]), dtype=np.float32)
         np.savez(self.folder / "data.npz", x_train=x, y_train=y)

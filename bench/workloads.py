@@ -35,9 +35,14 @@ WORKLOADS = [
     Workload("resnet50", 8, 1.7),
     Workload("mobilenetv2", 8, 2),
     Workload("ds-cnn", 64, 3.2),
+    Workload("gpt-small", 12, 2),
+    Workload("vit-small", 64, 2),
+    Workload("lstm", 32, 2.5),
+    Workload("gru", 32, 20),
     Workload("mlp-medium", 64, 2, optimizer="adamw"),
     Workload("mlp-large", 16, 1.5, optimizer="adamw"),
     Workload("vgg3-bn", 64, 2, optimizer="adamw"),
+    Workload("gpt-small", 12, 2, optimizer="adamw"),
 ]
 
 # Odd sizes, other batches and other kinds of convolution, which have no target.
@@ -58,6 +63,15 @@ OTHER_WORKLOADS = [
         label="1x1, depthwise, grouped",
     ),
     Workload("vgg3-bn", 5),
+    Workload(
+        "input 200x5; linear 72; positions; repeat 2; layernorm; linear 216; attention 3;"
+        "linear 72; add start name=attended; layernorm; linear 200; gelu; linear 72; add attended;"
+        "end; pick last; linear 7",
+        9,
+        label="odd transformer",
+    ),
+    Workload("input 37x20; lstm 150; gru 45; pick last; linear 5", 21, label="odd recurrent"),
+    Workload("input 50x64; lstm 512; pick last; linear 10", 16, label="wide LSTM"),
     *(Workload(net, 8, label=label) for label, net in mobile.NETWORKS.items()),
 ]
 
