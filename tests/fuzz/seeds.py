@@ -25,6 +25,10 @@ NETWORKS = [
     "input 3; linear 4 name=a; batchnorm eps=1e-3 momentum=0.2; tanh name=b; "
     "linear 4 from=input; sigmoid beta=2; mul b; relu; linear 2",
     "input 3; linear 4; hardswish; mish; elu alpha=2; selu; gelu approximate=tanh; hardsigmoid",
+    "input 4; embedding 6 tokens=3 name=e; positions; repeat 2 name=h; rmsnorm; linear 18 name=q; "
+    "attention 2 causal=yes dropout=0.1; add start; end; linear 3 tie=e",
+    "input 5x2; conv 3 pad=causal init=normal std=1; classtoken; lstm 2 bidirectional=yes; gru 2; "
+    "layernorm; maxpool 2; pick last",
     "input 1x4x4; avgpool 2 pad=1 countpad=no ceil=yes; softmax; linear 2",
 ]
 

@@ -6,18 +6,22 @@ import numpy as np
 import pytest
 from gpu_runs import Target
 
-from support.networks import random_network
+from support.networks import random_network, random_sequence_network
 from support.tensors import read_tensors
 
 PRECISIONS = "fp32", "fp16", "bf16"
-SEEDS = range(24)
+SEEDS = range(36)
+SEQUENCE_SEEDS = SEEDS[24:]
 
 
 class Problem:
     def __init__(self, xarxa, folder, seed):
-        self.network, shape, outputs = random_network(seed)
+        draw = random_sequence_network if seed in SEQUENCE_SEEDS else random_network
+        self.network, shape, outputs = draw(seed)
         self.folder, random = folder, np.random.default_rng(seed)
         x, y = (random.normal(size=(12, *size)).astype("f4") for size in (shape, [outputs]))
+        if "embedding" in self.network:
+            x = random.integers(11, size=x.shape)
         np.savez(folder / "data.npz", x_train=x, y_train=y)
         reference = Target(xarxa, "reference", {})
         self.start = self.train(reference, "--lr", 1e-20)
@@ -29,7 +33,7 @@ class Problem:
         words += ["--schedule", "constant", "--out", self.folder / "run", "--force"]
         assert target.json("train", *words, *options)["skipped_steps"] == 0
         tensors = sorted(read_tensors(self.folder / "run" / "model.safetensors").items())
-        trained = [each.ravel() for name, each in tensors if name.endswith(("weight", "bias"))]
+        trained = [each.ravel() for name, each in tensors if ".running_" not in name]
         return np.concatenate(trained).astype("f8")
 
     def change(self, target, precision):
@@ -69,7 +73,7 @@ def test_blas_takes_the_steps_of_the_reference(xarxa, problem):
     blas = next(each for each in xarxa.json("devices")["devices"] if each["name"] == "blas")
     if not blas["available"]:
         pytest.skip(blas["reason"])
-    for seed in SEEDS[:6]:
+    for seed in [*SEEDS[:6], *SEQUENCE_SEEDS[:4]]:
         problem(seed).check(Target(xarxa, "blas", {}), "fp32")
 
 
@@ -79,5 +83,6 @@ def test_blas_takes_the_steps_of_the_reference(xarxa, problem):
 )
 def test_a_gpu_takes_the_steps_of_the_reference(request, problem, device, count, precision):
     """Few, because each network is compiled for; and other ones for each precision."""
-    for seed in SEEDS[PRECISIONS.index(precision) :: len(PRECISIONS)][:count]:
+    own = slice(PRECISIONS.index(precision), None, len(PRECISIONS))
+    for seed in [*SEEDS[own][:count], SEQUENCE_SEEDS[own][0]]:
         problem(seed).check(request.getfixturevalue(device), precision)

@@ -141,6 +141,43 @@ static const char *const image_layers[] = {
     "avgpool global name=gate; mul gate from=first",
     "conv 1 kernel=1; concat first",
     "concat input",
+    "layernorm",
+    "flatten; rmsnorm eps=0.1",
+    "flatten; linear 5; linear 5 name=a; tanh; linear 5 tie=a; tanh; linear 5 tie=a bias=no",
+};
+
+/* Each goes between a linear at each step, and a flatten. */
+static const char *const sequence_layers[] = {
+    "linear 3; gelu",
+    "conv 3 dilation=2 pad=causal",
+    "conv 4 kernel=2 stride=2 groups=2 pad=1",
+    "maxpool 2",
+    "avgpool 3 stride=1 pad=1",
+    "avgpool global; mul first",
+    "batchnorm",
+    "softmax",
+    "concat input",
+    "positions",
+    "positions steps=7",
+    "classtoken",
+    "pick first",
+    "pick last",
+    "layernorm",
+    "layernorm bias=no; add first",
+    "rmsnorm",
+    "attention 1",
+    "attention 2 causal=yes",
+    "attention 2 dropout=0.3",
+    "lstm 3",
+    "lstm 2 bidirectional=yes",
+    "gru 3",
+    "gru 2 bidirectional=yes",
+};
+
+static const char *const whole_networks[] = {
+    "input 2x3x2; conv 3 kernel=1; sequence; linear 2; flatten; linear 3",
+    "input 5; embedding 4 tokens=3 std=1; tanh; flatten; linear 3",
+    "input 5; embedding 4 tokens=3 std=1 name=a; tanh; linear 3 tie=a; flatten; linear 3",
 };
 
 TEST(each_layers_gradient_matches_finite_differences)
@@ -153,14 +190,34 @@ TEST(each_layers_gradient_matches_finite_differences)
     }
 }
 
+TEST(each_gradient_on_a_sequence_matches_finite_differences)
+{
+    for (size_t i = 0; i < COUNT_OF(sequence_layers); i++) {
+        char description[256];
+        snprintf(description, sizeof description,
+                 "input 5x2; linear 12 name=first; %s; flatten; linear 3", sequence_layers[i]);
+        check_network(description, false, (xarxa_train_options){0});
+    }
+    for (size_t i = 0; i < COUNT_OF(whole_networks); i++)
+        check_network(whole_networks[i], false, (xarxa_train_options){0});
+}
+
+static bool mentions(const char *const *texts, size_t count, const char *word)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strstr(texts[i], word))
+            return true;
+    return false;
+}
+
 TEST(no_kind_of_layer_is_left_out)
 {
     for (const layer_kind *const *kind = layer_kinds; *kind; kind++) {
-        bool found = false;
-        for (size_t i = 0; i < COUNT_OF(image_layers); i++)
-            found |= strstr(image_layers[i], (*kind)->name) != NULL;
-        if (!found)
-            FAIL_TEST("add a case of '%s' to image_layers", (*kind)->name);
+        const char *name = (*kind)->name;
+        if (!mentions(image_layers, COUNT_OF(image_layers), name) &&
+            !mentions(sequence_layers, COUNT_OF(sequence_layers), name) &&
+            !mentions(whole_networks, COUNT_OF(whole_networks), name))
+            FAIL_TEST("add a case of '%s' to image_layers or sequence_layers", name);
     }
 }
 
@@ -207,6 +264,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_layers_gradient_matches_finite_differences),
+        cmocka_unit_test(each_gradient_on_a_sequence_matches_finite_differences),
         cmocka_unit_test(no_kind_of_layer_is_left_out),
         cmocka_unit_test(each_loss_gradient_matches_finite_differences),
         cmocka_unit_test(dropout_zeroes_its_share_anew_each_epoch_and_scales_up_the_rest),

@@ -110,7 +110,7 @@ TEST(each_error_names_its_place_and_its_cause)
         {"linear 1000000000", "limit of 2^31"},
         {"linear outputs", "needs data"},
         {"linear 4 bias=maybe", "yes and no"},
-        {"linear 4 init=he", "kaiming and xavier"},
+        {"linear 4 init=he", "kaiming, xavier and normal"},
         {"conv 4 kernel=3x", "like 3 or 3x5"},
         {"conv 4 stride=0", "like 3 or 3x5"},
         {"conv 4 pad=1x2x3", "top, left, bottom"},
@@ -144,7 +144,7 @@ TEST(each_error_names_its_place_and_its_cause)
     assert_wrong("input 4; relu; rulu", "a.net:3: ");
     assert_wrong("# nothing", "a.net: there are no layers");
     assert_wrong("relu", "the input's shape is not known");
-    assert_wrong("input 28x28; relu", "like 784 or 3x32x32");
+    assert_wrong("input 2x2x2x2; relu", "like 784, 96x7 (steps, features) or 3x32x32");
     assert_wrong("input 3x65536x65536; relu", "limit of 2^30");
 }
 

@@ -4,6 +4,7 @@ PyTorch computes in double, so the whole difference is xarxa's rounding. $XARXA_
 the devices, with commas or spaces between.
 """
 
+import math
 import os
 
 import numpy as np
@@ -43,6 +44,21 @@ NETWORKS = {
     "normalised": "input 9; linear 20 bias=no; batchnorm; relu; linear 4",
     "flattened": "input 2x5x4; conv 3 bias=no; flatten name=list; batchnorm; tanh; add list; "
     "linear 4",
+    # Nor has the keys' bias, so attention's linear has none.
+    "gpt": "input 9; embedding 12 tokens=7 name=wte; positions steps=11; repeat 2 name=h; "
+    "layernorm bias=no name=ln; linear 36 bias=no; attention 3 causal=yes; linear 12; "
+    "add start name=attended; rmsnorm; linear 20; gelu; linear 12; add attended; end; layernorm; "
+    "linear 7 tie=wte",
+    "vit": "input 2x6x4; conv 8 kernel=2 stride=2; layernorm eps=0.01; sequence; classtoken; "
+    "positions name=in; linear 24 bias=no; attention 2; add in; pick first; layernorm; linear 4",
+    "recurrent": "input 7x3; lstm 5 bidirectional=yes; gru 6 bidirectional=yes; lstm 17; gru 4; "
+    "pick last; linear 4",
+    "tagger": "input 6; embedding 5 tokens=9; gru 7 name=a; lstm 3; concat a; linear 4; softmax",
+    "temporal": "input 23x3; conv 6 kernel=4 dilation=2 pad=causal bias=no; batchnorm; silu; "
+    "maxpool 3 stride=2 pad=1 ceil=yes; conv 6 groups=3 stride=2 pad=same; tanh name=steps; "
+    "avgpool global; linear 6; sigmoid; mul steps; avgpool 2; softmax; flatten; linear 4",
+    "tied": "input 2x3x2; conv 3 kernel=1; flatten name=list; linear 18 name=a; tanh; "
+    "linear 18 tie=a; tanh; linear 18 tie=a bias=no; add list; linear 4",
 }
 OPTIMIZERS = {
     "sgd": {"optimizer": "sgd", "lr": 0.05},
@@ -67,8 +83,13 @@ def compare(request, xarxa, tmp_path):
             values.data.mul_(2)
         start = {name: values.numpy().copy() for name, values in network.state_dict().items()}
         x = torch.randn(21, *network.input_shape)
-        outputs = network.output_size
-        y = torch.rand(21, outputs) if regression else torch.arange(21) % max(outputs, 2)
+        if network.tokens:
+            x = torch.randint(network.tokens, x.shape)
+        places = (21, network.output_steps) if network.output_steps else (21,)
+        outputs = network.output_size // math.prod(places[1:])
+        y = torch.arange(math.prod(places)).reshape(places) % max(outputs, 2)
+        if regression:
+            y = torch.rand(*places, outputs)
         np.savez(tmp_path / "data.npz", x_train=x.numpy(), y_train=y.numpy())
         np.save(tmp_path / "x.npy", x.numpy())
 
@@ -116,7 +137,7 @@ def test_weights_agree_after_six_steps(compare, network, optimizer):
 def test_the_networks_cover_every_layer(xarxa):
     known = xarxa.fails("info", "input 1; unheard-of").split("the layers are ")[1]
     used = {words.split()[0] for text in NETWORKS.values() for words in text.split(";")}
-    assert used == {"input", *known.strip().split(", ")}
+    assert used == {"input", "repeat", "end", *known.strip().split(", ")}
 
 
 @pytest.mark.parametrize("regression", [False, True], ids=["classes", "numbers"])
@@ -133,6 +154,8 @@ def test_losses_agree(compare, loss, regression):
         (f"{MLP}; sigmoid", {"loss": "bce"}),
         ("input 9; linear 1", {"loss": "bce"}),
         ("input 2x4x5; conv 3", {"loss": "mse", "regression": True}),
+        ("input 5x3; gru 2", {"loss": "huber", "regression": True}),
+        ("input 5x3; linear 4", {"label_smoothing": 0.1}),
     ],
 )
 def test_last_layers_meet_the_loss_alike(compare, description, options):
@@ -173,3 +196,11 @@ def test_betas_agree(compare, optimizer, betas):
 @pytest.mark.parametrize("network", ["activations", "vgg", "normalised"])
 def test_only_matrices_decay(compare, network, clip):
     compare(NETWORKS[network], **OPTIMIZERS["adamw"], decay="matrices", clip=clip)
+
+
+@pytest.mark.parametrize("network", ["gpt", "recurrent", "tied"])
+def test_shared_and_recurrent_weights_agree_in_blocks_and_with_matrices_alone_decayed(
+    compare, network
+):
+    options = {"decay": "matrices", "clip": 0.5, "extra": ("--micro-batch", 3)}
+    compare(NETWORKS[network], **OPTIMIZERS["adamw"], **options)

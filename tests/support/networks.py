@@ -89,3 +89,41 @@ def random_network(seed):
         block()
     outputs = builder.head()
     return "; ".join(builder.lines), builder.input, outputs
+
+
+def _sequence_block(pick, width, name):
+    """Some lines that keep a sequence's width. `name` is that of their input."""
+    heads = pick([n for n in (1, 2, 3, 4) if width % n == 0])
+    causal, norm = pick(["yes", "no"]), pick(["layernorm", "layernorm bias=no", "rmsnorm"])
+    return pick(
+        [
+            f"{norm}; linear {3 * width}; attention {heads} causal={causal} "
+            f"dropout={pick([0, 0.2])}; linear {width}; add {name}",
+            f"{norm}; linear 19; {pick(ACTIVATIONS)}; dropout 0.1; linear {width}; add {name}",
+            f"{pick(['lstm', 'gru'])} {width}",
+            f"{pick(['lstm', 'gru'])} {width // 2} bidirectional=yes; mul {name}",
+            f"conv {width} dilation={pick([1, 2])} pad={pick(['causal', 'same'])}; "
+            f"{pick(['batchnorm', 'maxpool 3 stride=1 pad=1'])}; {pick(ACTIVATIONS)}",
+        ]
+    )
+
+
+def random_sequence_network(seed):
+    """As random_network(). Where the input is one number, it is so many tokens below 11."""
+    pick = random.Random(seed).choice
+    width, steps = pick([6, 8, 12, 18]), pick([5, 9, 17])
+    shape, first = pick(
+        [
+            ((steps, 3), f"linear {width}"),
+            ((steps,), f"embedding {width} tokens=11 std=0.5 name=tokens; positions"),
+            ((2, 6, 4), f"conv {width} kernel=2 stride=2; sequence; classtoken"),
+        ]
+    )
+    lines = ["input " + "x".join(map(str, shape)), first]
+    for index in range(3):
+        lines[-1] += f" name=n{index}"
+        lines.append(_sequence_block(pick, width, f"n{index}"))
+    is_tied = len(shape) == 1
+    lines += [pick(["pick first", "pick last", "avgpool global"])]
+    lines += ["linear 11 tie=tokens" if is_tied else "linear 3"]
+    return "; ".join(lines), shape, 11 if is_tied else 3

@@ -25,6 +25,7 @@ static inline problem problem_create(problem_kind kind)
     assert_ok(network_parse(&parsed, kind.description, "problem", (network_fit){0}));
     const shape input = parsed->input;
     const size_t outputs = shape_size(network_output(parsed));
+    const int tokens = parsed->tokens, steps = network_steps(parsed);
     network_free(parsed);
 
     problem self = {0};
@@ -32,7 +33,7 @@ static inline problem problem_create(problem_kind kind)
     assert_ok(ALLOCATE(self.targets, kind.samples * outputs));
     assert_ok(ALLOCATE(self.labels, kind.samples));
     for (size_t i = 0; i < kind.samples * shape_size(input); i++)
-        self.inputs[i] = signed_random(1, i);
+        self.inputs[i] = tokens > 0 ? (float)random_below(1, i, tokens) : signed_random(1, i);
     for (size_t i = 0; i < kind.samples * outputs; i++)
         self.targets[i] = (float)random_unit(2, i);
     for (size_t i = 0; i < kind.samples; i++)
@@ -40,9 +41,10 @@ static inline problem problem_create(problem_kind kind)
 
     const xarxa_arrays arrays = {XARXA_ARRAYS_DEFAULTS,
                                  .count = kind.samples,
-                                 .channels = input.channels,
-                                 .height = input.kind == SHAPE_FLAT ? 0 : input.height,
-                                 .width = input.kind == SHAPE_FLAT ? 0 : input.width,
+                                 .channels = tokens > 0 ? 0 : input.channels,
+                                 .steps = steps,
+                                 .height = input.kind != SHAPE_IMAGE ? 0 : input.height,
+                                 .width = input.kind != SHAPE_IMAGE ? 0 : input.width,
                                  .floats = self.inputs,
                                  .labels = kind.regression ? NULL : self.labels,
                                  .targets = kind.regression ? self.targets : NULL,

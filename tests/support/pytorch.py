@@ -3,6 +3,8 @@
 Both are written from docs/descriptions.md and docs/commands.md, and ask xarxa nothing.
 """
 
+import functools
+import itertools
 import math
 import re
 
@@ -27,7 +29,26 @@ def _pads(text, image, kernel, stride, dilation=(1, 1)):
     return [total // 2 for total in totals] + [total - total // 2 for total in totals]
 
 
+def _along_steps(module, pads=(0, 0)):
+    """A 1-D module of PyTorch's takes its channels before the steps."""
+    module.register_forward_pre_hook(lambda _, x: functional.pad(x[0].transpose(1, 2), tuple(pads)))
+    module.register_forward_hook(lambda _, x, y: y.transpose(1, 2))
+    return module
+
+
+def _step_pads(text, x, kernel, stride, dilation=1):
+    if text == "causal":
+        return (kernel - 1) * dilation, 0
+    if text == "same":
+        return _pads(text, x.shape[1:2], [kernel], [stride], [dilation])
+    return _pair(text)
+
+
 def _conv(x, channels, kernel="3", stride="1", pad="0", dilation="1", groups="1", bias="yes"):
+    if x.dim() == 3:
+        window = int(kernel), int(stride), 0, int(dilation)
+        conv = nn.Conv1d(x.shape[2], int(channels), *window, int(groups), bias == "yes")
+        return _along_steps(conv, _step_pads(pad, x, int(kernel), int(stride), int(dilation)))
     kernel, stride, dilation = _pair(kernel), _pair(stride), _pair(dilation)
     top, left, bottom, right = _pads(pad, x.shape[2:], kernel, stride, dilation)
     conv = nn.Conv2d(
@@ -37,13 +58,32 @@ def _conv(x, channels, kernel="3", stride="1", pad="0", dilation="1", groups="1"
     return conv
 
 
-def _linear(x, outputs, bias="yes"):
-    linear = nn.Linear(x[0].numel(), int(outputs), bias == "yes")
-    linear.register_forward_pre_hook(lambda _, x: x[0].flatten(1))
+class _Tied(nn.Module):
+    """Its state_dict has only the bias."""
+
+    def __init__(self, owner, bias):
+        super().__init__()
+        self.owners = [owner]
+        self.bias = bias
+
+    def forward(self, x):
+        return functional.linear(x, self.owners[0].weight, self.bias)
+
+
+def _linear(x, outputs, bias="yes", tie=None):
+    has_steps = x.dim() == 3
+    linear = nn.Linear(x.shape[2] if has_steps else x[0].numel(), int(outputs), bias == "yes")
+    if tie:
+        return _Tied(tie, linear.bias)
+    if not has_steps:
+        linear.register_forward_pre_hook(lambda _, x: x[0].flatten(1))
     return linear
 
 
 def _maxpool(x, kernel, stride=None, pad="0", ceil="no"):
+    if x.dim() == 3:
+        window = int(kernel), int(stride or kernel), int(pad)
+        return _along_steps(nn.MaxPool1d(*window, ceil_mode=ceil == "yes"))
     kernel, stride = _pair(kernel), _pair(stride or kernel)
     top, left, bottom, right = _pads(pad, x.shape[2:], kernel, stride)
     if (top, left) == (bottom, right):
@@ -56,13 +96,18 @@ def _maxpool(x, kernel, stride=None, pad="0", ceil="no"):
 
 def _avgpool(x, kernel, stride=None, pad="0", ceil="no", countpad="yes"):
     if kernel == "global":
-        return nn.AdaptiveAvgPool2d(1)
+        return _Function(lambda x: x.mean(1)) if x.dim() == 3 else nn.AdaptiveAvgPool2d(1)
+    if x.dim() == 3:
+        window = int(kernel), int(stride or kernel), int(pad)
+        return _along_steps(nn.AvgPool1d(*window, ceil == "yes", countpad == "yes"))
     return nn.AvgPool2d(
         _pair(kernel), _pair(stride or kernel), _pair(pad), ceil == "yes", countpad == "yes"
     )
 
 
 def _batchnorm(x, eps="1e-5", momentum="0.1"):
+    if x.dim() == 3:
+        return _along_steps(nn.BatchNorm1d(x.shape[2], float(eps), float(momentum)))
     return (nn.BatchNorm1d if x.dim() == 2 else nn.BatchNorm2d)(
         x.shape[1], float(eps), float(momentum)
     )
@@ -76,6 +121,60 @@ class _Function(nn.Module):
     def __init__(self, function):
         super().__init__()
         self.forward = function
+
+
+def _feature_axis(x):
+    return 2 if x.dim() == 3 else 1
+
+
+def _row_norm(kind, x, **options):
+    axis = _feature_axis(x)
+    norm = kind(x.shape[axis], **options)
+    norm.register_forward_pre_hook(lambda _, x: x[0].movedim(axis, -1))
+    norm.register_forward_hook(lambda _, x, y: y.movedim(-1, axis))
+    return norm
+
+
+def _embedding(x, features, tokens):
+    embedding = nn.Embedding(int(tokens), int(features))
+    embedding.weight.data.mul_(0.3)  # as a tied output it would give huge logits
+    embedding.register_forward_pre_hook(lambda _, x: x[0].long())
+    return embedding
+
+
+class _Positions(nn.Module):
+    def __init__(self, x, steps=None):
+        super().__init__()
+        self.weight = nn.Parameter(0.3 * torch.randn(int(steps or x.shape[1]), x.shape[2]))
+
+    def forward(self, x):
+        return x + self.weight[: x.shape[1]]
+
+
+class _ClassToken(nn.Module):
+    def __init__(self, x):
+        super().__init__()
+        self.weight = nn.Parameter(0.3 * torch.randn(x.shape[2]))
+
+    def forward(self, x):
+        return torch.cat((self.weight.expand(len(x), 1, -1), x), 1)
+
+
+def _attention(x, heads, causal="no", dropout="0"):
+    assert float(dropout) == 0, "PyTorch draws other masks"
+
+    def attend(x):
+        parts = x.unflatten(2, (3, int(heads), -1)).permute(2, 0, 3, 1, 4)
+        result = functional.scaled_dot_product_attention(*parts, is_causal=causal == "yes")
+        return result.transpose(1, 2).flatten(2)
+
+    return _Function(attend)
+
+
+def _recurrent(kind, x, units, bidirectional="no"):
+    layer = kind(x.shape[2], int(units), batch_first=True, bidirectional=bidirectional == "yes")
+    layer.register_forward_hook(lambda _, x, y: y[0])
+    return layer
 
 
 # Each takes a batch of its input, and then the layer's words.
@@ -98,10 +197,75 @@ LAYERS = {
     "hardsigmoid": _hardsigmoid,
     "mish": lambda x: nn.Mish(),
     "silu": lambda x: nn.SiLU(),
-    "softmax": lambda x: nn.Softmax(1),
+    "softmax": lambda x: nn.Softmax(_feature_axis(x)),
     "flatten": lambda x: nn.Flatten(),
+    "embedding": _embedding,
+    "positions": _Positions,
+    "classtoken": _ClassToken,
+    "sequence": lambda x: _Function(lambda x: x.flatten(2).transpose(1, 2)),
+    "pick": lambda x, which: _Function(lambda x: x[:, {"first": 0, "last": -1}[which]]),
+    "layernorm": lambda x, eps="1e-5", bias="yes": _row_norm(
+        nn.LayerNorm, x, eps=float(eps), bias=bias == "yes"
+    ),
+    "rmsnorm": lambda x, eps="1e-5": _row_norm(nn.RMSNorm, x, eps=float(eps)),
+    "attention": _attention,
+    "lstm": functools.partial(_recurrent, nn.LSTM),
+    "gru": functools.partial(_recurrent, nn.GRU),
 }
-JOINS = {"add": torch.add, "mul": torch.mul, "concat": lambda a, b: torch.cat((a, b), 1)}
+
+
+def _multiply(a, b):
+    """A list scales each step of a sequence."""
+    return a * b if {a.dim(), b.dim()} != {2, 3} else math.prod(_with_steps(x) for x in (a, b))
+
+
+def _with_steps(x):
+    return x if x.dim() == 3 else x[:, None]
+
+
+JOINS = {
+    "add": torch.add,
+    "mul": _multiply,
+    "concat": lambda a, b: torch.cat((a, b), _feature_axis(a)),
+}
+
+
+def _statements(description):
+    """Each one's kind, arguments and options."""
+    for text in re.split("[;\n]", re.sub("#.*", "", description)):
+        if words := text.split():
+            options = dict(word.split("=") for word in words if "=" in word)
+            yield words[0], [word for word in words[1:] if "=" not in word], options
+
+
+def _round_of(block, prefix, layers, is_named):
+    """Adds a round of a block's statements to `layers`, with their whole names."""
+    names = {"start": layers[-1][2].get("name", str(len(layers) - 1)) if layers else "input"}
+    for kind, arguments, given in block:
+        options = {
+            key: names.get(value, value) if key in ("from", "tie") else value
+            for key, value in given.items()
+        }
+        sources = [names.get(name, name) for name in arguments]
+        if "name" in given:
+            options["name"] = names[given["name"]] = f"{prefix}.{given['name']}"
+        layers.append((kind, sources if kind in JOINS else arguments, options))
+    if is_named:
+        layers[-1][2].setdefault("name", prefix)
+
+
+def _unrolled(statements):
+    layers, blocks = [], 0
+    for kind, arguments, options in statements:
+        if kind != "repeat":
+            layers.append((kind, arguments, options))
+            continue
+        blocks += 1
+        block = list(itertools.takewhile(lambda each: each[0] != "end", statements))
+        for index in range(int(arguments[0])):
+            prefix = f"{options.get('name', f'block{blocks}')}.{index}"
+            _round_of(block, prefix, layers, "name" in options)
+    return layers
 
 
 class Network(nn.Module):
@@ -109,16 +273,19 @@ class Network(nn.Module):
 
     def __init__(self, description):
         super().__init__()
-        statements = re.split("[;\n]", re.sub("#.*", "", description))
-        (_, size), *layers = [words.split() for words in statements if words.strip()]
+        statements = _statements(description)
+        _, (size,), _ = next(statements)
         self.input_shape = tuple(int(each) for each in size.split("x"))
         self.steps = []
         self.stateless = nn.ModuleList()
         values, previous = {"input": torch.zeros(2, *self.input_shape)}, "input"
-        for position, (kind, *words) in enumerate(layers):
-            arguments = [word for word in words if "=" not in word]
-            options = dict(word.split("=") for word in words if "=" in word)
+        self.tokens = 0
+        for position, (kind, arguments, options) in enumerate(_unrolled(statements)):
             options.pop("init", None)
+            options.pop("std", None)
+            self.tokens = int(options.get("tokens", self.tokens))
+            if "tie" in options:
+                options["tie"] = self.get_submodule(options["tie"])
             name, sources = options.pop("name", str(position)), [options.pop("from", previous)]
             if kind in JOINS:
                 layer, sources = _Function(JOINS[kind]), sources + arguments
@@ -129,6 +296,7 @@ class Network(nn.Module):
             self.steps.append((name, layer, sources))
             previous = name
         self.output_size = values[previous][0].numel()
+        self.output_steps = values[previous].shape[1] if values[previous].dim() == 3 else 0
         self.train()
 
     def _register(self, name, layer):
@@ -147,11 +315,13 @@ class Network(nn.Module):
         values = {"input": x}
         for name, layer, sources in self.steps:
             x = values[name] = layer(*(values[source] for source in sources))
-        return x.flatten(1)
+        return x if self.output_steps else x.flatten(1)
 
 
 def _loss(outputs, targets, name, label_smoothing, last_layer):
     """A last softmax or sigmoid is applied here as written, where xarxa folds it into the loss."""
+    if outputs.dim() == 3:
+        outputs, targets = outputs.flatten(0, 1), targets.flatten(0, 1)
     if name == "ce":
         logits = outputs.log() if isinstance(last_layer, nn.Softmax) else outputs
         return functional.cross_entropy(logits, targets, label_smoothing=label_smoothing)
