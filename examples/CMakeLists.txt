@@ -13,6 +13,9 @@ target_link_libraries(train PRIVATE xarxa::xarxa)
 add_executable(own_loop own_loop.c)
 target_link_libraries(own_loop PRIVATE xarxa::static m)
 
+add_executable(stream stream.c)
+target_link_libraries(stream PRIVATE xarxa::xarxa m)
+
 add_executable(threads threads.cpp)
 target_compile_features(threads PRIVATE cxx_std_11)
 target_link_libraries(threads PRIVATE xarxa::xarxa Threads::Threads)

@@ -8,11 +8,10 @@
 #include "data/sequences.h"
 #include "engine/feed.h"
 #include "engine/lane.h"
+#include "engine/outputs.h"
 
 #include <math.h>
 #include <string.h>
-
-enum { DEFAULT_BATCH = 64 };
 
 struct xarxa_predictor {
     engine engine;
@@ -22,28 +21,6 @@ struct xarxa_predictor {
     const double *output_offsets;
     lane own, fitted; /* for its own steps, and for those of the latest data that had others */
 };
-
-static xarxa_status choose_layer(engine *engine, const char *name)
-{
-    const network *original = engine->model->network;
-    plan_setting *setting = &engine->setting;
-    setting->result = network_find(original, name);
-    if (setting->result < 0) {
-        error_set("the network has no layer called '%s'", name);
-        suggestion nearest = {.word = name};
-        for (int i = 0; i < original->count; i++)
-            suggestion_consider(&nearest, original->layers[i].name);
-        if (!suggestion_offer(&nearest))
-            error_append("; 'xarxa info' lists its layers");
-        return XARXA_ERROR_USAGE;
-    }
-    /* A layer that has taken in the batch norm after it no longer gives its own values. */
-    for (int i = setting->result + 1; i < original->count; i++)
-        if (original->layers[i].sources[0] == setting->result &&
-            original->layers[i].kind != setting->network->layers[i].kind)
-            return engine_unfold(engine);
-    return XARXA_OK;
-}
 
 static xarxa_status choose_steps(network **resized, const network *own, int steps)
 {
@@ -60,17 +37,9 @@ static xarxa_status open_predictor(xarxa_predictor *self, const xarxa_model *mod
 {
     call_notes_start();
     xarxa_predictor_options options;
-    TRY(options_adopt(&options, sizeof options, given));
-    /* Options that were set by name may hold the full batch of training. */
-    if (options.batch < 0 && options.batch != XARXA_FULL_BATCH)
-        return FAIL(XARXA_ERROR_USAGE, "`batch` must be at least 1 for prediction");
-    self->batch = options.batch > 0 ? (size_t)options.batch : DEFAULT_BATCH;
-    self->raw = options.raw || options.layer;
-    TRY(engine_open(&self->engine, model, options.device, false));
-    if (self->raw)
-        self->engine.setting.result = model->network->count - 1;
-    if (options.layer)
-        TRY(choose_layer(&self->engine, options.layer));
+    TRY(engine_open_to_predict(&self->engine, model, &options, given));
+    self->batch = (size_t)options.batch;
+    self->raw = options.raw;
     network *resized;
     TRY(choose_steps(&resized, model->network, options.steps));
     TRY(lane_open(&self->own, &self->engine, self->batch, resized));
@@ -139,33 +108,6 @@ void xarxa_predictor_free(xarxa_predictor *predictor)
     free(predictor);
 }
 
-static void softmax(float *values, size_t count)
-{
-    float greatest = values[0];
-    double sum = 0;
-    for (size_t i = 1; i < count; i++)
-        greatest = MAX(greatest, values[i]);
-    for (size_t i = 0; i < count; i++) {
-        values[i] = expf(values[i] - greatest);
-        sum += values[i];
-    }
-    for (size_t i = 0; i < count; i++)
-        values[i] = (float)(values[i] / sum);
-}
-
-/* Turns what the loss would see into the answer. Classes that were fitted as numbers, to one-hot
- * targets, are already estimates of probabilities, though they may stray past 0 and 1. */
-static void interpret(const xarxa_predictor *self, float *values, size_t count)
-{
-    const xarxa_model *model = self->engine.model;
-    if (model->loss == LOSS_CE)
-        softmax(values, count);
-    for (size_t i = 0; model->loss != LOSS_CE && i < count; i++)
-        values[i] = model->loss == LOSS_BCE ? 1 / (1 + expf(-values[i]))
-                                            : (float)(scaling_undo(&model->targets, i, values[i]) -
-                                                      offset_at(self->output_offsets, i));
-}
-
 /* Samples on their way through one of the lanes. */
 typedef struct {
     lane *lane;
@@ -188,7 +130,7 @@ static void finish_steps(const xarxa_predictor *self, const lane *lane, float *o
         if (size < self->output_size)
             memmove(values, outputs + i * size, end * sizeof *values);
         for (size_t first = 0; !self->raw && first < end; first += width)
-            interpret(self, values + first, width);
+            outputs_interpret(self->engine.model, values + first, width, self->output_offsets);
         for (size_t j = end; j < self->output_size; j++)
             values[j] = NAN;
     }
@@ -202,7 +144,7 @@ static xarxa_status run_batch(xarxa_predictor *self, float *outputs, const route
     if (has_steps)
         finish_steps(self, way->lane, outputs, lengths, count);
     for (size_t i = 0; !has_steps && !self->raw && i < count; i++)
-        interpret(self, outputs + i * self->output_size, self->output_size);
+        outputs_interpret(self->engine.model, outputs + i * self->output_size, self->output_size, self->output_offsets);
     return XARXA_OK;
 }
 

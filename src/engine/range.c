@@ -81,6 +81,11 @@ static bool narrows_inputs(const engine *engine)
     return is_narrow(engine) && engine->setting.network->tokens == 0;
 }
 
+xarxa_status range_check_input(const engine *engine, size_t channel, float value)
+{
+    return narrows_inputs(engine) ? check_input(engine, channel, value) : XARXA_OK;
+}
+
 static bool every_byte_fits(const scaling *scaling)
 {
     for (int i = 0; i < scaling->count; i++)

@@ -19,6 +19,9 @@ xarxa_status range_check_inputs(const engine *engine, const plan_data *data, con
 xarxa_status range_check_steps(const engine *engine, const plan_data *data, const void *sample,
                                int length);
 
+/* The same for one value. */
+xarxa_status range_check_input(const engine *engine, size_t channel, float value);
+
 /* The same for samples as `set` stores them, which may be as fields. */
 xarxa_status range_check_stored(const engine *engine, const plan_data *data, const sample_set *set,
                                 const void *samples, size_t count);

@@ -64,6 +64,33 @@ TEST(no_step_allocates)
     }
 }
 
+TEST(a_stream_allocates_nothing_once_it_is_created)
+{
+    enum { STEPS = 40 };
+    static const char *const precisions[] = {"fp32", "fp16"};
+    static float inputs[STEPS][3], outputs[STEPS][2];
+    xarxa_model *model;
+    assert_ok(xarxa_model_create(&model,
+                                 "input 40x3; conv 12 pad=causal; batchnorm; lstm 12; attention 2 "
+                                 "causal=yes; linear 2",
+                                 NULL));
+    for (size_t i = 0; i < COUNT_OF(precisions); i++) {
+        const xarxa_device_options device = {XARXA_DEVICE_DEFAULTS, .precision = precisions[i]};
+        xarxa_stream *stream;
+        assert_ok(xarxa_stream_create(
+            &stream, model,
+            &(xarxa_predictor_options){XARXA_PREDICTOR_DEFAULTS, .device = &device, .batch = 19}));
+        const long created = allocations;
+        for (size_t steps = 0; steps <= STEPS; steps++) {
+            assert_ok(xarxa_stream_feed(stream, outputs[0], inputs[0], steps));
+            assert_ok(xarxa_stream_reset(stream));
+        }
+        assert_int_equal(allocations, created);
+        xarxa_stream_free(stream);
+    }
+    xarxa_model_free(model);
+}
+
 static xarxa_status live_a_models_life(const problem *source)
 {
     const xarxa_device_options device = {XARXA_DEVICE_DEFAULTS, .threads = 1};
@@ -120,6 +147,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_step_allocates),
+        cmocka_unit_test(a_stream_allocates_nothing_once_it_is_created),
         SCRATCH_TEST(any_allocation_may_fail_and_is_reported_as_lack_of_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,71 @@
+/* Chooses the layer whose values are given, and makes answers of them. */
+#include "engine/outputs.h"
+
+#include <math.h>
+
+enum { DEFAULT_BATCH = 64 };
+
+static xarxa_status choose_layer(engine *engine, const char *name)
+{
+    const network *original = engine->model->network;
+    plan_setting *setting = &engine->setting;
+    setting->result = network_find(original, name);
+    if (setting->result < 0) {
+        error_set("the network has no layer called '%s'", name);
+        suggestion nearest = {.word = name};
+        for (int i = 0; i < original->count; i++)
+            suggestion_consider(&nearest, original->layers[i].name);
+        if (!suggestion_offer(&nearest))
+            error_append("; 'xarxa info' lists its layers");
+        return XARXA_ERROR_USAGE;
+    }
+    /* A layer that has taken in the batch norm after it no longer gives its own values. */
+    for (int i = setting->result + 1; i < original->count; i++)
+        if (original->layers[i].sources[0] == setting->result &&
+            original->layers[i].kind != setting->network->layers[i].kind)
+            return engine_unfold(engine);
+    return XARXA_OK;
+}
+
+xarxa_status engine_open_to_predict(engine *self, const xarxa_model *model,
+                                    xarxa_predictor_options *options,
+                                    const xarxa_predictor_options *given)
+{
+    TRY(options_adopt(options, sizeof *options, given));
+    /* Options that were set by name may hold the full batch of training. */
+    if (options->batch < 0 && options->batch != XARXA_FULL_BATCH)
+        return FAIL(XARXA_ERROR_USAGE, "`batch` must be at least 1 for prediction");
+    options->batch = options->batch > 0 ? options->batch : DEFAULT_BATCH;
+    options->raw = options->raw || options->layer;
+    TRY(engine_open(self, model, options->device, false));
+    if (options->raw)
+        self->setting.result = model->network->count - 1;
+    return options->layer ? choose_layer(self, options->layer) : XARXA_OK;
+}
+
+static void softmax(float *values, size_t count)
+{
+    float greatest = values[0];
+    double sum = 0;
+    for (size_t i = 1; i < count; i++)
+        greatest = MAX(greatest, values[i]);
+    for (size_t i = 0; i < count; i++) {
+        values[i] = expf(values[i] - greatest);
+        sum += values[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)(values[i] / sum);
+}
+
+/* Classes that were fitted as numbers, to one-hot targets, are already estimates of probabilities,
+ * though they may stray past 0 and 1. */
+void outputs_interpret(const xarxa_model *model, float *values, size_t count, const double *offsets)
+{
+    if (model->loss == LOSS_CE)
+        softmax(values, count);
+    for (size_t i = 0; model->loss != LOSS_CE && i < count; i++)
+        values[i] =
+            model->loss == LOSS_BCE
+                ? 1 / (1 + expf(-values[i]))
+                : (float)(scaling_undo(&model->targets, i, values[i]) - offset_at(offsets, i));
+}
