@@ -38,6 +38,7 @@ typedef struct {
     int tokens;            /* a flat sample's inputs are whole numbers below this */
     int target_steps;      /* a sample's places, where each step has its own target */
     size_t target_overlap; /* the values of `targets` that a row shares with the next */
+    bool is_text;          /* there is a window at every character: see text/text.h */
     bool has_unread_lengths; /* in its file, since nothing said that these are sequences */
 
     /* What was taken off each input and each target before it became a float (offsets.h), or NULL.
@@ -63,6 +64,7 @@ typedef struct {
     const sample_set *samples;
     uint32_t *rows; /* NULL for a stream, whose rows come as they are */
     size_t count;
+    size_t drawn_rows; /* of text to train on: an epoch's rows are drawn from those below this */
 } data_part;
 
 /* What a model remembers of its training data, so that other data can be read the same way. */
@@ -113,6 +115,9 @@ xarxa_status data_finish(xarxa_data *self, const xarxa_data_options *options, da
  * It needs only the samples' count and targets. */
 xarxa_status data_split(xarxa_data *self, const xarxa_data_options *options, data_purpose purpose);
 
+/* The share that `validation` splits off: 0 if it is other data, and `usual` if it is not given. */
+xarxa_status data_validation_share(double *share, const xarxa_data_options *options, double usual);
+
 /* Whether `validation` is other data, and not a fraction. */
 bool data_validates_on_path(const xarxa_data_options *options);
 
@@ -153,6 +158,12 @@ xarxa_status sample_set_change_task(sample_set *self, task_kind task);
 xarxa_status sample_set_borrow(sample_set *self, const xarxa_arrays *arrays, const char *origin);
 
 void sample_set_free(sample_set *self);
+
+/* The rows from a sample to the next that shares nothing with it. */
+static inline size_t sample_set_tile(const sample_set *self)
+{
+    return self->is_text ? (size_t)self->shape.channels : 1;
+}
 
 /* A sample's places, each of which has a class or `outputs` numbers. */
 static inline size_t sample_set_places(const sample_set *self)

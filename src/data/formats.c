@@ -3,13 +3,15 @@
 #include "data/labels.h"
 #include "data/offsets.h"
 #include "data/parts.h"
+#include "data/text/text.h"
 
 #include <string.h>
 
-/* Formats with a signature come before those that are known by their looks. */
+/* Formats with a signature come before those that are known by their looks. Text is asked for. */
 static const data_reader *const readers[] = {
-    &shapes_reader,         &npy_reader,  &npz_reader,  &idx_reader, &digits_reader, &cifar_reader,
-    &picture_folder_reader, &fann_reader, &table_reader};
+    &shapes_reader, &npy_reader,    &npz_reader,   &idx_reader,
+    &text_reader,   &digits_reader, &cifar_reader, &picture_folder_reader,
+    &fann_reader,   &table_reader};
 
 #define UNPACK "; unpack it with '%s', and give the folder or the file that comes out"
 #define CONVERT                                                                                  \
@@ -87,6 +89,27 @@ static xarxa_status refuse(const read_request *request)
                 path);
 }
 
+static bool may_be_prose(const read_request *request)
+{
+    const xarxa_data_options *options = request->options;
+    return !request->table && !options->target && !options->window &&
+           (!request->expected || request->expected->task == TASK_NONE) &&
+           head_looks_like_prose(request->head);
+}
+
+/* After an attempt to read it as a table, which had this status. */
+static xarxa_status offer_context(xarxa_data *self, const read_request *request,
+                                  xarxa_status status)
+{
+    if (status == XARXA_ERROR_INPUT || status == XARXA_ERROR_USAGE)
+        error_append(
+            "\nIf this is no table but prose, learn its characters with `context=N`, such as 64");
+    if (status != XARXA_OK || self->samples.task != TASK_NONE)
+        return status;
+    return note_add(&self->notes, "%s is read as a table; if it is prose, give `context=N`\n",
+                    request->path);
+}
+
 static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
                                const read_request *request)
 {
@@ -98,9 +121,17 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
                     "%s: `target`, `ignore`, `categorical`, `window` and `horizon` are for tables, "
                     "and this data's format is %s",
                     request->path, reader->name);
+    if (reader != &text_reader && options->context)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s: `context` is for plain text, and this data's format is %s", request->path,
+                    reader->name);
     self->held = PART_NONE;
-    TRY(reader->read(self, request));
-    TRY(parts_conclude(self, request));
+    const xarxa_status status = reader->read(self, request);
+    if (reader == &table_reader && may_be_prose(request))
+        TRY(offer_context(self, request, status));
+    TRY(status);
+    if (reader != &text_reader)
+        TRY(parts_conclude(self, request));
     if (options->image_size && !self->samples.files && !self->test.files)
         return FAIL(XARXA_ERROR_USAGE,
                     "%s: `image_size` is for picture files, and this data's format is %s",

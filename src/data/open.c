@@ -45,8 +45,8 @@ static json_t *lasting_path(const char *path)
 static xarxa_status note_unused_dialect(xarxa_data *self, const xarxa_data_options *options)
 {
     const bool is_table = self->columns != NULL, is_text = is_table && !options->table;
-    if (options->encoding && !is_text)
-        TRY(note_add(&self->notes, NO_EFFECT("encoding", "it is for a table's file")));
+    if (options->encoding && !is_text && !self->samples.is_text)
+        TRY(note_add(&self->notes, NO_EFFECT("encoding", "it is for a table's file, or a text")));
     if (options->header && !is_text)
         TRY(note_add(&self->notes, NO_EFFECT("header", "it is for a table's file")));
     if (options->decimal && !is_table)

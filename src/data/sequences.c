@@ -60,7 +60,7 @@ size_t sequences_longest(const sample_set *self)
 size_t data_part_count_classes(const data_part *self, size_t *counts)
 {
     const sample_set *samples = self->samples;
-    const size_t places = sample_set_own_places(samples);
+    const size_t places = sample_set_places(samples);
     size_t total = 0;
     for (size_t i = 0; i < self->count; i++)
         for (size_t place = 0; place < places; place++)

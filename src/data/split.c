@@ -7,12 +7,13 @@
 
 static xarxa_status take_all(data_part *part, const sample_set *samples)
 {
-    *part = (data_part){samples, .count = samples->count};
+    const size_t tile = sample_set_tile(samples);
+    *part = (data_part){samples, .count = DIVIDE_UP(samples->count, tile)};
     if (samples->stream) /* its rows' numbers could be too many to hold as well */
         return XARXA_OK;
-    TRY(ALLOCATE(part->rows, samples->count));
-    for (size_t row = 0; row < samples->count; row++)
-        part->rows[row] = (uint32_t)row;
+    TRY(ALLOCATE(part->rows, part->count));
+    for (size_t i = 0; i < part->count; i++)
+        part->rows[i] = (uint32_t)(i * tile);
     return XARXA_OK;
 }
 
@@ -131,6 +132,17 @@ bool data_validates_on_path(const xarxa_data_options *options)
     return options->validation && !validates_on_fraction(options, &fraction);
 }
 
+xarxa_status data_validation_share(double *share, const xarxa_data_options *options, double usual)
+{
+    if (!validates_on_fraction(options, share))
+        *share = options->validation ? 0 : usual;
+    if (!(*share >= 0 && *share < 1))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "`validation` must be a path, or at least 0 and below 1, not %s",
+                    options->validation);
+    return XARXA_OK;
+}
+
 xarxa_status data_split(xarxa_data *self, const xarxa_data_options *options, data_purpose purpose)
 {
     if (options->limit < 0)
@@ -142,12 +154,7 @@ xarxa_status data_split(xarxa_data *self, const xarxa_data_options *options, dat
         self->training.count = MIN(self->training.count, (size_t)options->limit);
 
     double fraction;
-    if (!validates_on_fraction(options, &fraction))
-        fraction = purpose == DATA_FOR_TRAINING && !has_test && !options->validation ? 0.2 : 0;
-    if (!(fraction >= 0 && fraction < 1))
-        return FAIL(XARXA_ERROR_USAGE,
-                    "`validation` must be a path, or at least 0 and below 1, not %s",
-                    options->validation);
+    TRY(data_validation_share(&fraction, options, purpose == DATA_FOR_TRAINING && !has_test ? 0.2 : 0));
     return fraction > 0 && self->training.rows ? split_off(self, fraction, options->seed)
                                                : XARXA_OK;
 }

@@ -12,7 +12,7 @@ struct stored_rows {
     float *values; /* a number, or a category's place among its column's inputs */
     size_t count, width;
     size_t steps;     /* the rows of a sample */
-    uint32_t *starts; /* each sample's first row; NULL where a sample is the row of its number */
+    uint32_t *starts; /* each sample's first row; NULL where that is the row of its number */
 
     /* Of a whole sample; NULL without categories. */
     int32_t *bounds; /* each field's first input, and then the end */

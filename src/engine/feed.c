@@ -63,7 +63,12 @@ void feed_close(feed *self)
 xarxa_status feed_shuffle(feed *self, uint64_t seed, int epoch)
 {
     const size_t count = self->part->count;
-    memcpy(self->order, self->part->rows, count * sizeof *self->order);
+    const int drawn_rows = (int)self->part->drawn_rows;
+    const uint64_t key = random_at(random_key(seed, STREAM_WINDOWS), (uint64_t)epoch);
+    for (size_t i = 0; i < count; i++)
+        self->order[i] =
+            drawn_rows > 0 ? (uint32_t)random_below(key, i, drawn_rows) : self->part->rows[i];
+    if (drawn_rows == 0)
     random_shuffle(self->order, count,
                    random_at(random_key(seed, STREAM_SHUFFLE), (uint64_t)epoch));
     return feed_place_order(self);

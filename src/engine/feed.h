@@ -60,7 +60,7 @@ static inline bool feed_is_resident(const feed *self)
     return !self->loader && !self->moved_target;
 }
 
-/* Puts the samples in the order that this seed gives this epoch. */
+/* Puts the samples in the order that this seed gives this epoch; of a text, draws its windows. */
 xarxa_status feed_shuffle(feed *self, uint64_t seed, int epoch);
 
 /* Runs a plan on `batch` samples from `step->position` on. With `outputs`, waits for them. Their

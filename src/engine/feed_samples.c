@@ -65,9 +65,9 @@ static xarxa_status place_all(feed *self)
     const sample_set *samples = self->part->samples;
     const stored_rows *rows = samples->rows;
     plan_data *data = &self->data;
+    data->overlap = rows ? (rows->steps - 1) * rows->width : 0;
     if (rows && rows->starts) {
         data->window_rows = rows->count - rows->steps + 1;
-        data->overlap = (rows->steps - 1) * rows->width;
         TRY(ALLOCATE(self->window_order, self->part->count));
         TRY(engine_allocate(self->engine, &data->window_order, TYPE_I32, self->part->count, NULL));
     }

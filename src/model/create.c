@@ -231,6 +231,8 @@ static xarxa_status build(creation *self, const char *source)
         TRY(text_append(&model->notes, "%s", xarxa_model_notes(self->weights.model)));
 
     TRY(open_network(self, source));
+    if (data && data->samples.is_text)
+        TRY(model_check_text_network(model, options->weights ? 0 : data->schema.input.channels));
     TRY(pattern_check(options->reset, model->network, message_spell("`reset`").text));
     if (options->weights && data)
         TRY(fit_input(self));

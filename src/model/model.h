@@ -84,6 +84,12 @@ xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data);
  * left open. The text is copied. */
 xarxa_status model_choose_recipe(xarxa_model *self, const char *options);
 
+/* ---- text_network.c ---- */
+
+/* Refuses a network that could not write text a character at a time, or whose input is not the
+ * `context`, unless that is 0. */
+xarxa_status model_check_text_network(const xarxa_model *self, int context);
+
 /* ---- fold.c: the network for inference, with batch norm folded into the layer before it ---- */
 
 xarxa_status model_fold(const xarxa_model *self, const network **folded, const float **values);

@@ -215,7 +215,7 @@ static xarxa_status standardize_pictures(scaling *self, shape input, const data_
     enum { MOST_BYTES = 32 << 20, LEAST_PICTURES = 64 };
     const size_t size = shape_size(part->samples->shape);
     sample_set chosen = *part->samples;
-    data_part all = {&chosen, NULL, MIN(part->count, MAX(MOST_BYTES / size, LEAST_PICTURES))};
+    data_part all = {&chosen, .count = MIN(part->count, MAX(MOST_BYTES / size, LEAST_PICTURES))};
     chosen.inputs = memory_allocate_aligned(all.count, size);
     xarxa_status status = chosen.inputs ? ALLOCATE(all.rows, all.count) : XARXA_ERROR_MEMORY;
     for (size_t i = 0; status == XARXA_OK && i < all.count; i++) {

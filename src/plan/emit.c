@@ -111,8 +111,8 @@ static tensor emit_gather(emitter *self, shape sample, element_type type)
     if (tensor_present(data->window_order)) {
         gather->tensors[SLOT_ORDER] = data->window_order;
         gather->data.rows = data->window_rows;
-        gather->data.overlap = data->overlap;
     }
+    gather->data.overlap = data->overlap;
     gather->tensors[SLOT_INPUT] = data->samples;
     gather->tensors[SLOT_SCALING] = data->input_scaling;
     gather->tensors[SLOT_FILL] = data->fill;

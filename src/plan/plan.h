@@ -50,7 +50,7 @@ typedef struct {
     tensor fill; /* of its cutouts */
 
     /* Windows overlap in `samples`, and `window_order` has the row at which each position's
-     * starts. */
+     * starts, unless `order` does. */
     tensor window_order;
     size_t window_rows, overlap;
 

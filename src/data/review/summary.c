@@ -18,7 +18,7 @@ static xarxa_status note_parts(xarxa_data *self, const xarxa_data_options *optio
     TRY(note_add(notes, "training part: %s sample%s of %s",
                  text_count((double)training->count).text, plural(training->count),
                  samples->origin));
-    if (options->limit > 0 && (size_t)options->limit < samples->count)
+    if (options->limit > 0 && (size_t)options->limit < samples->count && !samples->is_text)
         TRY(note_add(notes, "; `limit` leaves out the last %s",
                      text_count((double)(samples->count - (size_t)options->limit)).text));
     if (validation->count == 0)
@@ -28,7 +28,7 @@ static xarxa_status note_parts(xarxa_data *self, const xarxa_data_options *optio
     if (validation->samples != samples)
         return note_add(notes, " of %s\n", validation->samples->origin);
     return note_add(notes, ", split off %s; `validation` changes that\n",
-                    samples->horizon > 0 ? "the end" : "at random");
+                    samples->horizon > 0 || samples->is_text ? "the end" : "at random");
 }
 
 static xarxa_status list_names(text_builder *notes, const json_t *names)
