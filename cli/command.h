@@ -23,7 +23,7 @@ typedef struct {
     text_list vary;
     int repeat;
     const char *data_path, *network, *out, *resume, *ops;
-    int top, cases;
+    int top, cases, tokens;
     double seconds;
     bool inference, json, csv, quiet, verbatim, large;
 
@@ -56,7 +56,7 @@ typedef struct {
 extern const command *const commands[];
 extern const command train_command, eval_command, predict_command, info_command, bench_command,
     export_command, sweep_command, report_command, filter_command, devices_command, check_command,
-    manual_command, completion_command;
+    manual_command, completion_command, generate_command;
 
 /* ---- groups.c ---- */
 

@@ -11,13 +11,9 @@
 #include <unistd.h>
 
 const command *const commands[] = {
-    &train_command,      &eval_command,
-    &predict_command,    &info_command,
-    &export_command,     &bench_command,
-    &sweep_command,      &report_command,
-    &filter_command,     &devices_command,
-    &check_command,      &manual_command,
-    &completion_command, NULL,
+    &train_command,   &eval_command,  &predict_command, &generate_command,   &info_command,
+    &export_command,  &bench_command, &sweep_command,   &report_command,     &filter_command,
+    &devices_command, &check_command, &manual_command,  &completion_command, NULL,
 };
 
 enum { EXIT_USAGE = 2, EXIT_SIGNAL_BASE = 128 };

@@ -171,6 +171,8 @@ static xarxa_status save_results(loop *self, enum xarxa_stop stop, char **profil
     if (run->recipe.options.patience > 0 && stop != XARXA_STOP_CANCELLED)
         TRY(keep_best(run));
     TRY(save_profile(run, profile_text));
+    if (stop != XARXA_STOP_CANCELLED) /* whoever stops a run wants it to end now */
+        facts_add_sample(&self->facts);
     xarxa_progress progress = loop_describe(self, XARXA_EVENT_FINISH);
     progress.stop = stop;
     return facts_write(&self->facts, &progress);

@@ -135,6 +135,7 @@ xarxa_status facts_open(run_facts *self, const run *run, energy_meter *meter)
                         .due = system_seconds() + first_wait_seconds};
     TRY(report_read_facts(&self->facts, run->folder.place));
     json_object_del(self->facts, "error");
+    json_object_del(self->facts, "sample");
     /* The facts may be of a later epoch than the checkpoint. */
     const json_t *validation = json_object_get(self->facts, "validation");
     if (json_integer_value(json_object_get(validation, "epoch")) != shown_epoch(run))

@@ -40,6 +40,12 @@ void facts_refresh(run_facts *self, const xarxa_progress *progress);
 /* Writes them with this thread's error message, and leaves that message as it is. */
 void facts_write_failure(run_facts *self, const xarxa_progress *progress);
 
+/* ---- facts_sample.c ---- */
+
+/* Has a model of text write some, with the weights that it has on the host. A failure only leaves
+ * the facts without it. */
+void facts_add_sample(run_facts *self);
+
 /* ---- facts_validation.c ---- */
 
 /* Copies the validator's latest pass over `self`, which starts zeroed. */

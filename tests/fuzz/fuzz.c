@@ -22,6 +22,7 @@ static const struct {
     {"--target=fann", fuzz_fann},
     {"--target=dates", fuzz_dates},
     {"--target=table", fuzz_table},
+    {"--target=text", fuzz_text_file},
     {"--target=pnm", fuzz_pnm},
     {"--target=exif", fuzz_exif},
     {"--target=mask", fuzz_mask},

@@ -134,6 +134,15 @@ def table(_):
     yield b"\6" + b"Month,Sales\n" + b"".join(b"1949-%02d,%d\n" % (m, m * m) for m in range(1, 13))
 
 
+def text(_):
+    prose = "the café sat\non a € mat 😀\n"
+    for opening in range(4):
+        yield bytes([opening]) + parts(prose.encode(), b"a cat\r\nsat", "é €".encode())
+    yield b"\0" + ("\ufeff" + prose.replace("\n", "\r\n")).encode()
+    yield b"\1" + prose.encode("utf-16")
+    yield b"\4" + "これはテキストです。".encode("shift_jis")
+
+
 def pnm(_):
     yield b"\0P1\n# a comment\n3 2\n010 1 1 0"
     yield b"\1P2 2 2 15 0 5 10 15"
@@ -279,7 +288,7 @@ def onnx(workshop):
 TARGETS = {
     each.__name__: each
     for each in (
-        *(description, idx, digits, cifar, numpy, fann, table, dates, pnm, exif, mask),
+        *(description, idx, digits, cifar, numpy, fann, table, text, dates, pnm, exif, mask),
         *(safetensors, checkpoint, onnx),
     )
 }

@@ -2,7 +2,7 @@
 # a main() that replays files. run.py drives it.
 set(fuzz ${CMAKE_CURRENT_LIST_DIR})
 add_executable(xarxa_fuzz ${fuzz}/fuzz.c ${fuzz}/data.c ${fuzz}/models.c ${fuzz}/pictures.c
-    ${fuzz}/dates.c
+    ${fuzz}/dates.c ${fuzz}/text.c
     $<TARGET_OBJECTS:xarxa_portable> $<TARGET_OBJECTS:xarxa_tool_objects>
     "$<FILTER:$<TARGET_OBJECTS:xarxa_objects>,EXCLUDE,/cpu/isa\\.c>")
 target_link_libraries(xarxa_fuzz PRIVATE xarxa_settings)

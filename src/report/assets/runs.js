@@ -160,6 +160,8 @@ function runPage(run) {
       qualities.map(quality => card(quality.title, null,
         chart([{name: "validation", colour: colour(1), points: curve(run, quality.key)}],
           {...byEpoch, ...quality, label: quality.title}))),
+      card("Generated text", "By the run's model, at a temperature of 0.8",
+        run.sample && html("pre", {}, run.sample)),
       validationCards(run),
       networkCard(run),
       profileCard(run),
