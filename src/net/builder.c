@@ -64,6 +64,12 @@ xarxa_status layer_configure(layer *self, const layer_kind *kind, layer_options 
     self->other = other;
     self->output_lengths = self->input_lengths;
     options->layer = kind->name;
+    if (kind->joins && (input.kind == SHAPE_SEQUENCE) != (other.kind == SHAPE_SEQUENCE) &&
+        (input.kind == SHAPE_IMAGE || other.kind == SHAPE_IMAGE))
+        return FAIL(
+            XARXA_ERROR_INPUT,
+            "%s cannot join %s and %s, an image and a sequence; put 'sequence' after the image",
+            kind->name, shape_text(input).text, shape_text(other).text);
     TRY(kind->configure(self, options));
     TRY(options_finish(options));
     return check_size(self->output, "output");

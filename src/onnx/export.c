@@ -1,20 +1,37 @@
 /* Each layer as the operators of opset 17, with every attribute written out. */
-#include "onnx/writer.h"
+#include "onnx/export.h"
 
-/* A layer, with the names of the tensors that it reads. */
-typedef struct {
-    writer *writer;
-    const layer *layer;
-    const float *values;
-    const char *input, *other;
-} export_step;
-
-/* NULL past the layer's last, which ends a node's inputs there. */
-static const char *tensor_of(const export_step *self, int which)
+const char *export_tensor(const export_step *self, int which)
 {
     if (which >= self->layer->parameter_count)
         return NULL;
     return writer_parameter(self->writer, &self->layer->parameters[which], self->values);
+}
+
+const char *export_matrix(const export_step *self)
+{
+    if (self->layer->is_tied)
+        return self->matrices[self->layer->owner];
+    return self->matrices[self->index] = export_tensor(self, 0);
+}
+
+const char *export_reshape(writer *writer, const char *input, const int64_t *sizes, size_t count)
+{
+    const char *output = NODE(writer, "Reshape", input, writer_list(writer, sizes, (int64_t)count));
+    writer_integer(writer, "allowzero", 0);
+    return output;
+}
+
+const char *export_transpose(writer *writer, const char *input, const int64_t *order, size_t count)
+{
+    const char *output = NODE(writer, "Transpose", input);
+    writer_integers(writer, "perm", count, order);
+    return output;
+}
+
+static bool has_steps(const export_step *self)
+{
+    return self->layer->input.kind == SHAPE_SEQUENCE;
 }
 
 static const char *flatten(writer *writer, const char *input)
@@ -31,8 +48,10 @@ static const char *write_flatten(const export_step *self)
 
 static const char *write_linear(const export_step *self)
 {
+    if (has_steps(self))
+        return write_step_linear(self);
     const char *input = self->layer->input.kind == SHAPE_FLAT ? self->input : write_flatten(self);
-    const char *weight = tensor_of(self, 0), *bias = tensor_of(self, 1);
+    const char *weight = export_matrix(self), *bias = export_tensor(self, !self->layer->is_tied);
     const char *output = NODE(self->writer, "Gemm", input, weight, bias);
     writer_real(self->writer, "alpha", 1);
     writer_real(self->writer, "beta", 1);
@@ -41,26 +60,41 @@ static const char *write_linear(const export_step *self)
     return output;
 }
 
-static void write_extent(writer *writer, const char *name, extent size)
+/* A sequence has only the width. */
+static void write_extent(const export_step *self, const char *name, extent size)
 {
-    writer_integers(writer, name, 2, (const int64_t[]){size.height, size.width});
+    const int64_t sizes[] = {size.height, size.width};
+    writer_integers(self->writer, name, 2 - has_steps(self), sizes + has_steps(self));
 }
 
-static void write_window(writer *writer, const window *window)
+/* Those before each axis, and then those after. Returns their number. */
+static size_t list_pads(int64_t *pads, const export_step *self, const window *window, bool all_axes)
 {
-    write_extent(writer, "kernel_shape", window->kernel);
-    write_extent(writer, "strides", window->stride);
-    writer_integers(writer, "pads", 4,
-                    (const int64_t[]){window->pad_top, window->pad_left, window->pad_bottom,
-                                      window->pad_right});
+    size_t count = 0;
+    for (int side = 0; side < 2; side++) {
+        for (int axis = 0; all_axes && axis < 2; axis++)
+            pads[count++] = 0;
+        if (!has_steps(self))
+            pads[count++] = side == 0 ? window->pad_top : window->pad_bottom;
+        pads[count++] = side == 0 ? window->pad_left : window->pad_right;
+    }
+    return count;
+}
+
+static void write_window(const export_step *self, const window *window)
+{
+    int64_t pads[4];
+    write_extent(self, "kernel_shape", window->kernel);
+    write_extent(self, "strides", window->stride);
+    writer_integers(self->writer, "pads", list_pads(pads, self, window, false), pads);
 }
 
 static const char *write_conv(const export_step *self)
 {
-    const char *weight = tensor_of(self, 0), *bias = tensor_of(self, 1);
+    const char *weight = export_tensor(self, 0), *bias = export_tensor(self, 1);
     const char *output = NODE(self->writer, "Conv", self->input, weight, bias);
-    write_window(self->writer, &self->layer->window);
-    write_extent(self->writer, "dilations", self->layer->window.dilation);
+    write_window(self, &self->layer->window);
+    write_extent(self, "dilations", self->layer->window.dilation);
     writer_integer(self->writer, "group", self->layer->groups);
     return output;
 }
@@ -90,10 +124,11 @@ static const char *write_pool(const export_step *self)
     const char *input = self->input;
     bool counts = pool->pool == POOL_AVERAGE_PADDED;
     if (counts && (beyond.height > 0 || beyond.width > 0)) {
-        const int64_t pads[] = {0, 0, window.pad_top,    window.pad_left,
-                                0, 0, window.pad_bottom, window.pad_right};
+        int64_t pads[8];
+        const size_t count = list_pads(pads, self, &window, true);
         if (padded)
-            input = NODE(self->writer, "Pad", input, writer_list(self->writer, pads, 8));
+            input =
+                NODE(self->writer, "Pad", input, writer_list(self->writer, pads, (int64_t)count));
         window.pad_top = window.pad_left = window.pad_bottom = window.pad_right = 0;
         counts = false;
     }
@@ -101,10 +136,10 @@ static const char *write_pool(const export_step *self)
     window.pad_right += beyond.width;
     const char *output =
         NODE(self->writer, pool->pool == POOL_MAX ? "MaxPool" : "AveragePool", input);
-    write_window(self->writer, &window);
+    write_window(self, &window);
     writer_integer(self->writer, "ceil_mode", 0);
     if (pool->pool == POOL_MAX)
-        write_extent(self->writer, "dilations", window.dilation);
+        write_extent(self, "dilations", window.dilation);
     else
         writer_integer(self->writer, "count_include_pad", counts);
     return output;
@@ -114,7 +149,7 @@ static const char *write_batchnorm(const export_step *self)
 {
     const char *inputs[MAX_PARAMETERS + 2] = {self->input};
     for (int i = 0; i < MAX_PARAMETERS; i++)
-        inputs[i + 1] = tensor_of(self, i);
+        inputs[i + 1] = export_tensor(self, i);
     const char *output = writer_node(self->writer, "BatchNormalization", inputs);
     writer_real(self->writer, "epsilon", self->layer->norm.epsilon);
     writer_real(self->writer, "momentum", 1 - self->layer->norm.momentum);
@@ -128,24 +163,29 @@ static const char *write_dropout(const export_step *self)
                 writer_scalar(self->writer, self->layer->dropout));
 }
 
+static int feature_axis(const export_step *self)
+{
+    return self->layer->output.kind == SHAPE_SEQUENCE ? 2 : 1;
+}
+
 static const char *write_softmax(const export_step *self)
 {
     const char *output = NODE(self->writer, "Softmax", self->input);
-    writer_integer(self->writer, "axis", 1);
+    writer_integer(self->writer, "axis", feature_axis(self));
     return output;
 }
 
 /* To us a list of C is an image of Cx1x1, but ONNX would broadcast it along the width. */
 static const char *match_rank(const export_step *self, const char *name, shape own)
 {
-    if (own.kind == self->layer->output.kind)
+    const shape_kind wanted = self->layer->output.kind;
+    if (own.kind == wanted)
         return name;
-    if (own.kind != SHAPE_FLAT)
+    if (wanted == SHAPE_FLAT)
         return flatten(self->writer, name);
-    const int64_t sizes[] = {0, own.channels, 1, 1};
-    const char *output = NODE(self->writer, "Reshape", name, writer_list(self->writer, sizes, 4));
-    writer_integer(self->writer, "allowzero", 0);
-    return output;
+    if (wanted == SHAPE_SEQUENCE)
+        return export_reshape(self->writer, name, SIZES(0, 1, own.channels));
+    return export_reshape(self->writer, name, SIZES(0, own.channels, 1, 1));
 }
 
 static const char *join(const export_step *self, const char *type)
@@ -167,40 +207,59 @@ static const char *write_mul(const export_step *self)
 static const char *write_concat(const export_step *self)
 {
     const char *output = join(self, "Concat");
-    writer_integer(self->writer, "axis", 1);
+    writer_integer(self->writer, "axis", feature_axis(self));
     return output;
 }
 
+/* A `planar` operator takes a sequence's features before its steps. */
 static const struct {
     const layer_kind *kind;
-    const char *(*write)(const export_step *self);
+    layer_exporter *write;
+    bool planar;
 } exporters[] = {
-    {&linear_layer, write_linear},
-    {&conv_layer, write_conv},
-    {&maxpool_layer, write_pool},
-    {&avgpool_layer, write_pool},
-    {&batchnorm_layer, write_batchnorm},
-    {&dropout_layer, write_dropout},
-    {&softmax_layer, write_softmax},
-    {&flatten_layer, write_flatten},
-    {&add_layer, write_add},
-    {&mul_layer, write_mul},
-    {&concat_layer, write_concat},
+    {&linear_layer, write_linear, false},
+    {&conv_layer, write_conv, true},
+    {&maxpool_layer, write_pool, true},
+    {&avgpool_layer, write_pool, true},
+    {&batchnorm_layer, write_batchnorm, true},
+    {&dropout_layer, write_dropout, false},
+    {&softmax_layer, write_softmax, false},
+    {&flatten_layer, write_flatten, false},
+    {&add_layer, write_add, false},
+    {&mul_layer, write_mul, false},
+    {&concat_layer, write_concat, false},
+    {&embedding_layer, write_embedding, false},
+    {&positions_layer, write_positions, false},
+    {&classtoken_layer, write_classtoken, false},
+    {&sequence_layer, write_sequence, false},
+    {&pick_layer, write_pick, false},
+    {&layernorm_layer, write_row_norm, false},
+    {&rmsnorm_layer, write_row_norm, false},
+    {&attention_layer, write_attention, false},
+    {&lstm_layer, write_recurrent, false},
+    {&gru_layer, write_recurrent, false},
 };
+
+static const char *write_planar(export_step step, layer_exporter *write)
+{
+    if (step.layer->output.kind == SHAPE_FLAT)
+        return write_mean_of_steps(&step);
+    step.input = export_transpose(step.writer, step.input, SIZES(0, 2, 1));
+    return export_transpose(step.writer, write(&step), SIZES(0, 2, 1));
+}
 
 static xarxa_status write_layer(const export_step *step, const char **output)
 {
     writer_enter(step->writer, step->layer->name);
-    if (step->layer->input.kind == SHAPE_SEQUENCE || step->layer->is_tied)
-        return FAIL(XARXA_ERROR_INPUT, "layer %s %s, and has no form in ONNX", step->layer->name,
-                    step->layer->is_tied ? "is tied" : "works on a sequence");
     if (step->layer->activation.kind != ACTIVATION_NONE) {
         *output = activation_write(step->writer, step->layer->activation, step->input);
         return step->writer->status;
     }
     for (size_t i = 0; i < COUNT_OF(exporters); i++)
         if (exporters[i].kind == step->layer->kind) {
-            *output = exporters[i].write(step);
+            *output = exporters[i].planar && has_steps(step)
+                          ? write_planar(*step, exporters[i].write)
+                          : exporters[i].write(step);
             return step->writer->status;
         }
     return FAIL(XARXA_ERROR_INPUT, "layer %s, a %s, has no form in ONNX", step->layer->name,
@@ -214,8 +273,8 @@ static xarxa_status write_scaling(writer *writer, const onnx_content *content, c
     if (content->inputs.count == 0)
         return XARXA_OK;
     const shape input = content->network->input;
-    const int64_t sizes[] = {1, input.channels, 1, 1};
-    const int rank = input.kind == SHAPE_FLAT ? 2 : 4;
+    int64_t sizes[4] = {1};
+    const int rank = 1 + shape_axes((shape){input.channels, 1, 1, input.kind}, sizes + 1);
     float *rows;
     TRY(scaling_rows(&content->inputs, input.channels, NULL, &rows));
     writer_enter(writer, "input");
@@ -230,15 +289,20 @@ static xarxa_status write_model(writer *writer, const onnx_content *content, con
 {
     const network *network = content->network;
     const char **names = (const char **)scratch_allocate(
-        &writer->memory, (size_t)network->count + 1, sizeof(char *));
+        &writer->memory, 2 * (size_t)network->count + 1, sizeof(char *));
     if (!names)
         return XARXA_ERROR_MEMORY;
     const char **outputs = names - NETWORK_INPUT;
     TRY(write_scaling(writer, content, &outputs[NETWORK_INPUT]));
     for (int i = 0; i < network->count; i++) {
         const layer *each = &network->layers[i];
-        const export_step step = {writer, each, content->values, outputs[each->sources[0]],
-                                  each->kind->joins ? outputs[each->sources[1]] : NULL};
+        const export_step step = {writer,
+                                  each,
+                                  content->values,
+                                  outputs[each->sources[0]],
+                                  each->kind->joins ? outputs[each->sources[1]] : NULL,
+                                  outputs + network->count,
+                                  i};
         TRY(write_layer(&step, &outputs[i]));
     }
     return writer_finish(writer, network, content->metadata, path);

@@ -78,7 +78,7 @@ static xarxa_status read_batchnorm(importer *self)
     TRY(draft_add(self, &batchnorm_layer, self->inputs[0],
                   WORDS(word_real("eps", epsilon), word_real("momentum", (float)momentum))));
     const size_t channels = (size_t)draft_latest(self)->output.channels;
-    for (int i = 1; i <= MAX_PARAMETERS; i++) {
+    for (int i = 1; i <= 4; i++) { /* the scale, the shift, the mean and the variance */
         TRY(node_reals(self, i));
         if (value_size(self->inputs[i]) != channels)
             return REFUSE("its input '%s' should have %zu values", self->inputs[i]->name, channels);

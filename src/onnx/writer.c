@@ -129,6 +129,15 @@ void writer_integers(writer *self, const char *name, size_t count, const int64_t
     }
 }
 
+void writer_text(writer *self, const char *name, const char *text)
+{
+    Onnx__AttributeProto *added = add_attribute(self, name, ATTRIBUTE(STRING));
+    if (added) {
+        added->has_s = true;
+        added->s = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
+    }
+}
+
 static const char *add_tensor(writer *self, char *name, int type, ProtobufCBinaryData data,
                               int rank, const int64_t *sizes)
 {
@@ -162,21 +171,43 @@ const char *writer_scalar(writer *self, float value)
     return writer_reals(self, &value, 0, NULL);
 }
 
-const char *writer_list(writer *self, const int64_t *values, int64_t count)
+static const char *add_integers(writer *self, const int64_t *values, int64_t count, int rank)
 {
     const size_t size = (size_t)count * sizeof *values;
     return add_tensor(self, next_name(self, "Constant"), TYPE(INT64),
-                      (ProtobufCBinaryData){size, copy_of(self, values, size)}, 1, &count);
+                      (ProtobufCBinaryData){size, copy_of(self, values, size)}, rank, &count);
+}
+
+const char *writer_list(writer *self, const int64_t *values, int64_t count)
+{
+    return add_integers(self, values, count, 1);
+}
+
+const char *writer_index(writer *self, int64_t value)
+{
+    return add_integers(self, &value, 1, 0);
+}
+
+float *writer_room(writer *self, size_t count)
+{
+    return copy_of(self, NULL, count * sizeof(float));
 }
 
 const char *writer_parameter(writer *self, const parameter *p, const float *values)
 {
+    float *dense = writer_room(self, parameter_size(p));
+    if (dense)
+        parameter_export(p, dense, values);
+    return writer_weights(self, p, dense);
+}
+
+const char *writer_weights(writer *self, const parameter *p, float *dense)
+{
     const size_t count = parameter_size(p);
-    char *name = p->name;
-    ProtobufCBinaryData data = {count * sizeof(float), copy_of(self, NULL, count * sizeof(float))};
+    char *name = p->name ? p->name : next_name(self, "Constant");
+    ProtobufCBinaryData data = {count * sizeof(float), (uint8_t *)dense};
     if (self->status != XARXA_OK)
         return "";
-    parameter_export(p, (float *)data.data, values);
     if (self->format == TYPE_F32 || p->is_statistic)
         return add_tensor(self, name, TYPE(FLOAT), data, p->rank, p->dimensions);
 
@@ -192,9 +223,9 @@ const char *writer_parameter(writer *self, const parameter *p, const float *valu
 
 static void describe_port(whole_port *port, const char *name, shape sample)
 {
-    const int sizes[] = {0, sample.channels, sample.height, sample.width};
+    int64_t sizes[4] = {0};
     onnx__tensor_shape_proto__init(&port->shape);
-    port->shape.n_dim = sample.kind == SHAPE_FLAT ? 2 : 4;
+    port->shape.n_dim = 1 + (size_t)shape_axes(sample, sizes + 1);
     port->shape.dim = port->size_list;
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         port->size_list[i] = &port->sizes[i];
@@ -243,6 +274,8 @@ xarxa_status writer_finish(writer *self, const network *network, json_t *metadat
     whole_port input, output;
     describe_port(&input, "input", network->input);
     describe_port(&output, "output", network_output(network));
+    if (network->tokens > 0)
+        input.tensor.elem_type = TYPE(INT64);
     Onnx__GraphProto graph = self->graph;
     graph.name = (char *)"xarxa";
     graph.n_input = graph.n_output = 1;

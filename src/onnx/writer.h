@@ -27,6 +27,7 @@ const char *writer_node(writer *self, const char *type, const char *const *input
 /* Attributes of the latest node. */
 void writer_integer(writer *self, const char *name, int64_t value);
 void writer_real(writer *self, const char *name, float value);
+void writer_text(writer *self, const char *name, const char *text); /* it must outlive the writer */
 void writer_integers(writer *self, const char *name, size_t count, const int64_t *values);
 
 /* These add an initializer, and give the name by which to read it. */
@@ -34,6 +35,12 @@ const char *writer_reals(writer *self, const float *values, int rank, const int6
 const char *writer_scalar(writer *self, float value);
 const char *writer_list(writer *self, const int64_t *values, int64_t count);
 const char *writer_parameter(writer *self, const parameter *p, const float *values);
+const char *writer_index(writer *self, int64_t value);
+
+/* For weights that ONNX has in another form: room for their values, or NULL; and the initializer
+ * that takes it over, with the sizes of `p`, whose name may be NULL. */
+float *writer_room(writer *self, size_t count);
+const char *writer_weights(writer *self, const parameter *p, float *dense);
 
 /* activations.c: adds the nodes of one, and gives the name of their output. */
 const char *activation_write(writer *self, activation function, const char *x);

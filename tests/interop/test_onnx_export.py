@@ -16,6 +16,15 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("onnxruntime")
 
 BUILT_IN = {path.stem: path.read_text() for path in sorted((ROOT / "nets").glob("*.net"))}
+SEQUENCE_NETWORKS = {
+    **{name: BUILT_IN.pop(name) for name in ("gpt-small", "vit-small", "lstm", "gru")},
+    "both_ways": "input 7x3; lstm 5 bidirectional=yes; gru 4 bidirectional=yes name=a; rmsnorm; "
+    "positions steps=9; concat a; linear 3; softmax",
+    "temporal": "input 23x3; conv 6 kernel=4 dilation=2 pad=causal; batchnorm; maxpool 3 stride=2 "
+    "pad=1 ceil=yes; avgpool 3 stride=2 pad=1 ceil=yes name=steps; avgpool global; linear 6; "
+    "mul steps; flatten; linear 6; linear 6 name=a; tanh; linear 6 tie=a",
+    "pixels": "input 3x1x4; layernorm; rmsnorm; sequence; classtoken; avgpool global",
+}
 NETWORKS = {
     **BUILT_IN,
     "activations": "input 6; sigmoid beta=2; linear 9; gelu; linear 9 bias=no; silu; linear 9; "
@@ -68,6 +77,19 @@ def test_a_network_survives_export_the_checker_the_runtime_and_import(xarxa, tmp
     assert back.keys() == original.keys()
     for key, values in original.items():
         np.testing.assert_array_equal(back[key], values)
+
+
+@pytest.mark.parametrize("name", SEQUENCE_NETWORKS)
+def test_the_runtime_gives_our_numbers_on_sequences(xarxa, tmp_path, name):
+    weights, path = tmp_path / "weights.safetensors", tmp_path / "model.onnx"
+    module = save_random_weights(SEQUENCE_NETWORKS[name], weights)
+    x = 128 + 100 * signed(2, *module.input_shape)
+    x = x.astype(np.int64) % module.tokens if module.tokens else x
+    words = ["--net", SEQUENCE_NETWORKS[name], "--weights", weights]
+    words += ["--normalize", "none" if module.tokens else "unit"]
+    xarxa("export", *words, "--out", path)
+    onnx.checker.check_model(str(path), full_check=True)
+    assert_close(run_onnx(path, x), predict(xarxa, tmp_path, x, *words))
 
 
 def test_a_list_joins_an_image_of_one_pixel(xarxa, tmp_path):

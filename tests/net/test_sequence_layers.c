@@ -63,7 +63,8 @@ TEST(a_block_is_written_out_with_each_rounds_own_names)
                      "linear 4 name=h.0.a\nadd a\nmul h.0.a name=h.0\n"
                      "linear 4 name=h.1.a\nadd h.0\nmul h.1.a name=h.1\n"
                      "linear 4 tie=a name=block2.0.b\nadd h.0\n");
-    assert_describes("input 4; repeat 2; linear 4; end", (network_fit){.outputs = 3, .overrides = true},
+    assert_describes("input 4; repeat 2; linear 4; end",
+                     (network_fit){.outputs = 3, .overrides = true},
                      "input 4\nlinear 4\nlinear 3\n");
 }
 
@@ -140,6 +141,7 @@ TEST(each_error_names_its_place_its_cause_and_the_remedy)
         {"input 5x6; attention 2 dropout=1", "below 1"},
         {"input 12; lstm 3", "needs a sequence, but its input is a list, 12; begin with"},
         {"input 1x4x4; positions", "put 'sequence' before it"},
+        {"input 2x1x5; sequence; add input", "an image and a sequence"},
         {"input 5x2; sequence", "needs an image"},
         {"input 5x2; positions steps=4", "has 5 steps, but positions has learned only 4; cut it"},
         {"input 5x2; pick middle", "first and last"},
