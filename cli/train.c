@@ -27,8 +27,8 @@ typedef struct {
 
 static json_t *describe_result(const xarxa_progress *progress, const char *folder)
 {
-    static const char *const reasons[] = {"",         "epochs",      "target-loss",
-                                          "patience", "interrupted", "steps"};
+    static const char *const reasons[] = {
+        "", "epochs", "target-loss", "patience", "interrupted", "steps", "time"};
     return json_pack(
         "{si so so so so so so ss ss? ss si si sn ss so sb so}", "epochs", progress->epoch,
         "train_loss", json_figure(progress->train_loss), "val_loss",
@@ -82,7 +82,7 @@ static void print_result(const json_t *result)
     const char *reason = text_at(result, "stopped_by");
     const int epochs = (int)number_at(result, "epochs");
     const double steps = number_at(result, "steps");
-    if (strcmp(reason, "steps") == 0)
+    if (strcmp(reason, "steps") == 0 || strcmp(reason, "time") == 0)
         printf("trained %s step%s", text_count(steps).text, steps == 1 ? "" : "s");
     else
         printf("trained %d epoch%s", epochs, epochs == 1 ? "" : "s");
@@ -90,6 +90,7 @@ static void print_result(const json_t *result)
            text_count(number_at(result, "samples_per_second")).text,
            strcmp(reason, "target-loss") == 0 ? ": the target loss is reached"
            : strcmp(reason, "patience") == 0  ? ": val_loss has stopped falling"
+           : strcmp(reason, "time") == 0      ? ": the time is spent"
                                               : "");
     printf("train_loss %#.4g", number_at(result, "train_loss"));
     if (!isnan(number_at(result, "val_loss")))
@@ -284,7 +285,7 @@ const command train_command = {
     .name = "train",
     .summary = "train a network on data",
     .usage = "xarxa train --data PATH [--net NET] [--out DIR] [options]\n"
-             "xarxa train --resume DIR [--epochs N | --steps N] [--data PATH]",
+             "xarxa train --resume DIR [--epochs N | --steps N | --time SECONDS] [--data PATH]",
     .examples =
         "xarxa train --data shapes --epochs 3\n"
         "xarxa train --data mnist/ --net mlp-medium --out runs/digits\n"

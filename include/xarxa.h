@@ -331,6 +331,7 @@ enum xarxa_stop {
     XARXA_STOP_PATIENCE,
     XARXA_STOP_CANCELLED,
     XARXA_STOP_STEPS,
+    XARXA_STOP_TIME,
 };
 
 /** Where a run stands. A figure that does not apply, or is not known yet, is NaN. */
@@ -427,13 +428,20 @@ typedef struct xarxa_train_options {
     double final_learning_rate; /**< where "cosine" and "linear" end (0) */
     const char *betas;          /**< of "adamw" and "adam": "0.9,0.999" */
     const char *decay;          /**< "all" (the default), or "matrices": those of rank 2 or more */
+
+    /** A budget in seconds, to which the run's length and its schedule are fitted as it goes. With
+     *  `epochs` or `steps` the shorter counts. The result then depends on the machine's pace. */
+    double time;
+    /** The weights that the model ends with: "last", or "best" by val_loss. By default the last,
+     *  and with `patience` the best. */
+    const char *save;
 } xarxa_train_options;
 #define XARXA_TRAIN_DEFAULTS .size = sizeof(xarxa_train_options)
 
 /** Makes the checks that need no data, so that a slip is reported before a long load. */
 xarxa_status xarxa_check_train_options(const xarxa_train_options *options);
 
-/** Trains `model`, which afterwards has the last weights, or with `patience` the best. After an
+/** Trains `model`, which afterwards has the last weights, or the best: see `save`. After an
  *  error it has finite weights from earlier in the run. Where xarxa chose the model's network, it
  *  may also choose the options that are left zero, and xarxa_notes() then lists them.
  *
@@ -448,8 +456,8 @@ xarxa_status xarxa_train(xarxa_model *model, const xarxa_data *data,
  *  has the bits of a run that was never interrupted. `data` may be NULL, to read the run's own
  *  again: from where `options` says, else from the same place relative to `folder`, else from where
  *  it was. Data that has changed is refused. Of `options`, the recipe is the checkpoint's; what may
- *  be given is `epochs` or `steps` (a new total), `data`, `validation`, `device`, `exchange`,
- *  `checkpoint_every`, the callbacks, `profile` and `trace`. */
+ *  be given is `epochs`, `steps` or `time` (a new total), `data`, `validation`, `device`,
+ * `exchange`, `checkpoint_every`, the callbacks, `profile` and `trace`. */
 xarxa_status xarxa_resume(const char *folder, const xarxa_data *data,
                           const xarxa_train_options *options);
 

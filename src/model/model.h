@@ -74,7 +74,7 @@ xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const c
 /* Leaves a call's note if the model ignores inputs that vary in `training`, or with NULL, any. */
 xarxa_status model_note_ignored_inputs(const xarxa_model *self, const data_part *training);
 
-/* ---- default_network.c ---- */
+/* ---- defaults/choose.c ---- */
 
 /* Gives the model a small network that suits the data, and a note of it. */
 xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data);

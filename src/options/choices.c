@@ -7,6 +7,7 @@
 const char *const optimizer_names[] = {"adamw", "adam", "sgd", NULL};
 const char *const schedule_names[] = {"cosine", "constant", "step", "linear", NULL};
 const char *const decay_names[] = {"all", "matrices", NULL};
+const char *const save_names[] = {"last", "best", NULL};
 const char *const loss_names[] = {"ce", "mse", "bce", "mae", "huber", NULL};
 const char *const sync_names[] = {"gradients", "weights", NULL};
 const char *const exchange_names[] = {"allreduce", "p2p", NULL};

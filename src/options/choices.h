@@ -25,6 +25,7 @@ extern const char *const optimizer_names[],
 
 extern const char *const background_names[];
 extern const char *const decay_names[];
+extern const char *const save_names[];
 
 /* The place of a word that has been checked; 0 for NULL. */
 int choice_index(const char *word, const char *const *choices);

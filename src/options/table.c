@@ -101,6 +101,8 @@ const option option_table[] = {
      .help = "passes over the data", .fallback = "10", RECIPE, RESUMABLE},
     {"steps", "N", OPTION_COUNT, {PLACE(train, steps)},
      .help = "the run's length, in the place of `epochs`", RECIPE, RESUMABLE},
+    {"time", "SECONDS", OPTION_POSITIVE, {PLACE(train, time)},
+     .help = "a budget that the length and the schedule are fitted to", RECIPE, RESUMABLE},
     {"batch", "N|full", OPTION_BATCH, {PLACE(train, batch), PLACE(predictor, batch)},
      .help = "samples in a step", .fallback = "64", RECIPE},
     {"micro-batch", "N", OPTION_COUNT, {PLACE(train, micro_batch)},
@@ -151,6 +153,9 @@ const option option_table[] = {
      .help = "stop when an epoch's train_loss is at most X", RECIPE},
     {"patience", "N", OPTION_COUNT, {PLACE(train, patience)},
      .help = "stop after N epochs with no lower val_loss; keep the best", RECIPE},
+    {"save", "last|best", OPTION_TEXT, {PLACE(train, save)},
+     .help = "the epoch whose weights are the model", .choices = save_names,
+     .rule = "last; best with `patience`", RECIPE},
 
     {"sync", "gradients|weights", OPTION_TEXT, {PLACE(train, sync)},
      .help = "what ranks average", .choices = sync_names, .fallback = "gradients",

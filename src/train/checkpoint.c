@@ -23,6 +23,8 @@ const field run_state_fields[] = {
     FIELD(run_state, best.rmse, FIELD_REAL),
     FIELD(run_state, seconds, FIELD_REAL),
     FIELD(run_state, joules, FIELD_REAL),
+    FIELD(run_state, spent, FIELD_REAL),
+    FIELD(run_state, fitted_steps, FIELD_INT64),
     FIELD(run_state, fingerprint, FIELD_INT64),
     FIELD(run_state, digest, FIELD_INT64),
     FIELD(run_state, loss_scale.scale, FIELD_REAL),

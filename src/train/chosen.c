@@ -74,7 +74,7 @@ static void yield_schedule(xarxa_train_options *chosen, const xarxa_train_option
 static void yield_to_caller(xarxa_train_options *chosen, const xarxa_train_options *given)
 {
     const double own_rate = rate_of(chosen, chosen);
-    if (given->epochs != 0 || given->steps != 0)
+    if (given->epochs != 0 || given->steps != 0 || given->time != 0)
         chosen->epochs = chosen->steps = 0;
     yield_optimizer(chosen, given);
     yield_schedule(chosen, given, own_rate);
@@ -84,7 +84,13 @@ static void yield_to_caller(xarxa_train_options *chosen, const xarxa_train_optio
         chosen->loss = NULL;
 }
 
-xarxa_status chosen_fill(recipe *self, const char *text, bool validates)
+/* To pick an epoch by the data's own test part would be to tune on it. */
+static bool may_pick_an_epoch(const xarxa_data *data)
+{
+    return data->validation.count > 0 && !(data->validation_is_test && data->held == PART_TEST);
+}
+
+xarxa_status chosen_fill(recipe *self, const char *text, const xarxa_data *data)
 {
     if (strlen(text) >= sizeof self->chosen_text)
         return FAIL(XARXA_ERROR_USAGE, "the default network's recipe is over %zu bytes",
@@ -96,8 +102,10 @@ xarxa_status chosen_fill(recipe *self, const char *text, bool validates)
         return status;
     }
     self->chosen_steps = self->chosen.steps;
-    if (!validates)
+    if (!may_pick_an_epoch(data)) {
         self->chosen.patience = 0;
+        self->chosen.save = NULL;
+    }
     yield_to_caller(&self->chosen, &self->options);
     options_fill(SCOPE(train), &self->options, &self->chosen);
     return XARXA_OK;

@@ -136,8 +136,8 @@ static enum xarxa_stop reason_to_stop(const loop *self)
     if (options->patience > 0 && state->epoch - state->best_epoch >= options->patience)
         return XARXA_STOP_PATIENCE;
     if (run_steps_left(self->run) <= 0)
-        return XARXA_STOP_STEPS;
-    if (options->steps == 0 && run_reached(self->run).epoch >= options->epochs)
+        return run_is_short_of_time(self->run) ? XARXA_STOP_TIME : XARXA_STOP_STEPS;
+    if (options->epochs > 0 && run_reached(self->run).epoch >= options->epochs)
         return XARXA_STOP_EPOCHS;
     return self->cancelled ? XARXA_STOP_CANCELLED : XARXA_STOP_NONE;
 }
@@ -168,7 +168,7 @@ static xarxa_status save_results(loop *self, enum xarxa_stop stop, char **profil
 {
     run *run = self->run;
     TRY(save_checkpoint(self));
-    if (run->recipe.options.patience > 0 && stop != XARXA_STOP_CANCELLED)
+    if (run->recipe.keeps_best && stop != XARXA_STOP_CANCELLED)
         TRY(keep_best(run));
     TRY(save_profile(run, profile_text));
     if (stop != XARXA_STOP_CANCELLED) /* whoever stops a run wants it to end now */
@@ -203,6 +203,7 @@ static xarxa_status run_epochs(loop *self)
     loop_notify(self, loop_describe(self, XARXA_EVENT_START));
     /* No rank's clock starts while another is still getting ready. */
     TRY(cluster_meet(&run->cluster));
+    self->budget = budget_start(run);
     while (reason_to_stop(self) == XARXA_STOP_NONE) {
         run->trainer.engine.profile = run->profile;
         TRY(loop_run_steps(self));

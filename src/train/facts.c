@@ -122,7 +122,7 @@ static xarxa_status add_notes(json_t *facts, const run *run)
 /* The epoch whose mistakes are shown: that of the model which the run is going to keep. */
 static int shown_epoch(const run *run)
 {
-    return run->recipe.options.patience > 0 ? run->state.best_epoch : run->state.epoch;
+    return run->recipe.keeps_best ? run->state.best_epoch : run->state.epoch;
 }
 
 xarxa_status facts_open(run_facts *self, const run *run, energy_meter *meter)
@@ -160,8 +160,8 @@ void facts_close(run_facts *self)
 
 static xarxa_status add_standing(json_t *facts, const run *run, const xarxa_progress *progress)
 {
-    static const char *const reasons[] = {NULL,       "epochs",      "target-loss",
-                                          "patience", "interrupted", "steps"};
+    static const char *const reasons[] = {NULL,          "epochs", "target-loss", "patience",
+                                          "interrupted", "steps",  "time"};
     const engine *engine = &run->trainer.engine;
     const double on_device = (double)engine->buffer_bytes + (double)engine->arena_bytes;
     char written[32];
@@ -252,7 +252,7 @@ void facts_refresh(run_facts *self, const xarxa_progress *progress)
         return;
     if (system_seconds() >= self->due)
         (void)facts_write(self, progress);
-    else if (self->run->recipe.options.patience > 0) /* a best epoch may be the one that is kept */
+    else if (self->run->recipe.keeps_best) /* a best epoch may be the one that is kept */
         (void)take_pass(self);
 }
 

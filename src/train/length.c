@@ -1,4 +1,5 @@
-/* How long a run is: so many epochs, or so many steps, which may cut the last epoch short.
+/* How long a run is: so many epochs; or so many steps, given or fitted to a budget of time, which
+ * may cut the last epoch short.
  *
  * A cut epoch is finished like any other. The state remembers where it was cut, so that a run which
  * is given a greater total takes it up again, and leaves out no sample. */
@@ -13,17 +14,33 @@ run_place run_reached(const run *self)
                                    : (run_place){state->epoch, state->position};
 }
 
-int64_t run_total_steps(const run *self)
+static int64_t most_steps(const run *self)
 {
     const xarxa_train_options *options = &self->recipe.options;
-    return options->steps > 0 ? options->steps
-                              : options->epochs * trainer_steps_per_epoch(&self->trainer);
+    return options->epochs > 0  ? options->epochs * trainer_steps_per_epoch(&self->trainer)
+           : options->steps > 0 ? options->steps
+                                : INT_MAX;
+}
+
+bool run_is_short_of_time(const run *self)
+{
+    const int64_t fitted = self->state.fitted_steps;
+    return self->recipe.options.time > 0 && fitted > 0 && fitted < most_steps(self);
+}
+
+int64_t run_total_steps(const run *self)
+{
+    return run_is_short_of_time(self) ? self->state.fitted_steps : most_steps(self);
+}
+
+bool run_goes_by_epochs(const run *self)
+{
+    return self->recipe.options.epochs > 0 && !run_is_short_of_time(self);
 }
 
 int64_t run_steps_left(const run *self)
 {
-    const int steps = self->recipe.options.steps;
-    return steps > 0 ? steps - self->state.step : INT64_MAX;
+    return run_goes_by_epochs(self) ? INT64_MAX : run_total_steps(self) - self->state.step;
 }
 
 bool run_epoch_is_over(const run *self)
@@ -69,7 +86,7 @@ void run_describe_length(const run *self, xarxa_progress *progress)
     progress->steps = run_total_steps(self);
     progress->epochs = self->recipe.options.epochs;
     progress->last_samples = (size_t)samples;
-    if (self->recipe.options.steps == 0)
+    if (run_goes_by_epochs(self))
         return;
     const run_place reached = run_reached(self);
     const int64_t stride = (int64_t)trainer_samples_per_step(trainer);

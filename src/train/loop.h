@@ -2,6 +2,7 @@
 #ifndef XARXA_TRAIN_LOOP_H
 #define XARXA_TRAIN_LOOP_H
 
+#include "train/budget.h"
 #include "train/energy.h"
 #include "train/facts.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     double saved;    /* when the last checkpoint was written */
     double rate;     /* of the latest step */
     bool asked_to_stop;
+    time_budget budget;
     run_energy energy;
     run_facts facts;
 

@@ -71,9 +71,12 @@ static xarxa_status complete(recipe *self)
     if (options->epochs != 0 && options->steps != 0)
         return FAIL(XARXA_ERROR_USAGE, "`epochs` and `steps` both set the run's length; give one");
     const bool has_rate = options->learning_rate != 0;
+    const bool has_epochs = options->epochs != 0;
     TRY(options_complete(SCOPE(train), options));
-    if (options->steps > 0)
+    if (!has_epochs && (options->steps > 0 || options->time > 0))
         options->epochs = 0;
+    self->keeps_best = options->save ? choice_index(options->save, save_names) == SAVE_BEST
+                                     : options->patience > 0;
     TRY(read_cluster_options(self));
     TRY(augmentation_parse(&(augmentation){0}, options->augment));
     TRY(read_optimizer(self));
@@ -97,7 +100,7 @@ xarxa_status recipe_read_for(recipe *self, const xarxa_train_options *given,
     *self = (recipe){0};
     TRY(options_adopt(&self->options, sizeof self->options, given));
     if (model->recipe)
-        TRY(chosen_fill(self, model->recipe, data->validation.count > 0));
+        TRY(chosen_fill(self, model->recipe, data));
     TRY(complete(self));
     return schedule_check_rates(self);
 }
@@ -180,9 +183,9 @@ xarxa_status recipe_fit(recipe *self, const xarxa_model *model, const xarxa_data
     self->loss = options->loss ? self->loss : model->loss;
     options->loss = loss_names[self->loss];
     TRY(check_loss(self, model, data));
-    if (options->patience > 0 && data->validation.count == 0)
-        return FAIL(XARXA_ERROR_USAGE,
-                    "`patience` needs something to validate on; give `validation`");
+    if ((options->patience > 0 || self->keeps_best) && data->validation.count == 0)
+        return FAIL(XARXA_ERROR_USAGE, "%s needs something to validate on; give `validation`",
+                    message_spell(options->patience > 0 ? "`patience`" : "`save=best`").text);
     if (self->loss != LOSS_BCE)
         return XARXA_OK;
     if (layer_is_logistic(last) && last->activation.parameter != 1)

@@ -8,6 +8,7 @@
 
 typedef enum { SCHEDULE_COSINE, SCHEDULE_CONSTANT, SCHEDULE_STEP, SCHEDULE_LINEAR } schedule_kind;
 typedef enum { DECAY_ALL, DECAY_MATRICES } decay_kind;
+typedef enum { SAVE_LAST, SAVE_BEST } save_kind;
 typedef enum { SYNC_GRADIENTS, SYNC_WEIGHTS } sync_kind;
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     schedule_kind schedule;
     decay_kind decay;
     loss_kind loss;
+    bool keeps_best;
     sync_kind sync;
     sum_method exchange;
     payload_type payload;
@@ -64,7 +66,7 @@ double schedule_rate(const recipe *self, int64_t step, int64_t steps);
 /* ---- chosen.c ---- */
 
 /* Fills `options`, which are still as the caller gave them, from the text of a model's recipe. */
-xarxa_status chosen_fill(recipe *self, const char *text, bool validates);
+xarxa_status chosen_fill(recipe *self, const char *text, const xarxa_data *data);
 
 /* Shortens a chosen warm-up for a short run. */
 void chosen_fit_length(recipe *self, int64_t steps);

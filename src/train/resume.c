@@ -1,5 +1,5 @@
 /* Opens a run again from its checkpoint, and takes it to its end. */
-#include "train/run.h"
+#include "train/budget.h"
 
 #include "base/file.h"
 #include "base/traps.h"
@@ -24,7 +24,8 @@ static xarxa_status read_recipe(resumption *self, const xarxa_train_options *giv
     TRY(options_adopt(&wanted, sizeof wanted, options.device));
     const xarxa_train_options asked = options;
     TRY(options_restore(SCOPE(train), &options, json_object_get(self->record, "recipe")));
-    if (asked.epochs != 0 || asked.steps != 0) { /* a new total in either unit */
+    if (asked.epochs != 0 || asked.steps != 0 || asked.time != 0) { /* a new total, in any unit */
+        options.time = asked.time;
         options.epochs = asked.epochs;
         options.steps = asked.steps;
     }
@@ -92,7 +93,7 @@ static xarxa_status check_state(const run *self)
         return FAIL(XARXA_ERROR_USAGE,
                     "`steps` is the run's new total, and it has reached %lld; give more",
                     (long long)state->step);
-    if (self->recipe.options.steps == 0 && self->recipe.options.epochs < begun)
+    if (self->recipe.options.epochs > 0 && self->recipe.options.epochs < begun)
         return FAIL(XARXA_ERROR_USAGE, "`epochs` is the run's new total, and it has reached %lld",
                     begun);
     return XARXA_OK;
@@ -108,6 +109,8 @@ static xarxa_status read_state(resumption *self)
     if (state->digest ? state->digest != opened.digest : state->fingerprint != opened.fingerprint)
         return data_refuse_change(self->run.data, json_object_get(self->record, "data"));
     state->digest = opened.digest;
+    const json_t *earlier = json_object_get(json_object_get(self->record, "recipe"), "time");
+    TRY(budget_resume(&self->run, json_number_value(earlier)));
     return check_state(&self->run);
 }
 

@@ -28,6 +28,8 @@ typedef struct {
     double train_loss;
     validation_figures last, best;
     double seconds, joules;
+    double spent;         /* of a budget of time: `seconds`, and those of validating and saving */
+    int64_t fitted_steps; /* the total that the budget seems to allow; 0 before any is known */
     int64_t fingerprint, digest; /* of the data; release 0.1 has no digest, which is then 0 */
     loss_scale loss_scale;
 } run_state;
@@ -77,7 +79,12 @@ run_place run_reached(const run *self);
 
 int64_t run_total_steps(const run *self);
 
-/* INT64_MAX in a run by epochs. */
+/* Whether a budget of time makes that less than `epochs` or `steps` would. */
+bool run_is_short_of_time(const run *self);
+
+bool run_goes_by_epochs(const run *self);
+
+/* INT64_MAX in a run that goes by epochs. */
 int64_t run_steps_left(const run *self);
 
 bool run_epoch_is_over(const run *self);

@@ -39,8 +39,9 @@ xarxa_status schedule_check_length(const recipe *self, int64_t steps)
 
 static int64_t warm_up_steps(const recipe *self, int64_t steps)
 {
+    /* Nobody can know whether a budget of time has room for it. */
     if (self->options.warmup != 0)
-        return MAX(self->options.warmup, 0);
+        return MIN(MAX(self->options.warmup, 0), self->options.time > 0 ? steps / 2 : steps);
     return self->schedule == SCHEDULE_COSINE ? steps / 20 : 0;
 }
 

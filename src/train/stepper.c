@@ -68,6 +68,7 @@ static xarxa_status start(xarxa_trainer *self, const xarxa_train_options *given)
         return FAIL(XARXA_ERROR_USAGE, "a trainer never sees the whole data, so it has no full "
                                        "batch, `augment` or `class_weights`; use xarxa_train()");
     options.patience = 0;
+    options.save = NULL;
     self->loss_was_given = options.loss != NULL;
     TRY(recipe_read(&self->recipe, &options));
     TRY(recipe_note_unused(&self->recipe, &options, 1));

@@ -13,7 +13,8 @@ static const double report_seconds = 0.1;
 static double meeting_interval(const loop *self)
 {
     const double every = self->run->recipe.options.checkpoint_every;
-    return every > 0 ? MIN(every, report_seconds) : report_seconds;
+    const double interval = every > 0 ? MIN(every, report_seconds) : report_seconds;
+    return MIN(interval, budget_interval(&self->budget, self->run));
 }
 
 /* Waits for the steps so far, and brings the loss, the time and the decisions up to date. The last
@@ -29,18 +30,20 @@ static xarxa_status meet(loop *self, size_t met)
     const double every = run->recipe.options.checkpoint_every, now = system_seconds();
     const bool due = every == XARXA_EVERY_EPOCH ? at_epoch_end : now - self->saved >= every;
     const double pace = (double)self->strides / fmax(now - self->timed, 1e-6);
-    enum { LOSS, STOP, SAVE, PACE, VOTE_COUNT };
+    enum { LOSS, STOP, SAVE, PACE, CLOCK, VOTE_COUNT };
     double votes[VOTE_COUNT] = {[LOSS] = self->own_loss,
                                 [STOP] = self->asked_to_stop,
                                 [SAVE] = due && run->folder.path,
-                                [PACE] = run->cluster.rank == 0 ? pace : 0};
+                                [PACE] = run->cluster.rank == 0 ? pace : 0,
+                                [CLOCK] = run->cluster.rank == 0 ? now - self->budget.began : 0};
     TRY(cluster_total(&run->cluster, votes, VOTE_COUNT));
     state->loss_sum = votes[LOSS];
     self->cancelled = votes[STOP] > 0;
     self->save_is_due = votes[SAVE] > 0;
+    budget_fit(&self->budget, run, votes[CLOCK]);
     self->strides_between_meetings = (int64_t)(votes[PACE] * meeting_interval(self));
     self->strides = 0;
-    if (at_epoch_end || self->save_is_due || self->cancelled)
+    if (run_epoch_is_over(run) || self->save_is_due || self->cancelled)
         TRY(trainer_settle(&run->trainer));
     state->seconds += system_seconds() - self->timed;
     return run_check_steps(run, met);
@@ -62,8 +65,8 @@ static xarxa_status take_step(loop *self, span batch, int64_t ahead, int64_t ste
     const xarxa_train_options *options = &run->recipe.options;
     const int64_t in_epoch =
         state->position / (int64_t)trainer_samples_per_step(&run->trainer) + ahead;
-    if (options->steps > 0)
-        self->rate = schedule_rate(&run->recipe, state->step + ahead, options->steps);
+    if (!run_goes_by_epochs(run))
+        self->rate = schedule_rate(&run->recipe, state->step + ahead, run_total_steps(run));
     else
         self->rate = schedule_rate(
             &run->recipe, state->epoch * steps_per_epoch + MIN(in_epoch, steps_per_epoch - 1),
@@ -104,7 +107,8 @@ static xarxa_status take_round(loop *self, int64_t steps_per_epoch)
 {
     run *run = self->run;
     trainer *trainer = &run->trainer;
-    const span round = trainer_round_at(trainer, (size_t)run->state.position, run_steps_left(run));
+    const span round =
+        trainer_round_at(trainer, (size_t)run->state.position, budget_round(&self->budget, run));
     const span own = trainer_share(trainer, round, run->cluster.rank);
     const size_t end = own.first + own.count;
     double loss = 0, shown = system_seconds();

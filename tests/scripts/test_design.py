@@ -28,9 +28,9 @@ def literals(text):
 @pytest.mark.parametrize(("symbol", "name"), ACTIVATIONS)
 def test_an_activation_is_named_in_at_most_five_files(symbol, name):
     pattern = rf"\b(ACTIVATION_{symbol}|{name})\b"
-    naming = sorted(path.name for path, text in SOURCES.items() if re.search(pattern, text, re.I))
+    naming = sorted(path for path, text in SOURCES.items() if re.search(pattern, text, re.I))
     # The default networks use one, as any description may.
-    assert len([name for name in naming if name != "default_network.c"]) <= 5, naming
+    assert len([path for path in naming if path.parent.name != "defaults"]) <= 5, naming
 
 
 @pytest.mark.parametrize(

@@ -237,6 +237,17 @@ TEST(any_chosen_recipe_avoids_contradicting_its_caller)
     assert_chooses("epochs=30 batch=full warmup=20", "", "`epochs=30` `batch=full` `warmup=3`");
 }
 
+TEST(a_chosen_length_gives_way_to_a_budget_of_time)
+{
+    assert_chooses("steps=3 batch=4", "time=1e6 epochs=2", "`batch=4`");
+    problem self = problem_create(small);
+    history seen = {0};
+    assert_ok(model_choose_recipe(self.model, "steps=1"));
+    assert_ok(problem_train(&self, &seen, (xarxa_train_options){.time = 0.01}));
+    assert_int_equal(seen.finish.stop, XARXA_STOP_TIME);
+    problem_free(&self);
+}
+
 TEST(a_checkpoint_has_the_chosen_options_and_a_model_file_has_none)
 {
     problem whole = problem_create(small), parts = problem_create(small);
@@ -273,6 +284,7 @@ int main(void)
         cmocka_unit_test(only_matrices_decay_in_whatever_order_a_layer_has_them),
         SCRATCH_TEST(a_chosen_recipe_fills_what_is_left_open_and_gives_way_to_the_rest),
         SCRATCH_TEST(any_chosen_recipe_avoids_contradicting_its_caller),
+        SCRATCH_TEST(a_chosen_length_gives_way_to_a_budget_of_time),
         SCRATCH_TEST(a_checkpoint_has_the_chosen_options_and_a_model_file_has_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

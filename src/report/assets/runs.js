@@ -30,10 +30,12 @@ function withLatest(run) {
 const lowestLoss = run =>
   run.best_val_loss ?? run.metrics.find(record => record.epoch === run.best_epoch)?.val_loss;
 
-/* The epoch that the validation figures are of. With --patience they become the best one's at the
+const keepsBest = recipe => (recipe.save ? recipe.save === "best" : recipe.patience > 0);
+
+/* The epoch that the validation figures are of. With --save best they become the best one's at the
  * end. */
 const validatedEpoch = run =>
-  (run.recipe?.patience > 0 && ["epochs", "steps", "target-loss", "patience"]
+  (keepsBest(run.recipe ?? {}) && ["epochs", "steps", "time", "target-loss", "patience"]
     .includes(run.stopped_by)
     ? run.best_epoch : run.epoch);
 
@@ -48,6 +50,7 @@ function standing(run) {
   return {
     "epochs": plural(run.epoch, "epoch"),
     "steps": `${plural(run.step, "step")} in ${plural(run.epoch, "epoch")}`,
+    "time": `${plural(run.step, "step")} in ${plural(run.epoch, "epoch")}, fitted to the time`,
     "target-loss": `reached its target loss after ${done}`,
     "patience": `stopped improving after ${done}`,
     "interrupted": `interrupted after ${done}`,

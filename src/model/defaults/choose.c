@@ -1,0 +1,62 @@
+/* Tells the kinds of data apart, and has what their defaults share. */
+#include "model/defaults/defaults.h"
+
+/* A smaller picture is taken for a list of features. */
+enum { LEAST_SIDE = 8 };
+
+xarxa_status default_build(xarxa_model *self, const xarxa_data *data,
+                           xarxa_status (*add_body)(network_builder *, const xarxa_data *))
+{
+    network_builder builder = {0};
+    xarxa_status status = builder_start(&builder, data->schema.input);
+    if (status == XARXA_OK)
+        status = add_body(&builder, data);
+    if (status == XARXA_OK)
+        status =
+            builder_append(&builder, &linear_layer, WORDS(word_count(NULL, data->schema.outputs)));
+    if (status == XARXA_OK)
+        status = builder_finish(&builder, &self->network);
+    builder_free(&builder);
+    TRY(status);
+    TRY(text_append(&self->notes, "chose the network: "));
+    TRY(network_print_layers(&self->notes, self->network, self->network->count - 1, "; "));
+    return text_append(&self->notes, "linear outputs\n");
+}
+
+xarxa_status default_describe(xarxa_model *self, const xarxa_data *data, const char *description)
+{
+    network_fit fit = {0};
+    TRY(model_fit_to_data(&fit, data, description));
+    TRY(network_open(&self->network, description, fit, &self->notes));
+    return text_append(&self->notes, "chose the network: %s\n", description);
+}
+
+xarxa_status model_choose_recipe(xarxa_model *self, const char *options)
+{
+    free(self->recipe);
+    return text_copy(&self->recipe, options);
+}
+
+static xarxa_status choose(xarxa_model *self, const xarxa_data *data)
+{
+    const shape input = data->schema.input;
+    if (data->schema.outputs == 0)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "its outputs need data with targets; give that, or a network");
+    if (data->samples.is_text)
+        return default_for_text(self, data);
+    if (input.kind == SHAPE_SEQUENCE || data->schema.tokens > 0)
+        return default_for_sequences(self, data);
+    if (MIN(input.height, input.width) >= LEAST_SIDE)
+        return default_for_pictures(self, data);
+    return data->samples.horizon > 0 ? default_for_series(self, data)
+                                     : default_for_table(self, data);
+}
+
+xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data)
+{
+    const xarxa_status status = choose(self, data);
+    if (status != XARXA_OK)
+        error_prefix("the default network");
+    return status;
+}
