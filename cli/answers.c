@@ -5,12 +5,23 @@
 
 enum { BLOCK_VALUES = 4 << 20, BLOCK_SAMPLES = 1 << 16, USUAL_BATCH = 64 };
 
+static xarxa_status make_predictor(answers *self)
+{
+    xarxa_predictor_options options = self->settings->options.predictor;
+    options.steps = self->input_steps;
+    xarxa_predictor_free(self->predictor);
+    TRY(xarxa_predictor_create(&self->predictor, self->model, &options));
+    int64_t sizes[XARXA_MAX_RANK];
+    self->steps = xarxa_predictor_output_shape(self->predictor, sizes) == 2 ? (size_t)sizes[0] : 0;
+    self->width = xarxa_predictor_output_size(self->predictor) / MAX(self->steps, 1);
+    self->offsets = inspect_centre_outputs(self->predictor);
+    return XARXA_OK;
+}
+
 xarxa_status answers_open(answers *self)
 {
-    TRY(xarxa_predictor_create(&self->predictor, self->model, &self->settings->options.predictor));
+    TRY(make_predictor(self));
     print_call_notes(self->settings);
-    self->width = xarxa_predictor_output_size(self->predictor);
-    self->offsets = inspect_centre_outputs(self->predictor);
     return XARXA_OK;
 }
 
@@ -21,6 +32,7 @@ void answers_close(answers *self)
     free(self->names);
     free(self->name_starts);
     free(self->values);
+    free(self->lengths);
 }
 
 bool answers_are_done(const answers *self)
@@ -33,7 +45,7 @@ static size_t block_samples(const answers *self)
 {
     const int given = self->settings->options.predictor.batch;
     const size_t batch = given > 0 ? (size_t)given : USUAL_BATCH;
-    return MAX(MIN(BLOCK_VALUES / self->width, BLOCK_SAMPLES) / batch, 1) * batch;
+    return MAX(MIN(BLOCK_VALUES / answers_size(self), BLOCK_SAMPLES) / batch, 1) * batch;
 }
 
 /* Of the input's next sample, which is to be the block's next. */
@@ -51,27 +63,57 @@ static xarxa_status add_name(answers *self)
 static bool is_finite(const answers *self, size_t sample)
 {
     bool all = true;
-    for (size_t i = 0; i < self->width; i++)
-        all &= isfinite(self->values[sample * self->width + i]) != 0;
+    for (size_t i = 0; i < (size_t)self->lengths[sample] * self->width; i++)
+        all &= isfinite(answers_row(self, sample, 0)[i]) != 0;
     return all;
+}
+
+static xarxa_status open_input(answers *self)
+{
+    const settings *settings = self->settings;
+    TRY(xarxa_model_open_inputs(&self->data, self->model,
+                                settings->arguments[self->next_argument++],
+                                &settings->options.data));
+    print_notes(settings, xarxa_data_notes(self->data));
+    self->next_sample = 0;
+    return XARXA_OK;
+}
+
+/* A result at each step has the room of the first input, until one needs more. */
+static bool needs_other_room(const answers *self)
+{
+    return self->steps > 0 && xarxa_data_steps(self->data) > self->input_steps;
+}
+
+static xarxa_status change_room(answers *self)
+{
+    const char *path = self->settings->arguments[self->next_argument - 1];
+    if (self->first > 0 && !self->are_named)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s: the sequences have %d steps, more than the array has room for; give the "
+                    "longest input first, or write a .csv",
+                    path, xarxa_data_steps(self->data));
+    /* With no samples to predict, this only refuses data that the network cannot take. */
+    float none;
+    if (xarxa_predict_data(self->predictor, &none, self->data, 0, 0) == XARXA_ERROR_INPUT)
+        return XARXA_ERROR_INPUT;
+    self->input_steps = xarxa_data_steps(self->data);
+    return make_predictor(self);
 }
 
 static xarxa_status add_samples(answers *self)
 {
-    const settings *settings = self->settings;
-    if (!self->data) {
-        TRY(xarxa_model_open_inputs(&self->data, self->model,
-                                    settings->arguments[self->next_argument++],
-                                    &settings->options.data));
-        print_notes(settings, xarxa_data_notes(self->data));
-        self->next_sample = 0;
-    }
     const size_t left = xarxa_data_training_count(self->data) - self->next_sample;
-    const size_t count = MIN(left, block_samples(self));
-    TRY(RESERVE(self->values, self->values_capacity,
-                size_multiply(self->count + count, self->width)));
-    TRY(xarxa_predict_data(self->predictor, self->values + self->count * self->width, self->data,
+    const size_t count = MIN(left, block_samples(self)), size = answers_size(self);
+    TRY(RESERVE(self->values, self->values_capacity, size_multiply(self->count + count, size)));
+    TRY(RESERVE(self->lengths, self->lengths_capacity, self->count + count));
+    TRY(xarxa_predict_data(self->predictor, self->values + self->count * size, self->data,
                            self->next_sample, count));
+    for (size_t i = 0; i < count; i++)
+        self->lengths[self->count + i] =
+            self->steps > 0
+                ? inspect_result_steps(self->predictor, self->data, self->next_sample + i)
+                : 1;
     for (size_t i = 0; i < count; i++, self->count++, self->next_sample++)
         if (self->are_named || !is_finite(self, self->count))
             TRY(add_name(self));
@@ -108,8 +150,15 @@ xarxa_status answers_advance(answers *self)
     self->first += self->count;
     self->count = 0;
     self->names_size = 0;
-    while (!answers_are_done(self) && self->count < block_samples(self))
+    while (!answers_are_done(self) && self->count < block_samples(self)) {
+        if (!self->data)
+            TRY(open_input(self));
+        if (needs_other_room(self) && self->count > 0)
+            break;
+        if (needs_other_room(self))
+            TRY(change_room(self));
         TRY(add_samples(self));
+    }
     print_later_notes(self->settings);
     return check_finite(self);
 }

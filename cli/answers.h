@@ -11,7 +11,9 @@ typedef struct {
     int next_argument;
 
     xarxa_predictor *predictor;
-    size_t width;          /* values for each sample */
+    size_t width;          /* values for each sample, or for each of its steps */
+    size_t steps;          /* that a sample's values have room for; 0 if they are no sequence */
+    int input_steps;       /* that the predictor was made for; 0 for the model's */
     bool raw;              /* they are a layer's, not probabilities or targets */
     bool are_named;        /* otherwise only those that are not finite are, for a message */
     const double *offsets; /* to be added to values whose digits a float cannot hold; or NULL */
@@ -21,9 +23,10 @@ typedef struct {
     /* The block. */
     size_t first, count; /* among the samples of all inputs */
     float *values;
-    char *names; /* one after another */
+    int *lengths; /* the steps that each sample has; 1 where there are none */
+    char *names;  /* one after another */
     size_t *name_starts;
-    size_t names_size, values_capacity, names_capacity, starts_capacity;
+    size_t names_size, values_capacity, lengths_capacity, names_capacity, starts_capacity;
 } answers;
 
 xarxa_status answers_open(answers *self);
@@ -33,10 +36,20 @@ void answers_close(answers *self);
 xarxa_status answers_advance(answers *self);
 bool answers_are_done(const answers *self);
 
-static inline double answers_value(const answers *self, size_t sample, size_t index)
+static inline size_t answers_size(const answers *self)
 {
-    const float value = self->values[sample * self->width + index];
-    return self->offsets ? self->offsets[index] + value : value;
+    return MAX(self->steps, 1) * self->width;
+}
+
+/* The `width` values of one step of one of the block's samples. */
+static inline const float *answers_row(const answers *self, size_t sample, int step)
+{
+    return self->values + sample * answers_size(self) + (size_t)step * self->width;
+}
+
+static inline double answers_value(const answers *self, const float *row, size_t index)
+{
+    return self->offsets ? self->offsets[index] + row[index] : row[index];
 }
 
 /* The samples so far, with the block's. */

@@ -122,7 +122,8 @@ static xarxa_status gather_facts(json_t **facts, xarxa_model **model, xarxa_data
     const char *subject = settings->argument_count > 0 ? settings->arguments[0] : settings->network;
     const char *data_path = kind == SUBJECT_DATA && subject ? subject : settings->data_path;
     if (data_path && kind != SUBJECT_MODEL) {
-        TRY(inspect_open_data(data, data_path, &settings->options.data));
+        TRY(inspect_open_data(data, data_path, &settings->options.data,
+                              kind == SUBJECT_NETWORK ? subject : NULL));
         print_notes(settings, xarxa_data_notes(*data));
     }
     if (kind == SUBJECT_DATA)

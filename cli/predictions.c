@@ -14,12 +14,11 @@ static int by_falling_score(const void *a, const void *b)
     return left->class < right->class ? -1 : 1;
 }
 
-/* Leaves a sample's likeliest classes at the start of `ranks`. Whenever that is full it is sorted
+/* Leaves a row's likeliest classes at the start of `ranks`. Whenever that is full it is sorted
  * and halved, and most classes are then passed over by one comparison with the last one kept. */
-static void rank_classes(const predictions *self, size_t sample)
+static void rank_classes(const predictions *self, const float *values)
 {
     const size_t width = self->answers.width, top = self->top;
-    const float *values = self->answers.values + sample * width;
     ranked_class *ranks = self->ranks;
     float least = -INFINITY;
     size_t count = 0;
@@ -76,57 +75,67 @@ static void write_cell(predictions *self, FILE *stream, const char *text)
     print_notes(settings, note);
 }
 
-static void write_values(predictions *self, FILE *stream)
+static void write_header(predictions *self, FILE *stream)
 {
     const answers *block = &self->answers;
-    if (block->first == 0) {
-        fputs("input", stream);
-        for (size_t i = 0; i < block->width; i++) {
-            short_text storage;
-            fputc(',', stream);
-            write_cell(self, stream, predictions_column(self, i, &storage));
-        }
-        fputc('\n', stream);
+    fputs(block->steps > 0 ? "input,step" : "input", stream);
+    for (size_t i = 0; self->top == 0 && i < block->width; i++) {
+        short_text storage;
+        fputc(',', stream);
+        write_cell(self, stream, predictions_column(self, i, &storage));
     }
-    for (size_t sample = 0; sample < block->count; sample++) {
-        write_cell(self, stream, answers_name(block, sample));
-        for (size_t i = 0; i < block->width; i++)
-            fprintf(stream, ",%.*g", block->offsets ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
-                    answers_value(block, sample, i));
-        fputc('\n', stream);
-    }
+    fputs(self->top > 0 ? ",class,probability\n" : "\n", stream);
 }
 
-static void write_classes(predictions *self, FILE *stream)
+static void write_place(predictions *self, FILE *stream, size_t sample, int step)
+{
+    write_cell(self, stream, answers_name(&self->answers, sample));
+    if (self->answers.steps > 0)
+        fprintf(stream, ",%d", step);
+}
+
+static void write_values(predictions *self, FILE *stream, size_t sample, int step)
 {
     const answers *block = &self->answers;
-    if (block->first == 0)
-        fputs("input,class,probability\n", stream);
-    for (size_t sample = 0; sample < block->count; sample++) {
-        rank_classes(self, sample);
-        for (size_t i = 0; i < self->top; i++) {
-            short_text storage;
-            write_cell(self, stream, answers_name(block, sample));
-            fputc(',', stream);
-            write_cell(self, stream, class_name(self, self->ranks[i].class, &storage));
-            fprintf(stream, ",%.6g\n", self->ranks[i].score);
-        }
+    write_place(self, stream, sample, step);
+    for (size_t i = 0; i < block->width; i++)
+        fprintf(stream, ",%.*g", block->offsets ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
+                answers_value(block, answers_row(block, sample, step), i));
+    fputc('\n', stream);
+}
+
+static void write_classes(predictions *self, FILE *stream, size_t sample, int step)
+{
+    rank_classes(self, answers_row(&self->answers, sample, step));
+    for (size_t i = 0; i < self->top; i++) {
+        short_text storage;
+        write_place(self, stream, sample, step);
+        fputc(',', stream);
+        write_cell(self, stream, class_name(self, self->ranks[i].class, &storage));
+        fprintf(stream, ",%.6g\n", self->ranks[i].score);
     }
 }
 
 xarxa_status predictions_write_csv(predictions *self, FILE *stream)
 {
-    (self->top > 0 ? write_classes : write_values)(self, stream);
+    const answers *block = &self->answers;
+    if (block->first == 0)
+        write_header(self, stream);
+    for (size_t sample = 0; sample < block->count; sample++)
+        for (int step = 0; step < block->lengths[sample]; step++)
+            (self->top > 0 ? write_classes : write_values)(self, stream, sample, step);
     return XARXA_OK;
 }
 
 static void write_npy_header(FILE *stream, const answers *block)
 {
     enum { PREAMBLE = 10, HEADER = 128 - PREAMBLE };
-    char header[HEADER];
+    char header[HEADER], steps[24] = "";
+    if (block->steps > 0)
+        snprintf(steps, sizeof steps, "%zu, ", block->steps);
     snprintf(header, sizeof header,
-             "{'descr': '<f%d', 'fortran_order': False, 'shape': (%zu, %zu), }",
-             block->offsets ? 8 : 4, answers_total(block), block->width);
+             "{'descr': '<f%d', 'fortran_order': False, 'shape': (%zu, %s%zu), }",
+             block->offsets ? 8 : 4, answers_total(block), steps, block->width);
     fwrite((const unsigned char[]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, HEADER, 0}, 1, PREAMBLE,
            stream);
     fprintf(stream, "%-*s\n", HEADER - 1, header);
@@ -139,10 +148,11 @@ xarxa_status predictions_write_npy(predictions *self, FILE *stream)
     if (block->first == 0)
         write_npy_header(stream, block);
     if (!block->offsets)
-        fwrite(block->values, sizeof(float), block->count * block->width, stream);
-    for (size_t i = 0; block->offsets && i < block->count * block->width; i++)
-        fwrite(&(double){answers_value(block, i / block->width, i % block->width)}, sizeof(double),
-               1, stream);
+        fwrite(block->values, sizeof(float), block->count * answers_size(block), stream);
+    for (size_t i = 0; block->offsets && i < block->count * answers_size(block); i++)
+        fwrite(
+            &(double){answers_value(block, block->values + i - i % block->width, i % block->width)},
+            sizeof(double), 1, stream);
     if (block->first == 0 || !answers_are_done(block))
         return XARXA_OK;
     if (fseek(stream, 0, SEEK_SET) != 0)
@@ -161,31 +171,43 @@ static xarxa_status write_row(const answers *block, FILE *stream, json_t *row, b
     return XARXA_OK;
 }
 
-static xarxa_status write_sample(predictions *self, FILE *stream, size_t sample)
+/* NULL when memory runs out. It takes over `result`, the keys that follow those of its place. */
+static json_t *place_row(const answers *block, size_t sample, int step, json_t *result)
+{
+    json_t *row = json_pack("{so}", "input", json_text(answers_name(block, sample)));
+    const bool is_whole =
+        (block->steps == 0 || json_put(row, "step", json_integer(step)) == XARXA_OK) &&
+        json_object_update(row, result) == 0;
+    json_decref(result);
+    if (!is_whole)
+        json_decref(row);
+    return is_whole ? row : NULL;
+}
+
+static xarxa_status write_step(predictions *self, FILE *stream, size_t sample, int step)
 {
     const answers *block = &self->answers;
-    const char *input = answers_name(block, sample);
-    const bool is_first = block->first + sample == 0;
+    const float *row = answers_row(block, sample, step);
+    const bool is_first = block->first + sample == 0 && step == 0;
     if (self->top == 0) {
         json_t *values = json_array();
         for (size_t i = 0; i < block->width; i++)
-            if (json_push(values, json_figure(answers_value(block, sample, i))) != XARXA_OK) {
+            if (json_push(values, json_figure(answers_value(block, row, i))) != XARXA_OK) {
                 json_decref(values);
                 return XARXA_ERROR_MEMORY;
             }
         return write_row(block, stream,
-                         json_pack("{so so}", "input", json_text(input), "values", values),
+                         place_row(block, sample, step, json_pack("{so}", "values", values)),
                          is_first);
     }
-    rank_classes(self, sample);
+    rank_classes(self, row);
     for (size_t i = 0; i < self->top; i++) {
         short_text storage;
         const ranked_class *rank = &self->ranks[i];
-        TRY(write_row(block, stream,
-                      json_pack("{so so so}", "input", json_text(input), "class",
-                                json_text(class_name(self, rank->class, &storage)), "probability",
-                                json_figure(rank->score)),
-                      is_first && i == 0));
+        json_t *result =
+            json_pack("{so so}", "class", json_text(class_name(self, rank->class, &storage)),
+                      "probability", json_figure(rank->score));
+        TRY(write_row(block, stream, place_row(block, sample, step, result), is_first && i == 0));
     }
     return XARXA_OK;
 }
@@ -196,7 +218,8 @@ xarxa_status predictions_write_json(predictions *self, FILE *stream)
     if (block->first == 0)
         fputs("{\"predictions\": [", stream);
     for (size_t sample = 0; sample < block->count; sample++)
-        TRY(write_sample(self, stream, sample));
+        for (int step = 0; step < block->lengths[sample]; step++)
+            TRY(write_step(self, stream, sample, step));
     if (!answers_are_done(block))
         return XARXA_OK;
     fputs("], ", stream);

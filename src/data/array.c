@@ -83,24 +83,25 @@ xarxa_status array_read_values(stored_array *self, byte_source *source)
     return array_put_in_order(self);
 }
 
-static double value_at(const stored_array *self, size_t i)
+double array_value(const stored_array *self, size_t index)
 {
     const void *values = self->values;
     const bool is_signed = self->kind == 'i';
     if (self->kind == 'f')
-        return self->width == 8   ? ((const double *)values)[i]
-               : self->width == 4 ? ((const float *)values)[i]
-                                  : float_from_fp16(((const uint16_t *)values)[i]);
+        return self->width == 8   ? ((const double *)values)[index]
+               : self->width == 4 ? ((const float *)values)[index]
+                                  : float_from_fp16(((const uint16_t *)values)[index]);
     switch (self->width) {
     case 1:
-        return is_signed ? ((const int8_t *)values)[i] : ((const uint8_t *)values)[i];
+        return is_signed ? ((const int8_t *)values)[index] : ((const uint8_t *)values)[index];
     case 2:
-        return is_signed ? ((const int16_t *)values)[i] : ((const uint16_t *)values)[i];
+        return is_signed ? ((const int16_t *)values)[index] : ((const uint16_t *)values)[index];
     case 4:
-        return is_signed ? (double)((const int32_t *)values)[i] : ((const uint32_t *)values)[i];
+        return is_signed ? (double)((const int32_t *)values)[index]
+                         : ((const uint32_t *)values)[index];
     default:
-        return is_signed ? (double)((const int64_t *)values)[i]
-                         : (double)((const uint64_t *)values)[i];
+        return is_signed ? (double)((const int64_t *)values)[index]
+                         : (double)((const uint64_t *)values)[index];
     }
 }
 
@@ -114,7 +115,7 @@ static xarxa_status take_floats(stored_array *self, void **result)
     const size_t count = array_size(self, 0);
     float *floats = *result = memory_allocate_aligned(count, sizeof *floats);
     for (size_t i = 0; floats && i < count; i++)
-        floats[i] = (float)value_at(self, i);
+        floats[i] = (float)array_value(self, i);
     return floats ? XARXA_OK : XARXA_ERROR_MEMORY;
 }
 
@@ -136,7 +137,7 @@ typedef struct {
 static double row_value(const void *context, size_t row, size_t column)
 {
     const array_rows *self = context;
-    return value_at(self->array, row * self->columns + column);
+    return array_value(self->array, row * self->columns + column);
 }
 
 static exact_values exact_rows(const array_rows *self)
@@ -149,7 +150,8 @@ static exact_values exact_rows(const array_rows *self)
 xarxa_status array_choose_offsets(const stored_array *self, sample_set *samples,
                                   const read_request *request)
 {
-    if (!is_wider_than_floats(self))
+    /* Offsets belong to places, which sequences of other lengths would not have. */
+    if (!is_wider_than_floats(self) || request_wants_steps(request))
         return XARXA_OK;
     const array_rows rows = {self, shape_size(samples->shape)};
     const exact_values values = exact_rows(&rows);
@@ -201,12 +203,14 @@ xarxa_status array_describe_inputs(const stored_array *self, sample_set *samples
 {
     /* To predict on, one sample may come without the axis that counts them. */
     const bool is_lone = request->purpose == DATA_FOR_PREDICTION && request->expected &&
-                         self->rank >= 1 && self->rank <= 3 && self->sizes[0] != 1 &&
-                         array_size(self, 0) == shape_size(request->expected->input);
+                         (request_wants_steps(request)
+                              ? array_is_lone_sequence(self, request)
+                              : self->rank >= 1 && self->rank <= 3 && self->sizes[0] != 1 &&
+                                    array_size(self, 0) == shape_size(request->expected->input));
     const int first_axis = is_lone ? 0 : 1;
     if (self->rank < 1 || self->rank > 4)
         return FAIL(XARXA_ERROR_INPUT,
-                    "%s: the array has %d axes; samples are NxF, NxHxW, NxCxHxW or NxHxWxC",
+                    "%s: the array has %d axes; samples are NxF, NxTxF, NxHxW, NxCxHxW or NxHxWxC",
                     samples->origin, self->rank);
     if (array_size(self, 0) == 0)
         return FAIL(XARXA_ERROR_INPUT, "%s: there are no samples", samples->origin);
@@ -239,11 +243,12 @@ xarxa_status array_to_targets(stored_array *self, const char *name, sample_set *
     samples->task = TASK_REGRESS;
     samples->outputs = (int)outputs;
     samples->has_float_targets = self->kind == 'f';
+    samples->target_rows = self->rank == 2 || self->rank == 3 ? (int)self->sizes[1] : 0;
     for (int axis = 1; self->rank == 4 && axis < 4; axis++)
         samples->target_axes[axis - 1] = (int)self->sizes[axis];
     if (is_wider_than_floats(self))
         TRY(ALLOCATE(samples->exact_targets, count * outputs));
     for (size_t i = 0; samples->exact_targets && i < count * outputs; i++)
-        samples->exact_targets[i] = value_at(self, i);
+        samples->exact_targets[i] = array_value(self, i);
     return take_floats(self, &samples->targets);
 }

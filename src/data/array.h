@@ -19,6 +19,8 @@ typedef struct {
 /* The product of the sizes from an axis on. */
 size_t array_size(const stored_array *self, int first_axis);
 
+double array_value(const stored_array *self, size_t index);
+
 /* Reads the values that follow the header, into this machine's byte order and row-major order. */
 xarxa_status array_read_values(stored_array *self, byte_source *source);
 
@@ -40,5 +42,24 @@ xarxa_status array_to_targets(stored_array *self, const char *name, sample_set *
 
 /* Once both parts are read: leaves out samples without a target, and makes any classes. */
 xarxa_status array_settle_targets(xarxa_data *data, const read_request *request);
+
+/* ---- array_sequences.c ---- */
+
+static inline bool request_wants_steps(const read_request *request)
+{
+    return request->wish.reading == STEPS_OF_FEATURES || request->wish.reading == STEPS_OF_TOKENS;
+}
+
+/* For a network of sequences: whether the array is one of them, without the axis that counts. */
+bool array_is_lone_sequence(const stored_array *self, const read_request *request);
+
+xarxa_status array_to_lengths(const stored_array *self, const char *name, sample_set *samples);
+
+/* Once both parts are read, and before their targets are settled: makes sequences of the samples
+ * that are such, and finds whether each step has its own target. */
+xarxa_status array_settle_sequences(xarxa_data *data, const read_request *request);
+
+/* What array_settle_targets() does to a set that has. */
+xarxa_status array_settle_steps(xarxa_data *data, sample_set *samples, const read_request *request);
 
 #endif

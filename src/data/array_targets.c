@@ -18,7 +18,7 @@ static void clear_marked(sample_set *samples, const char *marks)
         double mark;
         if (!text_parse_real(word.text, &mark))
             continue;
-        for (size_t i = 0; i < samples->count * (size_t)samples->outputs; i++)
+        for (size_t i = 0; i < sample_set_target_count(samples); i++)
             targets[i] = targets[i] == (float)mark ? NAN : targets[i];
     }
 }
@@ -54,6 +54,8 @@ static xarxa_status leave_out_unlabelled(sample_set *samples, text_builder *note
         if (samples->exact_targets)
             memmove(samples->exact_targets + kept * outputs, samples->exact_targets + row * outputs,
                     outputs * sizeof(double));
+        if (samples->lengths)
+            samples->lengths[kept] = samples->lengths[row];
         samples->numbers[kept++] = (uint32_t)row;
     }
     samples->count = kept;
@@ -67,6 +69,8 @@ static xarxa_status leave_out_unlabelled(sample_set *samples, text_builder *note
 static xarxa_status settle(xarxa_data *data, sample_set *samples, const read_request *request)
 {
     clear_marked(samples, request->options->missing);
+    if (samples->target_steps > 0)
+        return array_settle_steps(data, samples, request);
     TRY(leave_out_unlabelled(samples, &data->notes));
     TRY(sample_set_check_targets(samples));
     const target_source source = {TARGETS_IN_ARRAY, .are_floats = samples->has_float_targets,

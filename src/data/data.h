@@ -48,6 +48,7 @@ typedef struct {
     /* Of arrays in a file; otherwise zeros. */
     bool has_float_targets;
     double *exact_targets; /* of a type wider than floats, until their task is settled */
+    int target_rows;       /* the size of a sample's first axis of targets, if it has one or two */
     int target_axes[3];    /* of targets with three, until they are put in the outputs' order */
 
     /* Of a table; otherwise NULL. Lists, and arrays that lost samples, have `numbers` too. */

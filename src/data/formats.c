@@ -8,10 +8,10 @@
 #include <string.h>
 
 /* Formats with a signature come before those that are known by their looks. Text is asked for. */
-static const data_reader *const readers[] = {
-    &shapes_reader, &npy_reader,    &npz_reader,   &idx_reader,
-    &text_reader,   &digits_reader, &cifar_reader, &picture_folder_reader,
-    &fann_reader,   &table_reader};
+static const data_reader *const readers[] = {&shapes_reader, &npy_reader,  &npz_reader,
+                                             &idx_reader,    &text_reader, &digits_reader,
+                                             &cifar_reader,  &ts_reader,   &picture_folder_reader,
+                                             &fann_reader,   &table_reader};
 
 #define UNPACK "; unpack it with '%s', and give the folder or the file that comes out"
 #define CONVERT                                                                                  \
@@ -77,15 +77,15 @@ static xarxa_status refuse(const read_request *request)
     const char *path = request->path;
     if (file_is_folder(path))
         return FAIL(XARXA_ERROR_INPUT,
-                    "%s: this folder holds no IDX files, CIFAR binaries or pictures (" IMAGE_FORMATS
-                    "); if one of its "
+                    "%s: this folder holds no IDX files, CIFAR binaries, NAME_TRAIN.ts or pictures "
+                    "(" IMAGE_FORMATS "); if one of its "
                     "files is the data, give that",
                     path);
     if (request->head->size == 0)
         return FAIL(XARXA_ERROR_INPUT, "%s: the file is empty", path);
     return FAIL(XARXA_ERROR_INPUT,
                 "%s: this is not data that xarxa reads: IDX, UCI digit bitmaps, CIFAR binaries, "
-                "NumPy, pictures, tables or FANN",
+                "NumPy, pictures, tables, .ts or FANN",
                 path);
 }
 

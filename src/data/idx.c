@@ -134,6 +134,7 @@ static xarxa_status read_idx(xarxa_data *data, const read_request *request)
                   : read_pair(&data->samples, request->path, request));
     if (is_folder && reader_needs_training_part(data, request))
         TRY(read_part(&data->samples, false, request));
+    TRY(array_settle_sequences(data, request));
     return array_settle_targets(data, request);
 }
 

@@ -83,7 +83,9 @@ static xarxa_status read_inputs(sample_set *samples, stored_array *array, byte_s
 {
     TRY(read_header(array, source));
     TRY(array_describe_inputs(array, samples, request));
-    const bool streams = samples->count > 1 && array_stream_suits(array, source);
+    /* The lengths of sequences are found from all their values. */
+    const bool streams =
+        samples->count > 1 && !request_wants_steps(request) && array_stream_suits(array, source);
     TRY(streams ? array_stream_open(samples, array, source_position(source))
                 : array_read_values(array, source));
     TRY(array_choose_offsets(array, samples, request));
@@ -110,7 +112,7 @@ static xarxa_status read_npy(xarxa_data *data, const read_request *request)
         status = read_inputs(&data->samples, &array, &source, request);
     source_close(&source);
     free(array.values);
-    return status;
+    return status == XARXA_OK ? array_settle_sequences(data, request) : status;
 }
 
 const data_reader npy_reader = {"npy", recognizes, read_npy};

@@ -1,4 +1,5 @@
-/* .npz: a zip archive of the arrays x_train, y_train, and perhaps those of val and test. */
+/* .npz: a zip archive of the arrays x_train, y_train and perhaps lengths_train, and likewise of
+ * val and test. */
 #include "data/numpy.h"
 #include "data/parts.h"
 
@@ -36,7 +37,7 @@ static xarxa_status read_member(byte_source *self, void *bytes, size_t size, siz
     return XARXA_OK;
 }
 
-/* How the names of a part's two arrays go on, before and after their x or y. */
+/* How the names of a part's arrays go on, before and after their x, y or lengths. */
 typedef struct {
     const char *before, *after;
 } spelling;
@@ -68,21 +69,24 @@ static const spelling *const spellings[PART_NONE] = {
             {"", "_test"}, {"test_", ""}, {"", "test"}, {"", "_testing"}, {"testing_", ""}, {0}},
 };
 
-static short_text array_name(const spelling *part, char axis, const char *ending)
+static short_text array_name(const spelling *part, const char *role, const char *ending)
 {
     short_text name;
-    snprintf(name.text, sizeof name.text, "%s%c%s%s", part->before, axis, part->after, ending);
+    snprintf(name.text, sizeof name.text, "%s%s%s%s", part->before, role, part->after, ending);
     return name;
 }
 
-static bool locate(unzFile archive, const spelling *part, char axis)
+static bool locate(unzFile archive, const spelling *part, const char *role)
 {
-    return unzLocateFile(archive, array_name(part, axis, ".npy").text, IGNORE_CASE) == UNZ_OK;
+    return unzLocateFile(archive, array_name(part, role, ".npy").text, IGNORE_CASE) == UNZ_OK;
 }
 
-/* Reads the member that was located last: as the inputs, or if they are there, as the targets. */
+typedef enum { AS_INPUTS, AS_TARGETS, AS_LENGTHS } member_role;
+static const char *const role_names[] = {"x", "y", "lengths"};
+
+/* Reads the member that was located last. */
 static xarxa_status read_located(sample_set *samples, unzFile archive, const char *name,
-                                 const read_request *request)
+                                 member_role role, const read_request *request)
 {
     unz_file_info64 member;
     struct stat facts;
@@ -100,8 +104,9 @@ static xarxa_status read_located(sample_set *samples, unzFile archive, const cha
     if (unzCloseCurrentFile(archive) != UNZ_OK && status == XARXA_OK)
         status = refuse_damaged(name);
     if (status == XARXA_OK)
-        status = samples->inputs ? array_to_targets(&array, name, samples)
-                                 : array_to_inputs(&array, samples, request);
+        status = role == AS_INPUTS    ? array_to_inputs(&array, samples, request)
+                 : role == AS_TARGETS ? array_to_targets(&array, name, samples)
+                                      : array_to_lengths(&array, name, samples);
     free(array.values);
     return status;
 }
@@ -128,24 +133,39 @@ static xarxa_status refuse_missing(unzFile archive, const char *path, const char
     return XARXA_ERROR_INPUT;
 }
 
+static bool reads_lengths(const read_request *request)
+{
+    return request_wants_steps(request) || request->wish.reading == STEPS_IF_MARKED;
+}
+
+static xarxa_status read_beside_inputs(sample_set *samples, unzFile archive, const spelling *part,
+                                       member_role role, const read_request *request)
+{
+    char *name;
+    TRY(text_format(&name, "%s[%s]", request->path, array_name(part, role_names[role], "").text));
+    const xarxa_status status = read_located(samples, archive, name, role, request);
+    free(name);
+    return status;
+}
+
 static xarxa_status read_part(sample_set *samples, unzFile archive, const spelling *part,
                               const read_request *request)
 {
-    TRY(text_format(&samples->origin, "%s[%s]", request->path, array_name(part, 'x', "").text));
-    if (!locate(archive, part, 'x'))
+    TRY(text_format(&samples->origin, "%s[%s]", request->path, array_name(part, "x", "").text));
+    if (!locate(archive, part, "x"))
         return refuse_damaged(request->path);
-    TRY(read_located(samples, archive, samples->origin, request));
+    TRY(read_located(samples, archive, samples->origin, AS_INPUTS, request));
+    const bool has_lengths = locate(archive, part, "lengths");
+    if (has_lengths && reads_lengths(request))
+        TRY(read_beside_inputs(samples, archive, part, AS_LENGTHS, request));
+    samples->has_unread_lengths = has_lengths && !reads_lengths(request);
     if (request->purpose == DATA_FOR_PREDICTION)
         return XARXA_OK;
-    const short_text wanted = array_name(part, 'y', "");
-    if (!locate(archive, part, 'y'))
+    const short_text wanted = array_name(part, "y", "");
+    if (!locate(archive, part, "y"))
         return refuse_missing(archive, request->path, wanted.text,
                               "save the targets under that name");
-    char *name;
-    TRY(text_format(&name, "%s[%s]", request->path, wanted.text));
-    const xarxa_status status = read_located(samples, archive, name, request);
-    free(name);
-    return status;
+    return read_beside_inputs(samples, archive, part, AS_TARGETS, request);
 }
 
 /* Release 0.1.0 knew only the names with "x_", and of validation only the first two. */
@@ -154,38 +174,43 @@ static const spelling *find_part(unzFile archive, part_kind kind, const read_req
     const ptrdiff_t known = kind == PART_TEST ? 1 : 2;
     for (const spelling *each = spellings[kind]; each->before; each++)
         if ((!request->resumes_release || each - spellings[kind] < known) &&
-            locate(archive, each, 'x'))
+            locate(archive, each, "x"))
             return each;
     return NULL;
 }
 
-static bool is_of_a_part(const char *name, const spelling *const found[PART_NONE])
+static bool is_of_a_part(const char *name, const spelling *const found[PART_NONE],
+                         const read_request *request)
 {
+    const member_role last = reads_lengths(request) ? AS_LENGTHS : AS_TARGETS;
     for (part_kind kind = 0; kind < PART_NONE; kind++)
-        for (const char *axis = "xy"; found[kind] && *axis; axis++)
-            if (text_same_word(name, array_name(found[kind], *axis, ".npy").text))
+        for (member_role role = 0; found[kind] && role <= last; role++)
+            if (text_same_word(name, array_name(found[kind], role_names[role], ".npy").text))
                 return true;
     return false;
 }
 
-static xarxa_status note_other_arrays(text_builder *notes, unzFile archive, const char *path,
-                                      const spelling *const found[PART_NONE])
+static xarxa_status note_other_arrays(text_builder *notes, unzFile archive,
+                                      const spelling *const found[PART_NONE],
+                                      const read_request *request)
 {
     enum { MOST_NAMED = 8 };
     size_t count = 0;
     for (int code = unzGoToFirstFile(archive); code == UNZ_OK; code = unzGoToNextFile(archive)) {
         const short_text name = current_name(archive);
-        if (is_of_a_part(name.text, found) || count++ >= MOST_NAMED)
+        if (is_of_a_part(name.text, found, request) || count++ >= MOST_NAMED)
             continue;
         if (count == 1)
-            TRY(text_append(notes, "%s: left out", path));
+            TRY(text_append(notes, "%s: left out", request->path));
         TRY(text_append(notes, "%s %.*s", count > 1 ? "," : "", (int)strcspn(name.text, ".\n"),
                         name.text));
     }
     return count == 0
                ? XARXA_OK
-               : text_append(notes, "%s; a part is a pair of arrays, such as x_val and y_val\n",
-                             count > MOST_NAMED ? ", ..." : "");
+               : text_append(notes, "%s; a part is a pair of arrays, such as x_val and y_val%s\n",
+                             count > MOST_NAMED ? ", ..." : "",
+                             request_wants_steps(request) ? ", and its lengths are lengths_val"
+                                                          : "");
 }
 
 /* A competition's test part comes without its answers, and is only to predict on. */
@@ -197,7 +222,24 @@ static bool is_unlabelled(unzFile archive, const spelling *const found[PART_NONE
     return found[PART_TEST] && request->purpose != DATA_FOR_PREDICTION &&
            part_asked(request) != PART_TEST &&
            (found[PART_VAL] || (found[PART_TRAIN] && !is_to_measure)) &&
-           !locate(archive, found[PART_TEST], 'y');
+           !locate(archive, found[PART_TEST], "y");
+}
+
+static xarxa_status warn_of_lacking_lengths(xarxa_data *data, unzFile archive,
+                                            const spelling *const found[PART_NONE],
+                                            const read_request *request)
+{
+    const spelling *with = NULL, *without = NULL;
+    for (part_kind kind = 0; reads_lengths(request) && kind < PART_NONE; kind++)
+        if (found[kind])
+            *(locate(archive, found[kind], "lengths") ? &with : &without) = found[kind];
+    if (!with || !without)
+        return XARXA_OK;
+    return text_append(&data->notes,
+                       WARNING "%s: there is %s but no %s, so any padding of %s counts as steps, "
+                               "unless it is NaN\n",
+                       request->path, array_name(with, "lengths", "").text,
+                       array_name(without, "lengths", "").text, array_name(without, "x", "").text);
 }
 
 static xarxa_status read_parts(xarxa_data *data, unzFile archive, const read_request *request)
@@ -209,8 +251,8 @@ static xarxa_status read_parts(xarxa_data *data, unzFile archive, const read_req
         found[PART_TEST] = NULL;
     for (part_kind kind = 0; kind < PART_NONE; kind++)
         if (found[kind])
-            data->parts[kind] = array_name(found[kind], 'x', "");
-    TRY(note_other_arrays(&data->notes, archive, request->path, found));
+            data->parts[kind] = array_name(found[kind], "x", "");
+    TRY(note_other_arrays(&data->notes, archive, found, request));
     const part_kind held = parts_choose_held(data, request, PART_TEST);
     if (held != PART_NONE)
         TRY(read_part(&data->test, archive, found[held], request));
@@ -220,6 +262,8 @@ static xarxa_status read_parts(xarxa_data *data, unzFile archive, const read_req
     if (!found[PART_TRAIN] && (!has_other || request->purpose == DATA_FOR_TRAINING))
         return refuse_missing(archive, request->path, "x_train",
                               "write numpy.savez(FILE, x_train=x, y_train=y)");
+    TRY(warn_of_lacking_lengths(data, archive, found, request));
+    TRY(array_settle_sequences(data, request));
     return array_settle_targets(data, request);
 }
 

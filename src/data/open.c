@@ -1,10 +1,21 @@
 /* Opening data and its validation part, and remembering how to do it again. */
 #include "data/pictures.h"
 #include "data/review/review.h"
+#include "data/sequences.h"
 
 #include "base/traps.h"
 
 #include <string.h>
+
+/* What a model needs of other data, and a training part of its validation part. */
+static network_wish wish_for(shape input, int tokens, bool has_steps)
+{
+    return (network_wish){.reading = tokens > 0                     ? STEPS_OF_TOKENS
+                                     : input.kind == SHAPE_SEQUENCE ? STEPS_OF_FEATURES
+                                                                    : STEPS_NEVER,
+                          .input = input,
+                          .result = has_steps ? RESULT_OF_STEPS : RESULT_OF_SAMPLE};
+}
 
 /* Other data's test part, or all of it, takes the place of this data's own. */
 static xarxa_status read_validation(xarxa_data *self, read_request request)
@@ -19,6 +30,8 @@ static xarxa_status read_validation(xarxa_data *self, read_request request)
     request.purpose = DATA_FOR_EVALUATION;
     request.expected = &self->schema;
     request.is_validation = true;
+    request.wish =
+        wish_for(self->samples.shape, self->samples.tokens, self->samples.target_steps > 0);
     xarxa_status status = data_read(other, request);
     if (status == XARXA_OK)
         status = text_append(&self->notes, "%s", xarxa_data_notes(other));
@@ -54,7 +67,7 @@ static xarxa_status note_unused_dialect(xarxa_data *self, const xarxa_data_optio
     if (options->date_format && !is_table)
         TRY(note_add(&self->notes, NO_EFFECT("date_format", "it is for tables")));
     if (options->missing && !is_table && strcmp(self->format, "npz") != 0 &&
-        strcmp(self->format, "idx") != 0)
+        strcmp(self->format, "ts") != 0 && strcmp(self->format, "idx") != 0)
         TRY(note_add(&self->notes, NO_EFFECT("missing", "it is for tables")));
     if (options->exact_categories && !is_table && !self->samples.files)
         TRY(note_add(&self->notes, NO_EFFECT("exact_categories", "it is for tables")));
@@ -101,6 +114,8 @@ static xarxa_status load(xarxa_data *self, const read_request *request)
     TRY(data_read(self, *request));
     if (has_path)
         TRY(read_validation(self, *request));
+    if (request->purpose == DATA_FOR_TRAINING || !request->expected)
+        TRY(data_share_room(self, request->wish.input));
     /* With no model and nothing to train, a table can be looked at before its target is chosen. */
     const bool is_preview = self->columns && self->samples.task == TASK_NONE && !request->expected;
     TRY(data_finish(self, options, is_preview ? DATA_FOR_PREDICTION : request->purpose));
@@ -138,6 +153,9 @@ xarxa_status data_open_request(xarxa_data **self, read_request request)
     request.table = adopted.table;
     request.options = &adopted;
     request.resumes_release = request.expected && request.expected->resumes_release;
+    const data_schema *model = request.expected;
+    if (model && model->task != TASK_NONE)
+        request.wish = wish_for(model->input, model->tokens, model->output.kind == SHAPE_SEQUENCE);
     const xarxa_status status = load(*self, &request);
     if (status != XARXA_OK) {
         xarxa_data_free(*self);

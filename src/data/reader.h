@@ -5,6 +5,26 @@
 #include "data/data.h"
 #include "data/source.h"
 
+/* An array does not say whether its samples are sequences, so the network does. */
+typedef enum {
+    STEPS_UNKNOWN,   /* there may be any network: they are if nothing else could read them */
+    STEPS_IF_MARKED, /* there is none: they are also if they come with lengths */
+    STEPS_NEVER,
+    STEPS_OF_FEATURES,
+    STEPS_OF_TOKENS,
+} steps_reading;
+
+typedef enum { RESULT_UNKNOWN, RESULT_OF_SAMPLE, RESULT_OF_STEPS } result_kind;
+
+typedef struct {
+    steps_reading reading;
+    shape input; /* zeros where the data decides it */
+    result_kind result;
+    /* Asked, unless it is NULL, where that is unknown until the samples' shape is known. */
+    result_kind (*find_result)(const void *context, const sample_set *samples, int outputs);
+    const void *context;
+} network_wish;
+
 typedef struct {
     const char *path;
     const xarxa_table *table; /* the caller's, which `path` then only names; else NULL */
@@ -14,6 +34,8 @@ typedef struct {
     bool is_validation;          /* the path is that of `validation` */
     bool resumes_release;        /* as in data_schema */
     bool is_only_measured;       /* as in xarxa_data */
+
+    network_wish wish; /* a model that is `expected` gives its own */
 
     /* data_read() fills in the rest. */
     task_kind task;         /* that `task` or `expected` asks for; TASK_NONE for the data's own */
@@ -29,13 +51,13 @@ typedef struct {
 } data_reader;
 
 extern const data_reader shapes_reader, idx_reader, npy_reader, npz_reader, digits_reader,
-    cifar_reader, picture_folder_reader, fann_reader, table_reader;
+    cifar_reader, picture_folder_reader, fann_reader, table_reader, ts_reader;
 
 /* Asked once the test part is read: a model that is only tested or run has no use for the rest. */
 bool reader_needs_training_part(const xarxa_data *data, const read_request *request);
 
-/* As data_open(), for a request with a path, options, a purpose and perhaps `expected` and
- * `is_only_measured`. */
+/* As data_open(), for a request with a path, options, a purpose and perhaps `expected`,
+ * `wish` and `is_only_measured`. */
 xarxa_status data_open_request(xarxa_data **self, read_request request);
 
 /* Has the reader that recognises the path read it. */

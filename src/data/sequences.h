@@ -65,6 +65,20 @@ static inline size_t sample_set_own_places(const sample_set *self)
 /* Adds the part's counted places to `counts`, by their classes; returns how many there are. */
 size_t data_part_count_classes(const data_part *self, size_t *counts);
 
+/* ---- sequence_room.c: for sets that own their arrays ---- */
+
+/* Takes the steps at a sample's end that are all NaN as padding, unless there are lengths. Leaves
+ * zeros in all padding, and no lengths if there is none. */
+xarxa_status sequences_settle_lengths(sample_set *self);
+
+/* Whether the set can be given that room: no sample is longer, and any targets follow its steps. */
+bool sequences_can_resize(const sample_set *self, int room);
+xarxa_status sequences_resize(sample_set *self, int room);
+
+/* Gives both sets one room if their lengths differ anyway, so that a network which is fitted to one
+ * takes the other. It is that of `input`, a network's or zeros, if all samples fit in that. */
+xarxa_status data_share_room(xarxa_data *self, shape input);
+
 /* ---- sequence_checks.c ---- */
 
 /* Refuses lengths that are not from 1 to `room`. */

@@ -144,7 +144,8 @@ static xarxa_status run_batch(xarxa_predictor *self, float *outputs, const route
     if (has_steps)
         finish_steps(self, way->lane, outputs, lengths, count);
     for (size_t i = 0; !has_steps && !self->raw && i < count; i++)
-        outputs_interpret(self->engine.model, outputs + i * self->output_size, self->output_size, self->output_offsets);
+        outputs_interpret(self->engine.model, outputs + i * self->output_size, self->output_size,
+                          self->output_offsets);
     return XARXA_OK;
 }
 
@@ -285,6 +286,8 @@ xarxa_status xarxa_predict_data(xarxa_predictor *predictor, float *outputs, cons
     TRY(model_view_samples(predictor->engine.model, part->samples, &resized, &planar));
     TRY(choose_lane(predictor, &way, resized));
     TRY(lane_choose_source(way.lane, &way.source, part->samples, planar));
+    if (count == 0)
+        return XARXA_OK;
     batch_reader reader = {part, .first = first};
     const xarxa_status status = run_part(predictor, outputs, &way, &reader, count);
     loader_free(reader.loader);

@@ -13,9 +13,10 @@ typedef enum { SUBJECT_NETWORK, SUBJECT_MODEL, SUBJECT_DATA } subject_kind;
 /* What a path or a name stands for, by its content. */
 subject_kind inspect_subject(const char *argument);
 
-/* Opens data with no model in mind: nothing is split off. */
+/* Opens data with no model in mind: nothing is split off. `network`, which may be NULL, says
+ * whether arrays are sequences. */
 xarxa_status inspect_open_data(xarxa_data **data, const char *path,
-                               const xarxa_data_options *options);
+                               const xarxa_data_options *options, const char *network);
 
 /* As xarxa_data_open_for(), but to evaluate that model on: nothing is split off. */
 xarxa_status inspect_open_data_for(xarxa_data **data, const char *path,
@@ -37,7 +38,8 @@ xarxa_status inspect_model(json_t **facts, const xarxa_model *model, int batch,
 xarxa_status inspect_data(json_t **facts, const xarxa_data *data);
 xarxa_status inspect_devices(json_t **facts);
 
-/* As predictor_centre_outputs(). */
+/* As predictor_result_steps() and predictor_centre_outputs(). */
+int inspect_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index);
 const double *inspect_centre_outputs(xarxa_predictor *predictor);
 
 /* Measures what the device can do at best: {"gflops", "gflops_of", "gigabytes_per_second"}. */

@@ -108,6 +108,11 @@ xarxa_status inspect_model(json_t **facts, const xarxa_model *model, int batch,
     return status;
 }
 
+int inspect_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index)
+{
+    return predictor_result_steps(predictor, data, index);
+}
+
 const double *inspect_centre_outputs(xarxa_predictor *predictor)
 {
     return predictor_centre_outputs(predictor);

@@ -28,19 +28,16 @@ subject_kind inspect_subject(const char *argument)
 }
 
 xarxa_status inspect_open_data(xarxa_data **data, const char *path,
-                               const xarxa_data_options *options)
+                               const xarxa_data_options *options, const char *network)
 {
-    return data_open(data, path, options, DATA_FOR_EVALUATION, NULL);
+    return model_open_whole_data(data, path, options, network, NULL);
 }
 
 xarxa_status inspect_open_data_for(xarxa_data **data, const char *path,
                                    const xarxa_data_options *options, const char *network,
                                    const xarxa_model_options *model_options)
 {
-    TRY(data_open_request(data, (read_request){.path = path,
-                                               .options = options,
-                                               .purpose = DATA_FOR_EVALUATION,
-                                               .is_only_measured = true}));
+    TRY(model_open_whole_data(data, path, options, network, model_options->weights));
     const xarxa_data *first = *data;
     const bool wants_test = first->evaluates_on_test && first->held != PART_TEST &&
                             !options->part && !options->validation;

@@ -69,6 +69,9 @@ xarxa_status model_view_samples(const xarxa_model *self, const sample_set *sampl
 /* The sizes of the data, for the network of `source`, which may be NULL. */
 xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const char *source);
 
+/* Pads or trims the data's sequences, where the weights allow for them but not for their room. */
+xarxa_status model_fit_room(const xarxa_model *self, xarxa_data *data);
+
 /* ---- ignored_inputs.c ---- */
 
 /* Leaves a call's note if the model ignores inputs that vary in `training`, or with NULL, any. */
@@ -166,6 +169,12 @@ xarxa_status pattern_check(const char *pattern, const network *network, const ch
 xarxa_status model_freeze(xarxa_model *self, const char *pattern, const char *except);
 
 /* ---- model_data.c ---- */
+
+/* Opens data with nothing split off: to be looked at, or with weights to measure those on. Any
+ * network only says whether arrays are sequences. */
+xarxa_status model_open_whole_data(xarxa_data **data, const char *path,
+                                   const xarxa_data_options *options, const char *network,
+                                   const char *weights_path);
 
 typedef enum { MEASURING_NOTHING, MEASURING_PICTURES, MEASURING_OTHER_DATA } measuring;
 

@@ -2,6 +2,7 @@
 #include "model/model.h"
 
 #include "data/reader.h"
+#include "data/sequences.h"
 
 static xarxa_status open_for(xarxa_data **data, const xarxa_model *model, const char *path,
                              const xarxa_data_options *given, data_purpose purpose)
@@ -11,7 +12,13 @@ static xarxa_status open_for(xarxa_data **data, const xarxa_model *model, const 
     TRY(options_adopt(&options, sizeof options, given));
     if (!options.normalize)
         options.normalize = normalization_names[model->normalize];
-    return data_open(data, path, &options, purpose, &model->schema);
+    TRY(data_open(data, path, &options, purpose, &model->schema));
+    const xarxa_status status = model_fit_room(model, *data);
+    if (status != XARXA_OK) {
+        xarxa_data_free(*data);
+        *data = NULL;
+    }
+    return status;
 }
 
 xarxa_status xarxa_model_open_data(xarxa_data **data, const xarxa_model *model, const char *path,
@@ -34,6 +41,55 @@ static shape fixed_input(const char *source, const model_source *weights)
         network_open_input(&input, source) == XARXA_OK && input.written.channels > 0)
         return input.written;
     return weights->model ? weights->model->network->input : (shape){0};
+}
+
+/* What is wrong with `source` is reported when the model is made. */
+static result_kind find_result(const void *source, const sample_set *samples, int outputs)
+{
+    const network_fit fit = {samples->shape, outputs, .overrides = true,
+                             .sequence = sequences_shape(samples)};
+    network *opened;
+    text_builder notes = {0};
+    result_kind result = RESULT_UNKNOWN;
+    if (network_open(&opened, source, fit, &notes) == XARXA_OK)
+        result = network_output(opened).kind == SHAPE_SEQUENCE ? RESULT_OF_STEPS : RESULT_OF_SAMPLE;
+    network_free(opened);
+    free(notes.text);
+    return result;
+}
+
+static network_wish make_wish(const char *source, const model_source *weights)
+{
+    network_wish wish = {.reading = STEPS_IF_MARKED, .input = fixed_input(source, weights)};
+    wish.context = source || !weights->model ? source : weights->model->network->description;
+    network_input input;
+    if (!wish.context || network_open_input(&input, wish.context) != XARXA_OK)
+        return wish;
+    wish.reading = input.is_tokens     ? STEPS_OF_TOKENS
+                   : input.is_sequence ? STEPS_OF_FEATURES
+                                       : STEPS_NEVER;
+    /* A description without an `input` takes that of the model whose weights it gets. */
+    if (wish.reading == STEPS_NEVER && wish.input.kind == SHAPE_SEQUENCE)
+        wish.reading = STEPS_OF_FEATURES;
+    wish.find_result = find_result;
+    return wish;
+}
+
+xarxa_status model_open_whole_data(xarxa_data **data, const char *path,
+                                   const xarxa_data_options *options, const char *network,
+                                   const char *weights_path)
+{
+    *data = NULL;
+    model_source weights = {0};
+    xarxa_status status = weights_path ? model_source_read(&weights, weights_path) : XARXA_OK;
+    if (status == XARXA_OK)
+        status = data_open_request(data, (read_request){.path = path,
+                                                        .options = options,
+                                                        .purpose = DATA_FOR_EVALUATION,
+                                                        .is_only_measured = weights_path != NULL,
+                                                        .wish = make_wish(network, &weights)});
+    model_source_free(&weights);
+    return status;
 }
 
 /* Only the network tells whether its outputs are an image. */
@@ -62,11 +118,12 @@ static bool offers_classes(const xarxa_data *data, const char *source, const mod
     network *opened = NULL;
     text_builder notes = {0};
     const network *planned = weights->model ? weights->model->network : NULL;
-    if (source) /* what is wrong with it is reported when the model is made */
-        planned = network_open(&opened, source, (network_fit){data->schema.input, .outputs = 1},
-                               &notes) == XARXA_OK
-                      ? opened
-                      : NULL;
+    network_fit fit = {0};
+    if (source) { /* what is wrong with it is reported when the model is made */
+        const bool fits = model_fit_to_data(&fit, data, source) == XARXA_OK;
+        fit.outputs = 1;
+        planned = fits && network_open(&opened, source, fit, &notes) == XARXA_OK ? opened : NULL;
+    }
     const size_t outputs = planned ? network_result_size(planned) : 0;
     /* Ages fit among ImageNet's classes too. */
     const bool offers = data->targets_form_a_run ? outputs == data->outputs_as_classes
@@ -95,12 +152,13 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
             adjusted.normalize = normalization_names[weights.model->normalize];
     }
     const bool is_fixed = expected.reader || measured == MEASURING_PICTURES ||
-                          (expected.input.channels > 0 && expected.input.kind != SHAPE_FLAT);
+                          (expected.input.channels > 0 && expected.input.kind == SHAPE_IMAGE);
     const read_request request = {.path = path,
                                   .options = &adjusted,
                                   .purpose = DATA_FOR_TRAINING,
                                   .expected = is_fixed ? &expected : NULL,
-                                  .is_only_measured = measured != MEASURING_NOTHING};
+                                  .is_only_measured = measured != MEASURING_NOTHING,
+                                  .wish = make_wish(network, &weights)};
     if (status == XARXA_OK)
         status = data_open_request(data, request);
     if (status == XARXA_OK && offers_classes(*data, network, &weights)) {

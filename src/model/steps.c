@@ -63,6 +63,38 @@ xarxa_status model_view_samples(const xarxa_model *self, const sample_set *sampl
     return steps == network_steps(own) ? XARXA_OK : resize(resized, own, samples, steps);
 }
 
+static bool takes_steps(const network *own, int steps)
+{
+    network *resized = NULL;
+    const bool takes =
+        steps == network_steps(own) || network_with_steps(&resized, own, steps) == XARXA_OK;
+    network_free(resized);
+    return takes;
+}
+
+xarxa_status model_fit_room(const xarxa_model *self, xarxa_data *data)
+{
+    const network *own = self->network;
+    sample_set *const sets[] = {&data->samples, &data->test};
+    for (size_t i = 0; network_steps(own) > 0 && i < COUNT_OF(sets); i++) {
+        sample_set *set = sets[i];
+        const int room = sequences_room(set);
+        if (room == 0 || takes_steps(own, room) ||
+            (own->tokens == 0 && set->shape.channels != own->input.channels))
+            continue;
+        const int fitting = MAX(network_steps(own), sequences_length(set, sequences_longest(set)));
+        if (!sequences_can_resize(set, fitting))
+            continue;
+        if (!set->lengths && fitting > room)
+            TRY(note_add(&data->notes,
+                         WARNING "%s: the sequences have %d steps, which the network cannot take, "
+                                 "so they are padded to its %d\n",
+                         set->origin, room, fitting));
+        TRY(sequences_resize(set, fitting));
+    }
+    return XARXA_OK;
+}
+
 /* A token that only follows others, as a label, may need its row in a tied embedding too. */
 static xarxa_status count_tokens(int *tokens, const xarxa_data *data)
 {

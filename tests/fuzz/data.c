@@ -3,6 +3,7 @@
 #include "fuzz.h"
 
 #include "data/pictures.h"
+#include "data/sequences.h"
 #include "data/stored.h"
 #include "inspect/inspect.h"
 
@@ -16,31 +17,41 @@
 typedef struct {
     data_purpose purpose;
     xarxa_data_options options;
+    network_wish wish;
 } opening;
 
 static const opening array_openings[] = {
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS}},
-    {DATA_FOR_PREDICTION, {XARXA_DATA_DEFAULTS}},
-    {DATA_FOR_EVALUATION, {XARXA_DATA_DEFAULTS}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .task = "regress", .validation = "0.5"}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .task = "classify", .limit = 2}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .labels = "coarse"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS}},
+    {DATA_FOR_PREDICTION, .options = {XARXA_DATA_DEFAULTS}},
+    {DATA_FOR_EVALUATION, .options = {XARXA_DATA_DEFAULTS}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .task = "regress", .validation = "0.5"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .task = "classify", .limit = 2}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .labels = "coarse"}},
+    {DATA_FOR_TRAINING,
+     .options = {XARXA_DATA_DEFAULTS},
+     {STEPS_OF_FEATURES, .result = RESULT_OF_STEPS}},
+    {DATA_FOR_TRAINING,
+     .options = {XARXA_DATA_DEFAULTS, .missing = "1"},
+     {STEPS_OF_TOKENS, .input = {5, 1, 1, SHAPE_FLAT}}},
+    {DATA_FOR_EVALUATION, .options = {XARXA_DATA_DEFAULTS}, {.reading = STEPS_IF_MARKED}},
 };
 
 static const opening table_openings[] = {
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .target = "y"}},
-    {DATA_FOR_EVALUATION, {XARXA_DATA_DEFAULTS}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .target = "1", .validation = "0"}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .target = "x,y", .task = "regress"}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .target = "y", .ignore = "id", .categorical = "x"}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .target = "y", .task = "classify", .limit = 3}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .window = 2}},
-    {DATA_FOR_TRAINING, {XARXA_DATA_DEFAULTS, .target = "x,y", .window = 1, .horizon = 2}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "y"}},
+    {DATA_FOR_EVALUATION, .options = {XARXA_DATA_DEFAULTS}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "1", .validation = "0"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "x,y", .task = "regress"}},
     {DATA_FOR_TRAINING,
-     {XARXA_DATA_DEFAULTS, .target = "y", .header = "yes", .decimal = "comma", .missing = "-9,b"}},
+     .options = {XARXA_DATA_DEFAULTS, .target = "y", .ignore = "id", .categorical = "x"}},
     {DATA_FOR_TRAINING,
-     {XARXA_DATA_DEFAULTS, .target = "-1", .header = "no", .encoding = "shift_jis",
-      .exact_categories = true}},
+     .options = {XARXA_DATA_DEFAULTS, .target = "y", .task = "classify", .limit = 3}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .window = 2}},
+    {DATA_FOR_TRAINING,
+     .options = {XARXA_DATA_DEFAULTS, .target = "x,y", .window = 1, .horizon = 2}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "y", .header = "yes",
+                                    .decimal = "comma", .missing = "-9,b"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "-1", .header = "no",
+                                    .encoding = "shift_jis", .exact_categories = true}},
 };
 
 static const opening *take_array_opening(fuzz_input *input)
@@ -54,15 +65,18 @@ static void check_part(const data_part *part, const data_schema *schema)
     for (size_t i = 0; i < part->count; i++) {
         const sample_set *set = part->samples;
         const size_t row = part->rows[i], size = shape_size(set->shape);
-        REQUIRE(row < set->count && size == shape_size(schema->input));
+        REQUIRE(row < set->count && (size == shape_size(schema->input) || sequences_room(set) > 0));
+        REQUIRE(!set->lengths ||
+                (set->lengths[row] > 0 && set->lengths[row] <= sequences_room(set)));
         for (size_t j = 0; j < stored_fields(set) && set->type == TYPE_F32; j++) {
             const float value = ((const float *)stored_sample(set, row))[j];
             const size_t inputs = stored_bound(set, j + 1) - stored_bound(set, j);
             REQUIRE(isfinite(value) && (inputs == 1 || value < (float)inputs));
         }
         REQUIRE(sample_set_name(set, row, NULL, 0) > 0);
-        if (set->task == TASK_CLASSIFY)
-            REQUIRE(((const uint32_t *)set->targets)[row] < (uint32_t)schema->outputs);
+        for (size_t j = 0; set->task == TASK_CLASSIFY && j < sample_set_places(set); j++)
+            REQUIRE(!sample_set_counts(set, row, j) ||
+                    (uint32_t)sample_set_labels(set, row)[j] < (uint32_t)schema->outputs);
     }
     (void)data_part_baseline_rmse(part);
 }
@@ -84,7 +98,10 @@ static void check_data(const xarxa_data *data)
 static xarxa_status open_data(const opening *how, const char *path, const char *later)
 {
     xarxa_data *data;
-    TRY(data_open(&data, path, &how->options, how->purpose, NULL));
+    TRY(data_open_request(&data, (read_request){.path = path,
+                                                .options = &how->options,
+                                                .purpose = how->purpose,
+                                                .wish = how->wish}));
     check_data(data);
     for (data_purpose purpose = DATA_FOR_EVALUATION;
          how->purpose == DATA_FOR_TRAINING && purpose <= DATA_FOR_PREDICTION; purpose++) {
@@ -150,11 +167,18 @@ xarxa_status fuzz_fann(fuzz_input input)
     return open_file(&fann_reader, how, input);
 }
 
+xarxa_status fuzz_ts(fuzz_input input)
+{
+    static const char *const paths[] = {"folder/a_TRAIN.ts", "folder/a_TEST.ts", NULL};
+    return open_folder(paths, input);
+}
+
 /* No mutation keeps an archive's checksums right, so the parts are made its members here. */
 static xarxa_status open_members(const opening *how, fuzz_input input)
 {
 #ifdef XARXA_WITH_MINIZIP
-    static const char *const names[] = {"x_train.npy", "y_train.npy", "x_test.npy", "y_test.npy"};
+    static const char *const names[] = {"x_train.npy", "y_train.npy",       "x_test.npy",
+                                        "y_test.npy",  "lengths_train.npy", "lengths_test.npy"};
     zipFile archive = zipOpen64("subject", APPEND_STATUS_CREATE);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const fuzz_input member = fuzz_take_part(&input);

@@ -20,6 +20,7 @@ static const struct {
     {"--target=cifar", fuzz_cifar},
     {"--target=numpy", fuzz_numpy},
     {"--target=fann", fuzz_fann},
+    {"--target=ts", fuzz_ts},
     {"--target=dates", fuzz_dates},
     {"--target=table", fuzz_table},
     {"--target=text", fuzz_text_file},

@@ -16,6 +16,7 @@ ONNX_CASES = Path("/usr/share/libonnx-testdata/data")
 
 # The first byte of a data target's input: its place in array_openings.
 TRAIN, PREDICT, EVALUATE, REGRESS, CLASSIFY, COARSE = (bytes([i]) for i in range(6))
+FEATURES, TOKENS, MARKED = (bytes([i]) for i in range(6, 9))
 
 NETWORKS = [
     "input 2x5x5; conv 2 pad=1 name=a; batchnorm; gelu; avgpool 3 stride=1 pad=1; add a; "
@@ -101,6 +102,31 @@ def numpy(_):
         yield TRAIN + b"\1" + saved(save, x_train=x, y_train=y, x_test=x, y_test=y)
     for opening, targets in ((TRAIN, y), (CLASSIFY, np.eye(4)), (REGRESS, values((4, 2), "f4"))):
         yield opening + b"\2" + parts(*(saved(np.save, each) for each in (x, targets) * 2))
+    steps, tokens, lengths = (
+        values((4, 3, 2), "f8"),
+        values((4, 3), "i8", 5),
+        np.array([3, 1, 2, 3]),
+    )
+    steps[1, 1:] = np.nan
+    for opening, arrays in (
+        (FEATURES, (steps, steps / 2, steps[:, :2], steps[:, :2])),
+        (TRAIN, (steps, tokens, steps, tokens)),
+        (TOKENS, (tokens, np.where(tokens > 3, -100, tokens), tokens, tokens, lengths, lengths)),
+        (MARKED, (tokens, y, tokens[:, :2], y, lengths)),
+    ):
+        yield opening + b"\2" + parts(*(saved(np.save, each) for each in arrays))
+
+
+def ts(_):
+    classes = (
+        b"# c\n@problemName a\n@dimensions 2\n@equalLength false\n@classLabel true 1 B\n@data\n"
+    )
+    yield TRAIN + parts(classes + b"1,2:3,4:1\n5:6e1:b\n", classes + b"1,2,3:4,5,6:B\n")
+    yield REGRESS + classes.replace(b"\n", b"\r\n") + b"1,?:3,NaN:1\r\n5:6:B\r\n"
+    numbers = b"@UNIVARIATE true\n@equalLength true\n@seriesLength 2\n@targetLabel true\n@data\n"
+    for opening in (TRAIN, CLASSIFY, EVALUATE):
+        yield opening + parts(*[numbers + b"1,2:0\n3,?:1\n5,6:?\n7, 8 : 2\n"] * 2)
+    yield PREDICT + b"@timeStamps false\n@missing true\n@classLabel false\n@data\n1,2:3,4\n"
 
 
 def fann(_):
@@ -288,7 +314,7 @@ def onnx(workshop):
 TARGETS = {
     each.__name__: each
     for each in (
-        *(description, idx, digits, cifar, numpy, fann, table, text, dates, pnm, exif, mask),
+        *(description, idx, digits, cifar, numpy, fann, ts, table, text, dates, pnm, exif, mask),
         *(safetensors, checkpoint, onnx),
     )
 }
