@@ -232,7 +232,7 @@ static xarxa_status build(creation *self, const char *source)
 
     TRY(open_network(self, source));
     if (data && data->samples.is_text)
-        TRY(model_check_text_network(model, options->weights ? 0 : data->schema.input.channels));
+        TRY(model_check_text_network(model, &data->schema, !options->weights));
     TRY(pattern_check(options->reset, model->network, message_spell("`reset`").text));
     if (options->weights && data)
         TRY(fit_input(self));

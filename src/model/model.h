@@ -89,9 +89,10 @@ xarxa_status model_choose_recipe(xarxa_model *self, const char *options);
 
 /* ---- text_network.c ---- */
 
-/* Refuses a network that could not write text a character at a time, or whose input is not the
- * `context`, unless that is 0. */
-xarxa_status model_check_text_network(const xarxa_model *self, int context);
+/* Refuses a network that could not write this text a character at a time. One that is not new may
+ * have another context. */
+xarxa_status model_check_text_network(const xarxa_model *self, const data_schema *text,
+                                      bool is_new);
 
 /* ---- fold.c: the network for inference, with batch norm folded into the layer before it ---- */
 

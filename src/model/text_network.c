@@ -1,14 +1,15 @@
 /* What any network for text must be. */
 #include "model/model.h"
 
-xarxa_status model_check_text_network(const xarxa_model *self, int context)
+xarxa_status model_check_text_network(const xarxa_model *self, const data_schema *text, bool is_new)
 {
+    const int context = text->input.channels;
     const network *network = self->network;
     if (network->tokens == 0)
         return FAIL(XARXA_ERROR_INPUT, "a network for text takes its characters as tokens; begin "
                                        "it with a line like 'embedding 64 tokens=outputs'");
     /* It would generate from places that training never reaches. */
-    if (context > 0 && network_steps(network) != context)
+    if (is_new && network_steps(network) != context)
         return FAIL(XARXA_ERROR_INPUT,
                     "the network's input is %d characters, but `context` is %d; make them alike, "
                     "or leave its 'input' line out",
@@ -18,6 +19,11 @@ xarxa_status model_check_text_network(const xarxa_model *self, int context)
                     "a network for text predicts the next character at every step, but this one "
                     "gives one result for a whole window; leave out its pick, flatten or global "
                     "pool, and end it with 'linear outputs'");
+    if (MIN(network->tokens, network_output(network).channels) < text->outputs)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "the text has %d different characters, but the network takes %d tokens and "
+                    "gives %d; give its embedding tokens=outputs, and end it with 'linear outputs'",
+                    text->outputs, network->tokens, network_output(network).channels);
     for (const layer *each = network->layers; each < network->layers + network->count; each++)
         if (each->looks_ahead)
             return FAIL(XARXA_ERROR_INPUT,

@@ -170,6 +170,8 @@ def test_the_default_is_a_small_gpt_with_its_recipe(xarxa, trained, tmp_path):
         (LSTM.replace("24", "24 bidirectional=yes"), "layer '1' (lstm) is bidirectional"),
         (LSTM.replace("lstm 24", "conv 4 pad=same"), "give it pad=causal"),
         (LSTM.replace("24", "24; pick last"), "predicts the next character at every step"),
+        (LSTM.replace("=outputs", "=5"), "has 19 different characters, but the network takes 5"),
+        ("input 16;" + GPT, "input is 16 characters, but --context is 8"),
         ("linear outputs", "begin it with a line like 'embedding 64 tokens=outputs'"),
     ],
 )

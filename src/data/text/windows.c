@@ -18,7 +18,9 @@ typedef struct {
 static xarxa_status check_length(const layout *self)
 {
     const char *path = self->request->path;
-    if (self->trains && self->characters <= self->context)
+    /* A model's own context is only the most that it reads at once. */
+    const bool is_asked = self->request->options->context > 0 && !self->request->is_validation;
+    if ((self->trains || is_asked) && self->characters <= self->context)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the text has %s character%s, but `context=%zu` needs %s, for one window "
                     "and the character after it; give a longer text, or a smaller `context`",
