@@ -61,6 +61,17 @@ def test_eval_counts_each_character_once(xarxa, trained, tmp_path, length):
     }
 
 
+def test_predict_answers_for_each_character_and_no_more(xarxa, trained, tmp_path):
+    other = write_text(tmp_path / "b.txt", TEXT[:11])
+    rows = [line.split(",")[:2] for line in xarxa("predict", trained[1], other).stdout.splitlines()]
+    assert rows[1:] == [[f"{other}:{i // 8 * 8}", str(i % 8)] for i in range(11)]
+    np.save(tmp_path / "x.npy", [[alphabet(trained[1]).index(each) for each in TEXT[8:16]]])
+    xarxa("predict", trained[1], other, "--out", tmp_path / "text.npy")
+    xarxa("predict", trained[1], tmp_path / "x.npy", "--out", tmp_path / "tokens.npy")
+    of_text, of_tokens = np.load(tmp_path / "text.npy"), np.load(tmp_path / "tokens.npy")
+    np.testing.assert_allclose(of_text[1, :3], of_tokens[0, :3], rtol=1e-5, equal_nan=False)
+
+
 def test_windows_start_anywhere_in_the_training_text_and_nowhere_else(xarxa, tmp_path):
     """Tiles would all begin with 'a', so no other first step would be learned. Training never
     meets 'y' or 'z', whose embeddings therefore stay as they start."""
