@@ -57,9 +57,8 @@ static inline bool sample_set_counts(const sample_set *self, size_t row, size_t 
 /* The places of a row that the next has not, so that overlapping ones are counted once. */
 static inline size_t sample_set_own_places(const sample_set *self)
 {
-    return self->target_overlap == 0 ? sample_set_places(self)
-                                     : sample_set_places(self) * sample_set_target_step(self) /
-                                           sample_set_target_size(self);
+    const size_t size = self->task == TASK_REGRESS ? (size_t)MAX(self->outputs, 1) : 1;
+    return sample_set_places(self) - self->target_overlap / size;
 }
 
 /* Adds the part's counted places to `counts`, by their classes; returns how many there are. */

@@ -215,7 +215,7 @@ static xarxa_status read_all(parser *self, ts_lines *lines)
             error_prefix("%s:%zu", lines->path, lines->number);
         TRY(status);
     }
-    if (self->samples->count == 0)
+    if (!self->values)
         return FAIL(XARXA_ERROR_INPUT, "%s: there are no sequences after '@data'", lines->path);
     TRY(lay_out_inputs(self));
     return self->with_targets ? lay_out_targets(self) : XARXA_OK;

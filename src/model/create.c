@@ -154,17 +154,28 @@ static xarxa_status append_scaling(scaling *self, const scaling *next)
     return XARXA_OK;
 }
 
+/* Tokens are never scaled, so `normalize` speaks only of targets that are numbers. Bare weights are
+ * taken to give those as they are. */
+static xarxa_status leave_tokens(creation *self, const data_part *training)
+{
+    const char *name = self->options.normalize;
+    int method;
+    TRY(text_choose(&method, name, normalization_names, "normalisation"));
+    const bool is_bare = self->options.weights && !self->weights.model;
+    const bool scales = method == NORMALIZE_STANDARD && (name || !is_bare) && training &&
+                        training->samples->task == TASK_REGRESS;
+    self->model->normalize = scales ? NORMALIZE_STANDARD : NORMALIZE_NONE;
+    if (!name || scales || method == NORMALIZE_NONE)
+        return XARXA_OK;
+    return note_add(&self->model->notes, NO_EFFECT("normalize", "tokens are never scaled"));
+}
+
 static xarxa_status scale_inputs(creation *self, const data_part *training)
 {
     xarxa_model *model = self->model;
     const char *name = self->options.normalize;
-    if (model->network->tokens > 0) { /* which are never scaled; targets may be */
-        int method;
-        TRY(text_choose(&method, name, normalization_names, "normalisation"));
-        const bool has_numbers = training && training->samples->task == TASK_REGRESS;
-        model->normalize = has_numbers ? (normalization)method : NORMALIZE_NONE;
-        return XARXA_OK;
-    }
+    if (model->network->tokens > 0)
+        return leave_tokens(self, training);
     const xarxa_model *donor = self->weights.model;
     if (donor && donor->network->input.channels != model->network->input.channels)
         donor = NULL;

@@ -246,6 +246,8 @@ def test_tokens_are_counted_and_never_scaled(run):
         facts = run.json("info", "run")
         assert (facts["input"], facts["tokens"], facts["outputs"]) == ("12", 300, 12 * 300)
         assert run.preprocessing()["inputs"] is None
+    unit = run.line(None, "--normalize=unit", x=x, y=y, lengths=LENGTHS)
+    assert "tokens are never scaled" in run(*unit).stderr
     whole = run.predict(x[2:4])
     np.testing.assert_allclose(whole.sum(2), 1, rtol=1e-5)
     np.testing.assert_allclose(run.predict(x[2, :5])[0], whole[0, :5], atol=1e-6)

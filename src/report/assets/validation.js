@@ -68,7 +68,8 @@ function gallery(run, worst) {
 /* A whole path would push the other columns out of sight. */
 const sampleName = ({name}) => html("span", {title: name}, name.slice(name.lastIndexOf("/") + 1));
 
-function classCards(run, {classes, confusion, worst}, when) {
+function classCards(run, {classes, confusion, worst, places}, when) {
+  const counted = places ? "steps" : "samples";
   const named = key => ({title: key, cell: row => outputName(run, row[key])});
   const few = classes.length <= 20;
   const pictured = worst.length > 0 && worst.every(each => each.picture);
@@ -87,19 +88,20 @@ function classCards(run, {classes, confusion, worst}, when) {
         {title: "sample", cell: sampleName}, named("actual"), named("predicted"),
         {title: "loss", value: row => row.loss, format: figure}], worst.slice(0, 10))),
     card("Most confused", null, !few && pairs.length > 0 && table([named("actual"),
-      named("predicted"), {title: "samples", value: row => row.n, format: count}], pairs)),
+      named("predicted"), {title: counted, value: row => row.n, format: count}], pairs)),
     card("Classes", few ? null : `The weakest of ${count(classes.length)}`, table([named("class"),
-      {title: "samples", value: row => row.samples, format: count},
+      {title: counted, value: row => row.samples, format: count},
       {title: "precision", value: row => row.correct / row.predicted, format: percent},
       {title: "recall", value: row => row.recall, format: percent}], rows.slice(0, few ? 20 : 14))),
   ];
 }
 
-function targetCards(run, {targets, samples}, when) {
+function targetCards(run, {targets, samples, places}, when) {
   return targets.map((points, i) => card(
     joined(["Predicted against actual", run.names?.[i] ?? (targets.length > 1 && `target ${i}`)],
       ": "),
-    `${points.length < samples ? `${count(points.length)} of ` : ""}` +
+    (places ? "The last counted step of " : "") +
+      `${points.length < samples ? `${count(points.length)} of ` : ""}` +
       `${plural(samples, "validation sample")}, ${when}`,
     chart([{colour: colour(0), points}], {label: "Predicted against actual", x: "actual",
       y: "predicted", scatter: true, diagonal: true, height: 340})));
