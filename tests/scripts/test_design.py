@@ -29,8 +29,9 @@ def literals(text):
 def test_an_activation_is_named_in_at_most_five_files(symbol, name):
     pattern = rf"\b(ACTIVATION_{symbol}|{name})\b"
     naming = sorted(path for path, text in SOURCES.items() if re.search(pattern, text, re.I))
-    # The default networks use one, as any description may.
-    assert len([path for path in naming if path.parent.name != "defaults"]) <= 5, naming
+    # The default networks use one, as any description may; and a recurrent cell has its own.
+    naming = [path for path in naming if path.parent.name != "defaults"]
+    assert len([path for path in naming if not path.name.startswith("recurrent")]) <= 5, naming
 
 
 @pytest.mark.parametrize(

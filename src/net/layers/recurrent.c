@@ -39,7 +39,7 @@ static xarxa_status add_direction(layer *self, int direction)
     return XARXA_OK;
 }
 
-static xarxa_status configure(layer *self, layer_options *options)
+static xarxa_status configure(layer *self, layer_options *options, cell_kind cell)
 {
     int units;
     bool is_bidirectional = false;
@@ -49,7 +49,7 @@ static xarxa_status configure(layer *self, layer_options *options)
     /* A step keeps at most five values a unit for the backward pass. */
     if (size_multiply(5 * (size_t)units, (size_t)self->input.width) > SHAPE_MAX_SIZE)
         return FAIL(XARXA_ERROR_INPUT, "the gates are beyond the limit of 2^30 values a sample");
-    self->recurrent.cell = self->kind == &lstm_layer ? CELL_LSTM : CELL_GRU;
+    self->recurrent.cell = cell;
     self->recurrent.directions = 1 + is_bidirectional;
     self->output.channels = self->recurrent.directions * units;
     self->has_bias = true;
@@ -58,6 +58,16 @@ static xarxa_status configure(layer *self, layer_options *options)
     for (int direction = 0; direction < self->recurrent.directions; direction++)
         TRY(add_direction(self, direction));
     return XARXA_OK;
+}
+
+static xarxa_status configure_lstm(layer *self, layer_options *options)
+{
+    return configure(self, options, CELL_LSTM);
+}
+
+static xarxa_status configure_gru(layer *self, layer_options *options)
+{
+    return configure(self, options, CELL_GRU);
 }
 
 /* One of a direction's tensors, in an array that begins with the layer's. */
@@ -140,7 +150,7 @@ static void emit_backward(const layer *self, layer_pass *pass)
 
 const layer_kind lstm_layer = {
     .name = "lstm",
-    .configure = configure,
+    .configure = configure_lstm,
     .forward = emit_forward,
     .backward = emit_backward,
     .needs_sequence = true,
@@ -148,7 +158,7 @@ const layer_kind lstm_layer = {
 
 const layer_kind gru_layer = {
     .name = "gru",
-    .configure = configure,
+    .configure = configure_gru,
     .forward = emit_forward,
     .backward = emit_backward,
     .needs_sequence = true,

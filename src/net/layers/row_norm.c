@@ -1,9 +1,8 @@
 /* Layer norm and RMS norm: of a list, of each step's features, or of each pixel's channels. */
 #include "net/layer.h"
 
-static xarxa_status configure(layer *self, layer_options *options)
+static xarxa_status configure(layer *self, layer_options *options, bool centers)
 {
-    const bool centers = self->kind == &layernorm_layer;
     self->row_norm = (row_norm_setting){1e-5f, centers};
     self->has_bias = centers;
     TRY(options_real(options, "eps", 1e-30, 1, &self->row_norm.epsilon));
@@ -15,6 +14,16 @@ static xarxa_status configure(layer *self, layer_options *options)
     else
         self->weights_size += parameter_stride(self->output.channels);
     return XARXA_OK;
+}
+
+static xarxa_status configure_layer_norm(layer *self, layer_options *options)
+{
+    return configure(self, options, true);
+}
+
+static xarxa_status configure_rms_norm(layer *self, layer_options *options)
+{
+    return configure(self, options, false);
 }
 
 static void emit_forward(const layer *self, layer_pass *pass)
@@ -35,14 +44,14 @@ static void emit_backward(const layer *self, layer_pass *pass)
 
 const layer_kind layernorm_layer = {
     .name = "layernorm",
-    .configure = configure,
+    .configure = configure_layer_norm,
     .forward = emit_forward,
     .backward = emit_backward,
 };
 
 const layer_kind rmsnorm_layer = {
     .name = "rmsnorm",
-    .configure = configure,
+    .configure = configure_rms_norm,
     .forward = emit_forward,
     .backward = emit_backward,
 };
