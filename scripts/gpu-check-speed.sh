@@ -1,10 +1,10 @@
 # The timings of gpu-check, which includes this file and has its variables.
 # shellcheck shell=bash disable=SC2154
 
-# NETWORK:BATCH:LOSS:TARGET, the last as a ratio to eager PyTorch.
+# NETWORK:BATCH:LOSS[:TARGET], the last as a ratio to eager PyTorch.
 workloads=(digits-mlp:1:mse:20 mlp-tiny:16:ce:20 mlp-medium:64:ce:3 conv16:16:ce:1.5
     fashion-cnn:64:ce:1.5 tanh-cnn:64:ce:1.5 vgg3-dropout:64:ce:1.5 vgg3-bn:64:ce:1.5
-    resnet18:64:ce:1.5)
+    resnet18:64:ce:1.5 gpt-small:12:ce vit-small:64:ce lstm:32:ce gru:32:ce)
 
 is_timed() {
     is_in "$1" "${nets:-$1}"
@@ -52,8 +52,9 @@ compare_speed() {
     IFS=: read -r network batch loss target <<<"$1"
     time_network "$network" "$batch" "$loss" "$2" || return
     read -r _ _ eager graphed < <(grep "^$network $2 " "$work/peer" || echo "- - - -")
-    ratio=$(awk -v a="$speed" -v b="$eager" -v t="$target" 'BEGIN { if (b + 0 > 0)
-        printf "%.1fx, %s %sx", a / b, (a / b >= t ? "meets" : "misses"), t; else printf "-" }')
+    ratio=$(awk -v a="$speed" -v b="$eager" -v t="$target" 'BEGIN {
+        if (b + 0 <= 0) printf "-"; else if (t == "") printf "%.1fx", a / b
+        else printf "%.1fx, %s %sx", a / b, (a / b >= t ? "meets" : "misses"), t }')
     say "$(printf '%-13s%6d%6s%11.0f%11s%11s  %-20s%s' "$network" "$batch" "$2" "$speed" "$eager" \
         "$graphed" "$ratio" "$kernels")"
 }

@@ -38,17 +38,19 @@ class Kernel(NamedTuple):
             raise ValueError(f"cuobjdump finds no kernel {name} in {cubin}")
         return cls(code, int(usage[1]), int(usage[2]))
 
-    def inner_loop(self) -> list[Instruction]:
-        """The shortest of the loops that multiply most; all the code, if no loop multiplies."""
-        loops = [
+    def loops(self) -> list[list[Instruction]]:
+        return [
             [each for each in self.code if start <= each.address <= branch.address]
             for branch in self.code
             if branch.name.startswith("BRA")
             and (start := int(branch.operands.split()[-1], 16)) < branch.address
         ]
 
+    def inner_loop(self) -> list[Instruction]:
+        """The shortest of the loops that multiply most; all the code, if no loop multiplies."""
+
         def multiplications(code: list[Instruction]) -> int:
             return count(code, "FFMA") + 128 * count(code, "HMMA")
 
-        best = max(loops, key=lambda loop: (multiplications(loop), -len(loop)), default=[])
+        best = max(self.loops(), key=lambda loop: (multiplications(loop), -len(loop)), default=[])
         return best if 2 * multiplications(best) > multiplications(self.code) else self.code

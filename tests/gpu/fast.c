@@ -1,10 +1,12 @@
-/* gpu_fast DEVICE PRECISION POLICY SHARE SHARES: holds the fast kernels against `reference`.
+/* gpu_fast DEVICE PRECISION POLICY SHARE SHARES [sequences]: holds the fast kernels against
+ * `reference`.
  *
  * Each case compiles programs of its own, so cases are picked from the conformance suite's: one is
  * taken if it has a trait that its kind of op has not yet met, among channels that come in packs or
  * among those that do not. Of these, every SHARES-th is run, from SHARE on. POLICY is a value of
  * XARXA_GPU_KERNELS; with auto the cases stand trial instead, which must reject none. It
- * prints a line for each case, and its status is 1 if any fails. */
+ * prints a line for each case, and its status is 1 if any fails. The ops on sequences are a suite
+ * of their own. */
 #include "conformance/cases.h"
 #include "conformance/trial.h"
 #include "device/gpu/routine.h"
@@ -32,6 +34,14 @@ static family family_of(const op *self)
            : inputs          ? INPUT_IN_PACKS
            : outputs         ? OUTPUT_IN_PACKS
                              : NO_PACKS;
+}
+
+static uint64_t bits_of(const bool *traits, size_t count)
+{
+    uint64_t bits = 1;
+    for (size_t i = 0; i < count; i++)
+        bits |= (uint64_t)traits[i] << (i + 1);
+    return bits;
 }
 
 static uint64_t traits_of(const op *self, family kin)
@@ -71,10 +81,81 @@ static uint64_t traits_of(const op *self, family kin)
         op_flops(self) > 0 && self->input.channels > 64,
         type_is_half(op_precision(self)) && self->tensors[SLOT_OUTPUT].type == TYPE_F32,
     };
-    uint64_t bits = 1;
-    for (size_t i = 0; i < (kin == IN_PACKS || kin == DEPTHWISE ? COUNT_OF(traits) : 4); i++)
-        bits |= (uint64_t)traits[i] << (i + 1);
+    const uint64_t bits =
+        bits_of(traits, kin == IN_PACKS || kin == DEPTHWISE ? COUNT_OF(traits) : 4);
     return op_flops(self) == 0 && (kin == INPUT_IN_PACKS || kin == OUTPUT_IN_PACKS) ? 0 : bits;
+}
+
+static bool is_attention(const op *self)
+{
+    return self->kind == OP_ATTENTION || self->kind == OP_ATTENTION_BACKWARD;
+}
+
+static bool is_loop(const op *self)
+{
+    return self->kind == OP_RECURRENT || self->kind == OP_RECURRENT_BACKWARD;
+}
+
+static uint64_t attention_traits(const op *self)
+{
+    const int size = self->output.channels / self->attention.heads, steps = self->input.width;
+    const bool in_packs = size % pack_size(self) == 0, causal = self->attention.causal;
+    const bool is_ragged = op_has(self, SLOT_LENGTHS) && self->batch > 1 && steps > 32;
+    const bool traits[] = {in_packs && causal && steps > 64,
+                           in_packs && !causal && steps > 32,
+                           in_packs && size > 32 && steps > 16,
+                           in_packs && size > 64 && steps > 16,
+                           !in_packs && size > 32 && steps > 32,
+                           is_ragged && causal,
+                           is_ragged && !causal,
+                           self->attention.dropout > 0 && self->attention.heads > 1 && steps > 32,
+                           op_has(self, SLOT_LOG_SUMS) && steps > 32};
+    return bits_of(traits, COUNT_OF(traits));
+}
+
+static uint64_t loop_traits(const op *self)
+{
+    const bool is_lstm = self->recurrent.cell == CELL_LSTM, is_long = self->input.width > 2;
+    const bool keeps = op_has(self, SLOT_GATES) &&
+                       op_has(self, SLOT_GRADIENT) == op_has(self, SLOT_WEIGHT_GRADIENT);
+    const int units = self->output.channels;
+    const bool traits[] = {is_long && keeps && is_lstm, is_long && keeps && !is_lstm,
+                           is_long && self->recurrent.reverse && op_has(self, SLOT_LENGTHS) &&
+                               self->batch > 4 && self->batch % 4 != 0,
+                           is_long && op_has(self, SLOT_STATE) && is_lstm,
+                           is_long && units > 128 && units % 4 != 0};
+    return bits_of(traits, COUNT_OF(traits));
+}
+
+static uint64_t row_norm_traits(const op *self)
+{
+    const int channels = self->input.channels;
+    const bool in_packs = channels % pack_size(self) == 0,
+               is_tall = self->batch * self->input.width > 256;
+    const bool is_whole = op_has(self, SLOT_OUTPUT) &&
+                          op_has(self, SLOT_GRADIENT) == op_has(self, SLOT_WEIGHT_GRADIENT);
+    const bool traits[] = {is_whole && in_packs && is_tall && channels > 16 && self->has_bias,
+                           is_whole && in_packs && channels > 512,
+                           is_whole && !in_packs && channels > 8,
+                           is_whole && self->row_norm.centers,
+                           is_whole && !self->row_norm.centers,
+                           is_whole && !self->has_bias};
+    return bits_of(traits, COUNT_OF(traits));
+}
+
+/* The ops on sequences have one family, since their traits say what comes in packs. */
+static uint64_t sequence_traits(const op *self)
+{
+    if (is_attention(self))
+        return attention_traits(self);
+    if (is_loop(self))
+        return loop_traits(self);
+    if (self->kind == OP_ROW_NORM || self->kind == OP_ROW_NORM_BACKWARD)
+        return row_norm_traits(self);
+    const bool by_columns = self->kind == OP_EMBEDDING && self->table.by_columns;
+    return self->output.channels % pack_size(self) == 0 && self->output.channels > 8
+               ? 1u << by_columns
+               : 0;
 }
 
 static op case_at(op_kind kind, uint64_t key, element_type precision)
@@ -131,11 +212,15 @@ static xarxa_status run_kind(suite *self, op_kind kind)
     for (uint64_t i = 0; i < DRAWS; i++) {
         const op drawn = case_at(kind, random_at(kind, i), self->tested->device.precision);
         const bool suits =
-            has_fast_kernels(&drawn) && op_flops(&drawn) <= MOST_FLOPS &&
+            has_fast_kernels(&drawn) && gpu_supports(&self->tested->device, &drawn) &&
+            op_flops(&drawn) <= MOST_FLOPS &&
             op_elements(&drawn, SLOT_INPUT) + op_elements(&drawn, SLOT_OUTPUT) <= MOST_VALUES &&
             (op_flops(&drawn) == 0 || MIN(drawn.input.channels, drawn.output.channels) >= 8);
         for (family kin = 0; kin < FAMILY_COUNT; kin++)
-            traits[kin][i] = suits && kin == family_of(&drawn) ? traits_of(&drawn, kin) : 0;
+            if (kind >= OP_EMBEDDING)
+                traits[kin][i] = suits && kin == IN_PACKS ? sequence_traits(&drawn) : 0;
+            else
+                traits[kin][i] = suits && kin == family_of(&drawn) ? traits_of(&drawn, kin) : 0;
     }
     for (family kin = 0; kin < FAMILY_COUNT; kin++)
         for (uint64_t met = 0, best = 0;; met |= traits[kin][best]) {
@@ -153,9 +238,9 @@ static xarxa_status run_kind(suite *self, op_kind kind)
 int main(int count, char **words)
 {
     suite self = {0};
-    if (count != 6 || !text_parse_integer(words[4], &self.share) ||
-        !text_parse_integer(words[5], &self.shares)) {
-        fputs("usage: gpu_fast DEVICE PRECISION POLICY SHARE SHARES\n", stderr);
+    if (count != 6 + (count > 6 && strcmp(words[6], "sequences") == 0) ||
+        !text_parse_integer(words[4], &self.share) || !text_parse_integer(words[5], &self.shares)) {
+        fputs("usage: gpu_fast DEVICE PRECISION POLICY SHARE SHARES [sequences]\n", stderr);
         return 2;
     }
     self.holds_trials = strcmp(words[3], "auto") == 0;
@@ -168,11 +253,13 @@ int main(int count, char **words)
         status = device_open(&self.reference,
                              &(xarxa_device_options){XARXA_DEVICE_DEFAULTS, "reference"});
     self.tested = (gpu *)tested;
-    for (op_kind kind = 0; kind < OP_KIND_COUNT && status == XARXA_OK; kind++)
+    const bool on_sequences = count == 7;
+    for (op_kind kind = on_sequences ? OP_EMBEDDING : 0;
+         kind < (on_sequences ? OP_KIND_COUNT : OP_EMBEDDING) && status == XARXA_OK; kind++)
         status = run_kind(&self, kind);
     device_close(tested);
     device_close(self.reference);
     if (status != XARXA_OK)
         fprintf(stderr, "gpu_fast: %s\n", xarxa_error_message());
-    return status != XARXA_OK || self.failed > 0;
+    return status != XARXA_OK || self.failed > 0 || self.taken == 0;
 }

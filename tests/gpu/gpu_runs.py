@@ -1,6 +1,7 @@
 """Short trainings on a device, and how far they end from the same on `cpu`."""
 
 import json
+import subprocess
 
 import numpy as np
 
@@ -44,6 +45,16 @@ class Target:
         self(*arguments, "--epochs", 1, env=env)
         one, two = (self.counts(*arguments, "--epochs", epochs, env=env) for epochs in (1, 2))
         return {name: two[name] - one[name] for name in two}
+
+
+def run_fast_cases(target, *words):
+    """What gpu_fast prints; none may fail."""
+    result = subprocess.run(
+        [target.xarxa.path.parent / "tests/gpu/gpu_fast", target.device, *map(str, words)],
+        env=target.xarxa.environment(target.variables), capture_output=True, text=True, check=False,
+    )  # fmt: skip
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
 def write_images(folder):

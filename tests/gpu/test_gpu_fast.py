@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from gpu_runs import CNN, assert_matches_cpu, training, weights
+from gpu_runs import CNN, assert_matches_cpu, run_fast_cases, training, weights
 
 # Its channels come in packs, and each kind of fusion and of merging is met.
 PACKED = (
@@ -26,16 +26,10 @@ PACKED = (
         pytest.param("opencl", "fp16", "tensor", 3, 8, marks=pytest.mark.slow),
     ],
 )
-def test_fast_kernels_conform(request, xarxa, device, precision, policy, share, shares):
+def test_fast_kernels_conform(request, device, precision, policy, share, shares):
     """Each case is compiled for, so each row takes a share of them."""
-    target = request.getfixturevalue(device)
-    line = (target.device, precision, policy, str(share), str(shares))
-    result = subprocess.run(
-        [xarxa.path.parent / "tests/gpu/gpu_fast", *line],
-        env=xarxa.environment(target.variables), capture_output=True, text=True, check=False,
-    )  # fmt: skip
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert ("fast_product" if precision == "fp32" else "tensor_product") in result.stdout
+    cases = run_fast_cases(request.getfixturevalue(device), precision, policy, share, shares)
+    assert ("fast_product" if precision == "fp32" else "tensor_product") in cases
 
 
 @pytest.mark.parametrize("libraries", ["none", "cudnn"])

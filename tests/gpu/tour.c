@@ -1,7 +1,7 @@
-/* gpu_tour DEVICE PRECISION BLOCK_SIZE FOLDER: launches every plain kernel of the ops, on cases
- * small enough for a simulator. It prints the name of each program and kernel that it launches, and
- * writes the programs' sources to FOLDER. Results are not looked at: that is for the conformance
- * suite. */
+/* gpu_tour DEVICE PRECISION BLOCK_SIZE FOLDER: launches every plain kernel of the ops, and the fast
+ * ones on sequences, on cases small enough for a simulator. It prints the name of each program and
+ * kernel that it launches, and writes the programs' sources to FOLDER. Results are not looked at:
+ * that is for the conformance suite. */
 #include "idle_library.h"
 
 #include "base/file.h"
@@ -154,6 +154,46 @@ static xarxa_status visit_all(device *self)
     return gpu_wait(self);
 }
 
+/* The least that takes a fast kernel round its loop again, with more than one warp. */
+static op small_sequence_op(op_kind kind)
+{
+    op result = {.kind = kind, .layer = "tour", .batch = 1, .has_bias = true};
+    if (kind == OP_ATTENTION || kind == OP_ATTENTION_BACKWARD) {
+        result.input = shape_sequence(33, 3 * 8);
+        result.output = shape_sequence(33, 8);
+        result.attention = (attention_setting){.heads = 1, .causal = true};
+    } else if (kind == OP_RECURRENT || kind == OP_RECURRENT_BACKWARD) {
+        result.input = shape_sequence(3, 4 * 10);
+        result.output = shape_sequence(3, 10);
+        result.tensors[SLOT_STATE].type = kind == OP_RECURRENT ? TYPE_F32 : TYPE_NONE;
+    } else {
+        result.input = result.output = shape_sequence(33, 24);
+        result.row_norm = (row_norm_setting){0.1f, true};
+    }
+    for (op_slot slot = 0; slot < SLOT_COUNT; slot++) {
+        const op_operand *operand = op_operand_of(&result, slot);
+        if (operand->access == ACCESS_WRITE ||
+            (operand->access != ACCESS_NONE && !operand->is_optional))
+            result.tensors[slot].type = TYPE_F32;
+    }
+    return result;
+}
+
+/* The conformance suite's cases of these would take a simulator minutes. */
+static xarxa_status visit_fast(gpu *self)
+{
+    static const op_kind kinds[] = {OP_ROW_NORM,  OP_ROW_NORM_BACKWARD,
+                                    OP_ATTENTION, OP_ATTENTION_BACKWARD,
+                                    OP_RECURRENT, OP_RECURRENT_BACKWARD};
+    const kernel_policy usual = self->policy;
+    xarxa_status status = XARXA_OK;
+    self->policy = KERNELS_TENSOR;
+    for (size_t i = 0; i < COUNT_OF(kinds) && status == XARXA_OK; i++)
+        status = visit(&self->device, narrowed(&self->device, small_sequence_op(kinds[i]), 2), 2);
+    self->policy = usual;
+    return status;
+}
+
 /* Of the plain kernels against themselves. */
 static xarxa_status visit_trial(gpu *self)
 {
@@ -181,6 +221,8 @@ static xarxa_status tour(device *opened)
     xarxa_status status = visit_all(opened);
     if (status == XARXA_OK)
         status = visit_trial(self);
+    if (status == XARXA_OK)
+        status = visit_fast(self);
 
     gpu_library linear = idle_library;
     gpu_library conv = linear;

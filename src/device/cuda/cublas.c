@@ -62,8 +62,8 @@ static xarxa_status describe_matrices(const cublas *self, matmul *call, const gp
     const uint64_t inputs = (uint64_t)product->inputs, outputs = (uint64_t)product->outputs;
     /* Column-major: rows, columns, and the distance between columns. */
     const uint64_t weights[] = {outputs, inputs, parameter_stride(linear->output.channels)};
-    const uint64_t input[] = {inputs, (uint64_t)linear->batch, inputs};
-    const uint64_t output[] = {outputs, (uint64_t)linear->batch, outputs};
+    const uint64_t input[] = {inputs, product->rows, inputs};
+    const uint64_t output[] = {outputs, product->rows, outputs};
     const uint64_t *const passes[][MATRIX_COUNT] = {
         [PASS_FORWARD] = {weights, input, output},
         [PASS_INPUT_GRADIENT] = {weights, output, input},

@@ -181,6 +181,8 @@ op_arguments gpu_arguments_of(const op *self)
         .beta2 = beta_of(self->optimizer.beta2),
     };
     describe_particulars(&arguments, self);
+    if (arguments.dropout_threshold == 0) /* so that layers of one shape share a program */
+        arguments.dropout_layer = 0;
     gpu_describe_operands(&arguments, self);
     return arguments;
 }

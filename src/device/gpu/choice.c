@@ -71,15 +71,16 @@ static short_text name_of(gpu *self, const op *chosen_for, bool has_library)
     op_arguments numbers = gpu_arguments_of(chosen_for);
     for (size_t i = 0; i < COUNT_OF(numbers.offsets); i++)
         numbers.offsets[i] %= has_library ? SCRATCH_ALIGNMENT : 1;
-    const uint64_t facts[] = {chosen_for->kind,
-                              op_precision(chosen_for),
-                              is_conv(chosen_for) ? (uint64_t)chosen_for->groups : 0,
-                              has_library,
-                              self->libraries_take_all,
-                              self->tf32,
-                              self->policy,
-                              (uint64_t)self->block_size,
-                              self->software};
+    const uint64_t facts[] = {
+        chosen_for->kind,
+        op_precision(chosen_for),
+        is_conv(chosen_for) && !is_dense(chosen_for) ? (uint64_t)chosen_for->groups : 0,
+        has_library,
+        self->libraries_take_all,
+        self->tf32,
+        self->policy,
+        (uint64_t)self->block_size,
+        self->software};
     uint64_t hash =
         hash_more(self->kernels_hash, self->device.hardware, strlen(self->device.hardware));
     hash = hash_more(hash_more(hash, &numbers, sizeof numbers), facts, sizeof facts);

@@ -108,13 +108,14 @@ typedef enum {
     PASS_WEIGHT_GRADIENT, /* input, gradient -> the weights' gradient, without the bias */
 } product_pass;
 
-/* One pass of a linear or a conv. A linear's weights lie as in op.h; a conv's are dense, as
- * [output channel][kernel y][kernel x][input channel]. Both sources have one type, and so has the
- * result, unless it is a linear's and F32. Sums are taken in FP32. */
+/* One pass of a linear, which may be one at each step, or of a conv. A linear's weights lie as in
+ * op.h; a conv's are dense, as [output channel][kernel y][kernel x][input channel]. Both sources
+ * have one type, and so has the result, unless it is a linear's and F32. Sums are taken in FP32. */
 typedef struct {
     const op *op;
     product_pass pass;
     int offer;           /* which of the algorithms that the library has, from its best on */
+    size_t rows;         /* of a linear: its samples, or all their steps */
     int inputs, outputs; /* channels, in the place of the op's: they may be padded */
     tensor first, second, result; /* one that lies in scratch has no buffer until it is run */
     tensor bias;                  /* for a linear's forward pass to apply, if it is present */

@@ -126,7 +126,7 @@ void place_filters(gpu_routine *self)
         for (int i = 0; i < move->count; i++)
             move->list.layers[i].theirs += COUNTER_BYTES + start;
     for (gpu_step *step = self->steps; step < self->steps + self->step_count; step++)
-        if (step->call && is_conv(step->op))
+        if (step->call && !is_dense(step->op))
             filters_of(&step->product)->offset += start;
     self->scratch_bytes = start + self->filter_bytes;
 }

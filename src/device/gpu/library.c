@@ -13,7 +13,7 @@ static const double large_product = 0x1p28;
 
 gpu_library *library_for(const gpu *self, const op *product)
 {
-    const bool linear = is_linear(product);
+    const bool linear = is_dense(product);
     if (!linear && !is_conv(product))
         return NULL;
     const element_type type = product->tensors[SLOT_WEIGHTS].type;
@@ -22,7 +22,7 @@ gpu_library *library_for(const gpu *self, const op *product)
     const double multiplications = (double)product->batch * (double)shape_size(product->output) *
                                    (double)op_weight_rows(product);
     const bool small = multiplications < large_product;
-    const bool skinny = linear && product->batch <= SKINNY_BATCH;
+    const bool skinny = is_linear(product) && product->batch <= SKINNY_BATCH;
     if (!self->libraries_take_all && (skinny || small))
         return NULL;
     return linear ? self->linear_library : self->conv_library;
@@ -48,7 +48,7 @@ static side side_of(const op *self, shape sample)
 {
     /* Padding each group would multiply the work of a depthwise conv. */
     const bool pads =
-        type_is_half(self->tensors[SLOT_WEIGHTS].type) && (is_linear(self) || self->groups == 1);
+        type_is_half(self->tensors[SLOT_WEIGHTS].type) && (is_dense(self) || self->groups == 1);
     const size_t channels = is_linear(self) ? shape_size(sample) : (size_t)sample.channels;
     return (side){self->batch * (shape_size(sample) / channels), (int)channels,
                   (int)ROUND_UP(channels, pads ? TENSOR_CORE_CHANNELS : 1)};
@@ -67,8 +67,8 @@ static size_t padded_size(side self)
 static size_t staged_weights_size(const handover *self)
 {
     const op *op = self->product.op;
-    return self->weight_rows * (is_linear(op) ? parameter_stride(op->output.channels)
-                                              : (size_t)self->output.padded_channels);
+    return self->weight_rows * (is_dense(op) ? parameter_stride(op->output.channels)
+                                             : (size_t)self->output.padded_channels);
 }
 
 static tensor stage(handover *self, element_type type, size_t elements)
@@ -100,12 +100,13 @@ static void place_output(handover *self, side result)
     const op *op = product->op;
     const tensor weights = op->tensors[SLOT_WEIGHTS], output = op->tensors[SLOT_OUTPUT];
     const bool would_round_twice =
-        is_linear(op) && type_is_half(output.type) && epilogue_would_round(op);
+        is_dense(op) && type_is_half(output.type) && epilogue_would_round(op);
     self->stages_result = is_padded(result) || would_round_twice;
-    product->result = self->stages_result ? stage(self, is_linear(op) ? TYPE_F32 : weights.type,
-                                                  padded_size(result))
-                                          : output;
-    if (op->kind != OP_LINEAR || !op->has_bias || product->result.type != weights.type)
+    product->result = self->stages_result
+                          ? stage(self, is_dense(op) ? TYPE_F32 : weights.type, padded_size(result))
+                          : output;
+    if (!is_dense(op) || product->pass != PASS_FORWARD || !op->has_bias ||
+        product->result.type != weights.type)
         return;
     product->bias = weights;
     product->bias.offset +=
@@ -119,11 +120,12 @@ static handover plan_handover(lowering *lowering, product_pass pass)
     handover self = {
         .lowering = lowering, .input = side_of(op, op->input), .output = side_of(op, op->output)};
     self.weight_rows = op_weight_rows(op) * self.input.padded_channels / self.input.channels;
-    self.stages_weights = !is_linear(op) || is_padded(self.input);
+    self.stages_weights = !is_dense(op) || is_padded(self.input);
     gpu_product *product = &self.product;
     *product = (gpu_product){.op = op,
                              .pass = pass,
                              .offer = lowering->choice.offer,
+                             .rows = self.input.rows,
                              .inputs = self.input.padded_channels,
                              .outputs = self.output.padded_channels};
     const bool from_gradient = pass == PASS_INPUT_GRADIENT;
@@ -131,10 +133,9 @@ static handover plan_handover(lowering *lowering, product_pass pass)
                                    : place_source(&self, SLOT_INPUT, self.input);
     if (pass == PASS_WEIGHT_GRADIENT) {
         product->second = place_source(&self, SLOT_GRADIENT, self.output);
-        product->result =
-            self.stages_weights
-                ? stage(&self, is_linear(op) ? TYPE_F32 : weights.type, staged_weights_size(&self))
-                : op->tensors[SLOT_WEIGHT_GRADIENT];
+        product->result = self.stages_weights ? stage(&self, is_dense(op) ? TYPE_F32 : weights.type,
+                                                      staged_weights_size(&self))
+                                              : op->tensors[SLOT_WEIGHT_GRADIENT];
     } else {
         product->second =
             self.stages_weights ? stage(&self, weights.type, staged_weights_size(&self)) : weights;
@@ -153,7 +154,7 @@ static bool is_possible(const handover *self)
         MAX(MAX(padded_size(self->input), padded_size(self->output)), staged_weights_size(self));
     const bool widens = product->pass == PASS_FORWARD &&
                         op->tensors[SLOT_OUTPUT].type != op->tensors[SLOT_WEIGHTS].type;
-    return largest <= GPU_MAX_ELEMENTS && (is_linear(op) || !widens);
+    return largest <= GPU_MAX_ELEMENTS && (is_dense(op) || !widens);
 }
 
 /* Points the next launches at a staged operand. */
@@ -198,7 +199,7 @@ static xarxa_status stage_sources(const handover *self)
             : pad(self, "pad_input", product->first, self->input));
     if (product->pass == PASS_WEIGHT_GRADIENT)
         return pad(self, "pad_gradient", product->second, self->output);
-    if (!self->stages_weights || !is_linear(product->op))
+    if (!self->stages_weights || !is_dense(product->op))
         return XARXA_OK;
     aim(self, product->second, self->input);
     return launch_elements(self->lowering, "pad_matrix", staged_weights_size(self), 1);
@@ -233,10 +234,10 @@ static xarxa_status complete_weight_gradient(const handover *self)
     lowering *lowering = self->lowering;
     const op *op = self->product.op;
     const size_t rows = op_weight_rows(op), stride = parameter_stride(op->output.channels);
-    if (is_linear(op) && self->stages_weights) {
+    if (is_dense(op) && self->stages_weights) {
         aim(self, self->product.result, self->input);
         TRY(launch_elements(lowering, "collect_matrix_gradient", rows * stride, 1));
-    } else if (is_linear(op)) {
+    } else if (is_dense(op)) {
         TRY(launch_elements(lowering, "clear_padding", rows * (stride - op->output.channels), 1));
     }
     lowering->arguments.scratch_offset = 0;
@@ -270,7 +271,7 @@ xarxa_status lower_library_pass(lowering *self, gpu_library *library, product_pa
     self->arguments.k = (int)op_weight_rows(self->op);
 
     xarxa_status status = stage_sources(&plan);
-    if (status == XARXA_OK && !is_linear(self->op))
+    if (status == XARXA_OK && !is_dense(self->op))
         status = find_filters(&plan, &step.product);
     if (status == XARXA_OK)
         status = add_step(self, &step);

@@ -178,15 +178,18 @@ bool has_fast_kernels(const op *self)
         return self->batch > SKINNY_BATCH;
     if (self->tensors[SLOT_INDICES].type == TYPE_I32) /* a pool of a huge window */
         return false;
-    return kinds[self->kind].kernel || kinds[self->kind].lower == lower_product ||
-           kinds[self->kind].lower == lower_norm_sums;
+    xarxa_status (*const lower)(lowering *) = kinds[self->kind].lower;
+    return kinds[self->kind].kernel || lower == lower_product || lower == lower_norm_sums ||
+           lower == lower_row_norm || lower == lower_attention || lower == lower_recurrent;
 }
 
 bool is_large(const op *self)
 {
     const size_t values =
         (size_t)self->batch * MAX(shape_size(self->input), shape_size(self->output));
-    return op_flops(self) >= 0x1p22 || values >= 1 << 18;
+    /* A row norm's plain kernels pass over a row several times, and backward are three launches. */
+    const bool is_row_norm = kinds[self->kind].lower == lower_row_norm;
+    return op_flops(self) >= 0x1p22 || values >= 1 << (is_row_norm ? 16 : 18);
 }
 
 /* A product applies a norm each time that it stages a value, which is once for each tap over it. By
@@ -201,8 +204,16 @@ static bool repeats_norm(const op *self)
            is_large(self);
 }
 
+/* A chain has no place for it. In 16 bits the activation would no longer see a rounded value, which
+ * would change the bits of a conv on pictures. */
+static bool can_keep_unactivated(const op *self)
+{
+    return is_conv(self) && (is_dense(self) || op_precision(self) == TYPE_F32);
+}
+
 bool gpu_supports(const device *self, const op *fused)
 {
-    return kinds[fused->kind].file && !op_has(fused, SLOT_UNACTIVATED) && !repeats_norm(fused) &&
-           (suits_library(fused) || !library_for((const gpu *)self, fused));
+    return kinds[fused->kind].file &&
+           (!op_has(fused, SLOT_UNACTIVATED) || can_keep_unactivated(fused)) &&
+           !repeats_norm(fused) && (suits_library(fused) || !library_for((const gpu *)self, fused));
 }

@@ -18,6 +18,9 @@ static void set_sizes(op_arguments *arguments, const op *self, product_pass pass
     if (!is_conv(self)) {
         arguments->in = (op_image){rows, 1, 1};
         arguments->y = arguments->x = (op_axis){1, 1, 1, 0, 0};
+    } else if (is_dense(self)) { /* no loop then has to find a step's place in its sequence */
+        arguments->batch *= self->input.width;
+        arguments->in.width = arguments->out.width = 1;
     }
     const int inputs = arguments->in.channels / groups;
     arguments->groups = groups;
@@ -27,7 +30,7 @@ static void set_sizes(op_arguments *arguments, const op *self, product_pass pass
         arguments->m *= self->pooled ? 4 : 1;
         arguments->k = rows;
     } else if (pass == PASS_INPUT_GRADIENT) {
-        arguments->m = self->batch * arguments->in.height * arguments->in.width;
+        arguments->m = arguments->batch * arguments->in.height * arguments->in.width;
         arguments->n = inputs;
         arguments->k = rows / inputs * outputs;
     } else {
@@ -95,15 +98,12 @@ static xarxa_status lower_depthwise(lowering *self, product_pass pass)
     return launch_teams(self, "depthwise_weights", teams, sizes->parts);
 }
 
-/* The smallest tile has this many threads. */
-enum { LEAST_FOR_TILES = 64 };
-
 static xarxa_status lower_sums_of_terms(lowering *self, product_pass pass, tallied_sums *tallied)
 {
     const bool is_narrow = is_conv(self->op) && self->arguments.n < NARROW_GROUP;
     if (self->choice.is_fast && takes_depthwise_packs(self->op))
         return lower_depthwise(self, pass);
-    if (self->choice.is_fast && !is_narrow && self->routine->gpu->block_size >= LEAST_FOR_TILES)
+    if (may_use_warps(self) && !is_narrow)
         return lower_tiles(self, pass, tallied);
     return lower_plain(self, pass);
 }

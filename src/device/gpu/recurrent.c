@@ -38,6 +38,69 @@ static xarxa_status lower_plain_loop(lowering *self)
     return launch_teams(self, "time_loop", (size_t)loop->batch, 1);
 }
 
+/* As held_loop.cl names them. */
+typedef struct {
+    int threads, sequences, column_share, cell_share, held;
+} loop_layout;
+
+enum {
+    MOST_SEQUENCES = 4,
+    MOST_SUMS = 16, /* of a thread, in the product */
+    MOST_CELLS = 4,
+    /* Of a thread's 255. The machine code takes the rest for addresses and the cells' arithmetic.
+     */
+    FREE_REGISTERS = 200,
+};
+
+static bool fits(const lowering *self, loop_layout plan)
+{
+    const op *loop = self->op;
+    const size_t gates = loop->kind == OP_RECURRENT ? 1 : cell_gates(loop->recurrent.cell);
+    const size_t floats = gates * ROUND_UP((size_t)loop->output.channels, 4) + loop->input.channels;
+    return plan.sequences * plan.column_share <= MOST_SUMS && plan.cell_share <= MOST_CELLS &&
+           sizeof(float) * plan.sequences * floats <= shared_bytes(self->routine->gpu);
+}
+
+/* A turn is a chain of latencies, so a block has several sequences only when there are more of them
+ * than multiprocessors. Returns false for a hidden state that is too large. */
+static bool lay_out(const lowering *self, loop_layout *plan)
+{
+    const op *loop = self->op;
+    const gpu *gpu = self->routine->gpu;
+    const int units = loop->output.channels, columns = loop->input.channels;
+    plan->column_share = DIVIDE_UP(columns, gpu->side * gpu->side);
+    plan->threads = ROUND_UP(DIVIDE_UP(columns, plan->column_share), 32);
+    for (plan->sequences = MIN(DIVIDE_UP(loop->batch, gpu->multiprocessors), MOST_SEQUENCES);
+         plan->sequences > 0; plan->sequences--) {
+        plan->cell_share = DIVIDE_UP(plan->sequences * units, plan->threads);
+        if (fits(self, *plan))
+            break;
+    }
+    const int of_cells = plan->cell_share * (loop->kind == OP_RECURRENT ? 14 : 26);
+    const int of_a_column =
+        (FREE_REGISTERS - of_cells) / plan->column_share - 2 * plan->sequences - 10;
+    plan->held = MIN(MAX(of_a_column, 0) / 4 * 4, ROUND_UP(units, 4));
+    return plan->sequences > 0;
+}
+
+static xarxa_status lower_held_loop(lowering *self, loop_layout plan)
+{
+    const op *loop = self->op;
+    need_scratch(self, both_factors_bytes(loop));
+    if (plan.held < loop->output.channels)
+        TRY(turn_weights(self));
+    self->file = "held_loop";
+    use_chosen(
+        self, 1,
+        "#define THREADS %d\n#define SEQUENCES %d\n#define UNIT_COUNT %d\n#define GATE_COUNT %d\n"
+        "#define COLUMN_SHARE %d\n#define CELL_SHARE %d\n#define HELD %d\n#define "
+        "NEEDS_REGISTERS\n",
+        plan.threads, plan.sequences, loop->output.channels, cell_gates(loop->recurrent.cell),
+        plan.column_share, plan.cell_share, plan.held);
+    return launch_blocks(self, "held_time_loop", plan.threads,
+                         (size_t)DIVIDE_UP(loop->batch, plan.sequences), 1);
+}
+
 /* It is that of a linear, in FP32, whose samples are all the steps. */
 static xarxa_status lower_recurrent_weights(const lowering *self)
 {
@@ -64,6 +127,8 @@ static xarxa_status lower_recurrent_weights(const lowering *self)
 
 xarxa_status lower_recurrent(lowering *self)
 {
-    TRY(lower_plain_loop(self));
+    loop_layout plan;
+    TRY(may_use_warps(self) && lay_out(self, &plan) ? lower_held_loop(self, plan)
+                                                    : lower_plain_loop(self));
     return op_has(self->op, SLOT_WEIGHT_GRADIENT) ? lower_recurrent_weights(self) : XARXA_OK;
 }

@@ -97,6 +97,14 @@ static inline bool is_linear(const op *self)
     return self->kind == OP_LINEAR || self->kind == OP_LINEAR_BACKWARD;
 }
 
+/* A linear, or one at each step of a sequence. */
+static inline bool is_dense(const op *self)
+{
+    return is_linear(self) ||
+           (is_conv(self) && self->input.kind == SHAPE_SEQUENCE && op_is_pointwise(self) &&
+            self->groups == 1 && !self->pooled && !op_has_norms(self));
+}
+
 op_arguments gpu_arguments_of(const op *self);
 
 /* Launches steps `first` to `end`, one by one. */
@@ -148,6 +156,18 @@ void gpu_trial_close(gpu_trial *self);
 static inline int pack_size(const op *self)
 {
     return type_is_half(op_precision(self)) ? 8 : 4;
+}
+
+/* Whether a fast kernel may take two warps, which is the least that those of whole warps have. */
+static inline bool may_use_warps(const lowering *self)
+{
+    return self->choice.is_fast && self->routine->gpu->block_size >= 64;
+}
+
+/* The shared memory that every card gives a block. */
+static inline size_t shared_bytes(const gpu *self)
+{
+    return (self->architecture > 0 ? 48 : 32) << 10;
 }
 
 /* The next launches are of a program for any shape; or of one for this op alone, with packs of
@@ -225,6 +245,8 @@ int packs_across(const lowering *self, int channels, int vector);
 
 /* ---- tiles.c ---- */
 
+bool uses_tensor_cores(const gpu *self, element_type type);
+
 /* Launches a pass's fast kernel, whose sizes are in `arguments`. It leaves in `parts` those
  * that are still to be merged. If it has taken the sums of a fused norm, `tallied` has their number
  * of parts, of so many rows. */
@@ -265,10 +287,12 @@ xarxa_status call_library(const gpu_step *step, device_buffer *scratch);
 /* The library that an op's products go to, or NULL. */
 gpu_library *library_for(const gpu *self, const op *product);
 
-/* A library's product can neither pool, nor read through a norm, nor update. */
+/* A library's product can neither pool, nor read through a norm, nor update. A conv's would round
+ * what it leaves UNACTIVATED twice. */
 static inline bool suits_library(const op *self)
 {
-    return !self->pooled && !self->updates && !op_reads_through_norm(self);
+    return !self->pooled && !self->updates && !op_reads_through_norm(self) &&
+           (is_dense(self) || !op_has(self, SLOT_UNACTIVATED));
 }
 
 /* Sets `*call` to NULL, and adds nothing, when the library refuses. */

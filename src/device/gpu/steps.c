@@ -79,9 +79,47 @@ static xarxa_status lower_plain_row_norm(lowering *self, size_t rows)
     return lower_columns(self);
 }
 
+/* A thread holds this many values of a row, or half as many if they come one by one. Backward it
+ * has five registers for each. */
+enum { MOST_HELD = 16 };
+
+static xarxa_status lower_held_rows(lowering *self, size_t rows, int vector, int across)
+{
+    const op *norm = self->op;
+    const gpu *gpu = self->routine->gpu;
+    op_arguments *sizes = &self->arguments;
+    const size_t at_once = (size_t)(gpu->side * gpu->side / across);
+    const bool learns = op_has(norm, SLOT_WEIGHT_GRADIENT);
+    const size_t rounds = learns ? DIVIDE_UP(rows, at_once * 2 * BUSY_BLOCKS) : 1;
+    sizes->m = 2;
+    sizes->part_size = (int)(rounds * at_once);
+    sizes->parts = (int)DIVIDE_UP(rows, rounds * at_once);
+    const bool has_parts = learns && sizes->parts > 1;
+    const bool merges = has_parts && gpu->blocks_can_merge &&
+                        (size_t)sizes->parts * sizes->stride <= MOST_MERGED_SUMS;
+    self->file = "held_rows";
+    use_chosen(self, vector,
+               "#define ACROSS %d\n#define PACKS %d\n#define CENTERS %d\n#define LEARNS %d\n"
+               "#define MERGES %d\n#define NEEDS_REGISTERS\n",
+               across, DIVIDE_UP(norm->input.channels, across * vector), sizes->centers, learns,
+               merges);
+    need_scratch(self, has_parts ? bytes_of_parts(self) : 0);
+    TRY(launch_teams(self, norm->kind == OP_ROW_NORM ? "held_row_norm" : "held_row_norm_backward",
+                     (size_t)sizes->parts, 1));
+    return has_parts && !merges ? launch_columns(self, "merge_columns", 1) : XARXA_OK;
+}
+
 xarxa_status lower_row_norm(lowering *self)
 {
     const size_t rows = (size_t)self->op->batch * shape_pixels(self->op->input);
     self->arguments.count = (int)rows;
-    return lower_plain_row_norm(self, rows);
+    const int channels = self->op->input.channels, side = self->routine->gpu->side;
+    const int vector = channels % pack_size(self->op) == 0 ? pack_size(self->op) : 1;
+    const int held = vector > 1 ? MOST_HELD : MOST_HELD / 2;
+    if (!may_use_warps(self) || channels > side * side * held)
+        return lower_plain_row_norm(self, rows);
+    int across = 1;
+    while (across * held < channels)
+        across *= 2;
+    return lower_held_rows(self, rows, vector, across);
 }

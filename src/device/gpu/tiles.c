@@ -48,7 +48,7 @@ static size_t count_tiles(const op_arguments *sizes, const tiling *plan)
            DIVIDE_UP((size_t)sizes->n, columns_of(plan->shape));
 }
 
-static bool uses_tensor_cores(const gpu *self, element_type type)
+bool uses_tensor_cores(const gpu *self, element_type type)
 {
     const int first = type == TYPE_F16 ? FIRST_WITH_TENSOR_CORES : FIRST_WITH_BF16;
     return (type != TYPE_F32 || self->tf32) &&

@@ -143,6 +143,9 @@ static double tolerance_of(const gpu_trial *self, op_slot slot, gpu_choice choic
         return unit == 0 ? 0x1p-12 : fmax(unit, 0x1p-8);
     const bool is_rounded = op_reads_through_norm(&self->plain) || slot == SLOT_AFTER_MOMENTS ||
                             slot == SLOT_BEFORE_SUMS;
+    if (self->plain.kind == OP_RECURRENT_BACKWARD && slot == SLOT_WEIGHT_GRADIENT &&
+        self->gpu->tf32)
+        return last_place(TYPE_F16); /* its factors are computed, and then rounded to TF32 */
     return fmax(is_rounded ? unit : 0, 0x1p-14);
 }
 

@@ -66,6 +66,7 @@ static host_place place_now;
 #define max(a, b) ((a) > (b) ? (a) : (b))
 #define erfc erfcf
 #define exp expf
+#define exp2 exp2f
 #define expm1 expm1f
 #define fabs fabsf
 #define fma fmaf

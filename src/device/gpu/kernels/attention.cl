@@ -56,7 +56,7 @@ KERNEL(BLOCK) attention(OPERANDS)
 #endif
 
 #if OP_ATTENTION_BACKWARD
-/* A line for each of the `count` queries. The fast kernel needs these too. */
+/* A line for each of the `count` queries. */
 KERNEL(TEAM) attention_means(OPERANDS)
 {
     BIND_OPERANDS;

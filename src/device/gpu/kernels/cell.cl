@@ -51,11 +51,18 @@ typedef struct {
     float hidden, memory;
 } cell_state;
 
+/* A register each, since packing two into one would wait for their loads. */
+#if IS_NARROW
+typedef uint32_t unwidened;
+#else
+typedef float unwidened;
+#endif
+
 /* What a turn reads of a cell, as it comes from memory, so that the loads may stay in flight. */
 typedef struct {
-    stored given[4]; /* the inputs' part of each gate; backward, the hidden state's gradient */
+    unwidened given[4]; /* the inputs' part of each gate; backward, the hidden state's gradient */
     float kept[5], earlier_memory, earlier_wide;
-    stored earlier_narrow; /* the hidden state, in OTHER's type */
+    unwidened earlier_narrow; /* the hidden state, in OTHER's type */
 } cell_terms;
 
 FUNCTION cell_terms fetch_cell(const op *self, cell own, int turn)
@@ -85,8 +92,8 @@ FUNCTION cell_terms fetch_cell(const op *self, cell own, int turn)
 
 FUNCTION cell_state first_state(const op *self, cell own)
 {
-    const cell_state state = {HAS(SLOT_STATE) ? self->memory[own.unit] : 0,
-                              HAS(SLOT_STATE) ? self->memory[UNITS + own.unit] : 0};
+    const bool goes_on = HAS(SLOT_STATE) && own.steps > 0;
+    const cell_state state = {goes_on ? self->memory[own.unit] : 0, goes_on ? self->memory[UNITS + own.unit] : 0};
     return state;
 }
 
@@ -98,15 +105,25 @@ FUNCTION void keep_state(const op *self, cell own, cell_state state)
     }
 }
 
+/* An exact reciprocal has a branch, which would make the gates wait for each other. */
+FUNCTION float gate_of(float x)
+{
+#if defined(HAS_PTX) && defined(FIXED_WORDS)
+    return __fdividef(1, 1 + exp(-x));
+#else
+    return logistic(x);
+#endif
+}
+
 /* `products` are the unit's four columns. */
 FUNCTION void advance(const op *self, cell own, int turn, cell_terms terms, const float *products, cell_state *state)
 {
     float kept[5] = {0}, hidden = 0;
     if (turn < own.steps) {
-        kept[0] = logistic(WIDEN(terms.given[0]) + products[0]);
-        kept[1] = logistic(WIDEN(terms.given[1]) + products[1]);
+        kept[0] = gate_of(WIDEN(terms.given[0]) + products[0]);
+        kept[1] = gate_of(WIDEN(terms.given[1]) + products[1]);
         kept[2] = tanh(WIDEN(terms.given[2]) + (IS_LSTM ? products[2] : kept[0] * products[2]));
-        kept[3] = IS_LSTM ? logistic(WIDEN(terms.given[3]) + products[3]) : products[2];
+        kept[3] = IS_LSTM ? gate_of(WIDEN(terms.given[3]) + products[3]) : products[2];
         if (IS_LSTM)
             kept[4] = state->memory = kept[1] * state->memory + kept[0] * kept[2];
         hidden = IS_LSTM ? kept[3] * tanh(kept[4]) : (1 - kept[1]) * kept[2] + kept[1] * state->hidden;

@@ -61,6 +61,8 @@ FUNCTION void finish(const op *self, int index, float value)
     float saved = 0;
     if (HAS(SLOT_RESIDUAL))
         value += LOAD(self->residual, index);
+    if (HAS(SLOT_UNACTIVATED))
+        STORE(self->unactivated, index, value);
     if (DERIVES_THROUGH_NORM) {
         const int channel = index % self->args->in.channels;
         saved = saved_through_norm(self, coefficients_at(norm_before(self), false, channel),

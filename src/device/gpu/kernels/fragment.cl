@@ -14,6 +14,7 @@
 
 typedef struct {
     uint32_t words[FRAGMENT_BYTES / 4];
+    bool along_k; /* a constant, like all that chooses an instruction here */
 } fragment;
 
 #if PRECISION == TYPE_F16
@@ -28,17 +29,6 @@ typedef struct {
 #define SHAPE "m16n16k8"
 #define OPERAND_TYPE "tf32"
 #define PRODUCT_TYPES "f32.tf32.tf32.f32"
-#endif
-
-#if A_ALONG_K
-#define A_LAYOUT "row"
-#else
-#define A_LAYOUT "col"
-#endif
-#if B_ALONG_K
-#define B_LAYOUT "col"
-#else
-#define B_LAYOUT "row"
 #endif
 
 #define FOUR(kind, values, i) \
@@ -63,23 +53,38 @@ typedef struct {
                  : "r"(SHARED_ADDRESS(from)), "r"(pitch)                                     \
                  : "memory")
 
-FUNCTION fragment load_fragment(const stored *from, int pitch, bool is_a)
+FUNCTION fragment load_fragment(const stored *from, int pitch, bool is_a, bool along_k)
 {
     fragment result;
-    if (is_a)
-        LOAD_FRAGMENT("a", A_LAYOUT);
+    result.along_k = along_k;
+    if (is_a && along_k)
+        LOAD_FRAGMENT("a", "row");
+    else if (is_a)
+        LOAD_FRAGMENT("a", "col");
+    else if (along_k)
+        LOAD_FRAGMENT("b", "col");
     else
-        LOAD_FRAGMENT("b", B_LAYOUT);
+        LOAD_FRAGMENT("b", "row");
     return result;
 }
+
+#define MULTIPLY(layouts)                                                                      \
+    asm volatile("wmma.mma.sync.aligned." layouts "." SHAPE "." PRODUCT_TYPES " " SUMS ", " FACTORS \
+                 ", " SUMS ";"                                                                 \
+                 : EIGHT("+f", sums)                                                           \
+                 : WORDS("r", a.words), WORDS("r", b.words))
 
 /* `sums` are eight. */
 FUNCTION void multiply_fragments(float *sums, fragment a, fragment b)
 {
-    asm volatile("wmma.mma.sync.aligned." A_LAYOUT "." B_LAYOUT "." SHAPE "." PRODUCT_TYPES " " SUMS
-                 ", " FACTORS ", " SUMS ";"
-                 : EIGHT("+f", sums)
-                 : WORDS("r", a.words), WORDS("r", b.words));
+    if (a.along_k && b.along_k)
+        MULTIPLY("row.col");
+    else if (a.along_k)
+        MULTIPLY("row.row");
+    else if (b.along_k)
+        MULTIPLY("col.col");
+    else
+        MULTIPLY("col.row");
 }
 
 FUNCTION void store_fragment(float *to, int pitch, const float *sums)
@@ -110,18 +115,19 @@ FUNCTION float tf32_from_float(float value)
 typedef struct {
     IN_SHARED const stored *values;
     int pitch;
+    bool along_k;
 } fragment;
 
-FUNCTION fragment load_fragment(IN_SHARED const stored *from, int pitch, bool is_a)
+FUNCTION fragment load_fragment(IN_SHARED const stored *from, int pitch, bool is_a, bool along_k)
 {
     CHECK_FRAGMENT(from, pitch * sizeof *from, FRAGMENT_BYTES);
-    const fragment result = {from, pitch};
+    const fragment result = {from, pitch, along_k};
     return result;
 }
 
-FUNCTION float fragment_at(fragment self, bool along_k, int line, int k)
+FUNCTION float fragment_at(fragment self, int line, int k)
 {
-    const stored value = self.values[along_k ? line * self.pitch + k : k * self.pitch + line];
+    const stored value = self.values[self.along_k ? line * self.pitch + k : k * self.pitch + line];
 #if PRECISION == TYPE_F16
     return float_from_fp16(value);
 #elif PRECISION == TYPE_BF16
@@ -136,9 +142,9 @@ FUNCTION void multiply_fragments(float *sums, fragment a, fragment b)
 {
     KEEP_LOOP
     for (int k = 0; k < FRAGMENT_K; k++) {
-        const float factor = fragment_at(a, A_ALONG_K, THREAD % 32 / 2, k);
+        const float factor = fragment_at(a, THREAD % 32 / 2, k);
         for (int i = 0; i < 8; i++)
-            sums[i] += factor * fragment_at(b, B_ALONG_K, THREAD % 2 * 8 + i, k);
+            sums[i] += factor * fragment_at(b, THREAD % 2 * 8 + i, k);
     }
 }
 

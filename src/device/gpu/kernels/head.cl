@@ -65,6 +65,17 @@ FUNCTION float kept_of(const op *self, head own, int query, int key)
     return drops(self, own.mask, own.first_share + (uint32_t)query * args->in.width + key) ? 0 : args->dropout_scale;
 }
 
+/* exp2() is the same instruction, with three more for results that are too small to count here. */
+FUNCTION float power_of_two(float exponent)
+{
+#ifdef HAS_PTX
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
+    return exponent;
+#else
+    return exp2(exponent);
+#endif
+}
+
 /* A softmax that is taken a score at a time. `sum` is of the exponentials, less `greatest`. */
 typedef struct {
     float greatest, sum;

@@ -5,11 +5,27 @@
 #define VECTOR 1
 #endif
 
-#define EACH(j) UNROLL for (int j = 0; j < VECTOR; j++)
+#define FOR(i, count) UNROLL for (int i = 0; i < (count); i++)
+#define EACH(j) FOR(j, VECTOR)
 
 typedef struct {
     float at[VECTOR];
 } pack;
+
+FUNCTION void floats_from_bits(float *to, uint4 bits)
+{
+    to[0] = BITS_AS_FLOAT(bits.x);
+    to[1] = BITS_AS_FLOAT(bits.y);
+    to[2] = BITS_AS_FLOAT(bits.z);
+    to[3] = BITS_AS_FLOAT(bits.w);
+}
+
+FUNCTION uint4 bits_from_floats(const float *from)
+{
+    const uint4 bits = {FLOAT_AS_BITS(from[0]), FLOAT_AS_BITS(from[1]), FLOAT_AS_BITS(from[2]),
+                        FLOAT_AS_BITS(from[3])};
+    return bits;
+}
 
 #if VECTOR == 1
 
@@ -46,21 +62,6 @@ FUNCTION pack store_pack(GLOBAL stored *values, int index, pack given)
 typedef uint4 encoded;
 
 #define FETCH(values, index) (*(GLOBAL const uint4 *)((values) + (index)))
-
-FUNCTION void floats_from_bits(float *to, uint4 bits)
-{
-    to[0] = BITS_AS_FLOAT(bits.x);
-    to[1] = BITS_AS_FLOAT(bits.y);
-    to[2] = BITS_AS_FLOAT(bits.z);
-    to[3] = BITS_AS_FLOAT(bits.w);
-}
-
-FUNCTION uint4 bits_from_floats(const float *from)
-{
-    const uint4 bits = {FLOAT_AS_BITS(from[0]), FLOAT_AS_BITS(from[1]), FLOAT_AS_BITS(from[2]),
-                        FLOAT_AS_BITS(from[3])};
-    return bits;
-}
 
 FUNCTION pack decode(encoded bits)
 {
@@ -168,6 +169,8 @@ FUNCTION pack finish_pack(const op *self, int index, pack values)
         EACH(j)
             values.at[j] += residual.at[j];
     }
+    if (HAS(SLOT_UNACTIVATED))
+        store_pack(self->unactivated, index, values);
     if (DERIVES_THROUGH_NORM) {
         const int channel = place_of(self->args->in, index).channel;
         const coefficient_pack norm = load_coefficients(norm_before(self), false, channel);

@@ -45,10 +45,10 @@ FUNCTION void multiply_slices(slab slabs[SLABS_DOWN][SLABS_ACROSS], IN_SHARED co
         fragment a[SLABS_DOWN];
         UNROLL
         for (int y = 0; y < SLABS_DOWN; y++)
-            a[y] = load_fragment(a_slice + A_AT(WARP_ROW + 16 * y, k), A_PITCH, true);
+            a[y] = load_fragment(a_slice + A_AT(WARP_ROW + 16 * y, k), A_PITCH, true, A_ALONG_K);
         UNROLL
         for (int x = 0; x < 2 * SLABS_ACROSS; x++) {
-            const fragment b = load_fragment(b_slice + B_AT(WARP_COLUMN + 16 * x, k), B_PITCH, false);
+            const fragment b = load_fragment(b_slice + B_AT(WARP_COLUMN + 16 * x, k), B_PITCH, false, B_ALONG_K);
             UNROLL
             for (int y = 0; y < SLABS_DOWN; y++)
                 multiply_fragments(slabs[y][x / 2].sums + x % 2 * 8, a[y], b);

@@ -46,6 +46,29 @@ FUNCTION float max_over_lanes(IN_SHARED float *room, float value)
     return max_over(room, value, LINE * SIDE, 1);
 }
 
+/* ---- For blocks of whole warps. Every thread of the block must make these calls. ---- */
+
+/* For what the threads of one warp share. */
+#ifdef HAS_PTX
+#define WARP_BARRIER() __syncwarp()
+#else
+#define WARP_BARRIER() BARRIER()
+#endif
+
+/* The value of thread `THREAD ^ distance`. `room` holds one for each thread. */
+FUNCTION float partner(IN_SHARED float *room, float value, int distance)
+{
+#ifdef HAS_PTX
+    if (distance < 32)
+        return __shfl_xor_sync(0xFFFFFFFFu, value, distance);
+#endif
+    room[THREAD] = value;
+    BARRIER();
+    value = room[THREAD ^ distance];
+    BARRIER();
+    return value;
+}
+
 /* With MERGES, the last block to leave its part of a sum adds up all the parts, in their order. That
  * saves a launch, but only CUDA lets a block see what another has written. */
 #ifndef MERGES
