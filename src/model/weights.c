@@ -51,12 +51,49 @@ static xarxa_status convert(importer *self, const stored_tensor *stored, const p
     return XARXA_OK;
 }
 
-static xarxa_status import_parameter(importer *self, const parameter *p)
+static bool are_alike(const stored_tensor *a, const stored_tensor *b)
+{
+    return strcmp(a->type, b->type) == 0 && a->size == b->size &&
+           memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+/* A state_dict has a shared matrix under each of its layers' names, and safetensors' save_model()
+ * keeps any one of them. `stored` is the owner's, or NULL; it becomes the first that there is. */
+static xarxa_status find_tied_copies(importer *self, const stored_tensor **stored,
+                                     const network *network, const layer *owner)
+{
+    for (const layer *tied = owner + 1; tied < network->layers + network->count; tied++) {
+        if (!tied->is_tied || &network->layers[tied->owner] != owner)
+            continue;
+        char *name;
+        TRY(text_format(&name, "%s%s.weight", self->prefix, tied->name));
+        const stored_tensor *copy = safetensors_find(self->file, name);
+        free(name);
+        if (!copy)
+            continue;
+        self->used[copy - self->file->tensors] = true;
+        if (!*stored)
+            *stored = copy;
+        else if (!are_alike(*stored, copy) && !pattern_matches(self->except, tied->name) &&
+                 !pattern_matches(self->except, owner->name))
+            TRY(text_append(&self->problems,
+                            "\n  '%s' differs from '%s', but their layers are tied; leave out tie=",
+                            copy->name, (*stored)->name));
+    }
+    return XARXA_OK;
+}
+
+static xarxa_status import_parameter(importer *self, const network *network, const layer *owner,
+                                     const parameter *p)
 {
     self->name.length = 0;
     TRY(text_append(&self->name, "%s%s", self->prefix, p->name));
     const short_text wanted = text_sizes(p->rank, p->dimensions);
     const stored_tensor *stored = safetensors_find(self->file, self->name.text);
+    if (owner->is_shared && p == owner->parameters)
+        TRY(find_tied_copies(self, &stored, network, owner));
+    if (pattern_matches(self->except, owner->name))
+        return XARXA_OK;
     if (!stored)
         return text_append(&self->problems, "\n  '%s' (%s) is missing", self->name.text,
                            wanted.text);
@@ -85,9 +122,8 @@ static xarxa_status import_all(importer *self, const network *network)
     TRY(ALLOCATE(self->used, self->file->count));
     for (const layer *owner = network->layers; owner < network->layers + network->count; owner++)
         for (int i = 0; i < owner->parameter_count; i++)
-            if ((self->whole || !owner->parameters[i].is_statistic) &&
-                !pattern_matches(self->except, owner->name))
-                TRY(import_parameter(self, &owner->parameters[i]));
+            if (self->whole || !owner->parameters[i].is_statistic)
+                TRY(import_parameter(self, network, owner, &owner->parameters[i]));
     if (!self->allows_others)
         TRY(list_leftovers(self));
     if (self->problems.text)

@@ -139,6 +139,21 @@ def test_every_missing_extra_and_misshapen_tensor_is_listed(xarxa, tmp_path, wei
     assert all(f"'{name}' has no place" in message for name in extras)
 
 
+def test_tied_weights_load_by_the_name_of_either_layer_or_of_both(xarxa, tmp_path):
+    net = "input 3; embedding 4 tokens=6 name=wte; linear 6 bias=no tie=wte name=head"
+    matrix, path, out = signed(6, 4), tmp_path / "w.safetensors", tmp_path / "m.safetensors"
+    for names in ["wte"], ["head"], ["head", "wte"]:
+        write_tensors(path, {f"module.{name}.weight": matrix for name in names})
+        xarxa("export", *bare(path, net), "--out", out)
+        assert np.array_equal(read_tensors(out)["wte.weight"], matrix)
+        out.unlink()
+    write_tensors(path, {"wte.weight": matrix, "head.weight": -matrix})
+    message = xarxa.fails("export", *bare(path, net), "--out", out)
+    assert "'head.weight' differs from 'wte.weight', but their layers are tied" in message
+    np.savez(tmp_path / "a.npz", x=np.arange(30).reshape(10, 3) % 6, y=np.eye(10, 3, dtype=int) * 5)
+    xarxa("train", *bare(path, net), "--data", tmp_path / "a.npz", "--steps=1", "--reset=wte")
+
+
 @pytest.mark.oracle
 @pytest.mark.parametrize(
     ("kind", "prefix"),
