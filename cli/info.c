@@ -44,10 +44,11 @@ static void print_model(const json_t *facts, bool is_saved)
     {
         const double parameters = number_at(layer, "parameters"), flops = number_at(layer, "flops");
         print_padded(stdout, text_at(layer, "name"), width);
-        printf("  %-10s %-*s", text_at(layer, "kind"), parameters > 0 ? 14 : 0,
+        const bool has_figures = parameters > 0 || flops > 0;
+        printf("  %-10s %-*s", text_at(layer, "kind"), has_figures ? 14 : 0,
                text_at(layer, "output"));
-        if (parameters > 0)
-            printf(" %12s", text_count(parameters).text);
+        if (has_figures)
+            printf(" %12s", parameters > 0 ? text_count(parameters).text : "");
         if (flops > 0)
             printf(" %15s", text_count(flops).text);
         putchar('\n');

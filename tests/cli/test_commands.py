@@ -183,6 +183,12 @@ def test_info_describes_a_network_a_model_and_data(xarxa, trained, clusters):
     assert "147" in xarxa("info", trained[0]).stdout
 
 
+def test_info_puts_the_flops_of_a_layer_without_parameters_in_their_column(xarxa):
+    header, _, attention = xarxa("info", "input 8x6; attention 2").stdout.splitlines()[:3]
+    assert header.endswith("FLOPs")
+    assert len(attention) == len(header)
+
+
 @pytest.mark.parametrize(("mode", "passes"), [((), 2), (("--inference",), 1)])
 def test_bench_counts_the_work_that_it_timed(xarxa, mode, passes):
     result = xarxa.json("bench", "--net", "mlp-tiny", "--seconds", 0.05, "--threads", 1, *mode)
