@@ -116,7 +116,10 @@ xarxa_status data_share_room(xarxa_data *self, shape input)
     int room = input.kind == SHAPE_SEQUENCE ? input.width
                : self->samples.tokens > 0   ? input.channels
                                             : 0;
-    if (!both_can_resize(self, room))
+    /* Data that the network will refuse keeps the shape that the message is to name. */
+    const bool misfits =
+        input.kind == SHAPE_SEQUENCE && input.channels != self->samples.shape.channels;
+    if (misfits || !both_can_resize(self, room))
         room = MAX(sequences_room(&self->samples), sequences_room(&self->test));
     if (!both_can_resize(self, room))
         return XARXA_OK;

@@ -17,6 +17,14 @@ static void pad_to_same(window_axis axis)
     *axis.after = (int)(total - total / 2);
 }
 
+/* Pads that depended on the length would make a sequence's result depend on its batch's. These are
+ * those of a length that the stride divides, with enough after it for any other. */
+static void pad_steps_to_same(window_axis axis)
+{
+    *axis.before = (int)(MAX(axis.span - axis.stride, 0) / 2);
+    *axis.after = (int)(axis.span - 1 - *axis.before);
+}
+
 /* 0 when the window does not fit. */
 static int count_outputs(window_axis axis, bool round_up)
 {
@@ -45,12 +53,18 @@ static xarxa_status read_step_pads(const char *text, window_axis axis)
     return XARXA_OK;
 }
 
-static xarxa_status read_pads(layer *owner, layer_options *options, const window_axis axes[2])
+static xarxa_status read_pads(layer *owner, layer_options *options, const window_axis axes[2],
+                              bool *round_up)
 {
     window *self = &owner->window;
     const char *text = options_text(options, "pad");
     if (!text)
         return XARXA_OK;
+    if (text_same_word(text, "same") && owner->input.kind == SHAPE_SEQUENCE) {
+        pad_steps_to_same(axes[1]);
+        *round_up = false; /* the pads do that */
+        return XARXA_OK;
+    }
     if (text_same_word(text, "same")) {
         pad_to_same(axes[0]);
         pad_to_same(axes[1]);
@@ -114,7 +128,7 @@ xarxa_status layer_configure_window(layer *self, layer_options *options, bool ro
          (int64_t)(window->kernel.width - 1) * window->dilation.width + 1, &window->pad_left,
          &window->pad_right},
     };
-    TRY(read_pads(self, options, axes));
+    TRY(read_pads(self, options, axes, &round_up));
     self->output.height = count_outputs(axes[0], round_up);
     self->output.width = count_outputs(axes[1], round_up);
     if (self->input.kind == SHAPE_SEQUENCE && self->output.width == 0)

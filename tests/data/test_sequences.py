@@ -81,6 +81,7 @@ def run(xarxa, tmp_path):
         "linear 4; classtoken; linear 12; attention 1; pick first",
         "linear 4; classtoken; gru 3 bidirectional=yes; pick last",
         "conv 4 kernel=3 pad=1; batchnorm; tanh; conv 4 kernel=3 stride=2 pad=1; pick last",
+        "conv 4 kernel=4 stride=3 pad=same; maxpool 3 stride=2 pad=same ceil=yes; pick last",
         "conv 4 kernel=2; maxpool 3 stride=2 pad=1; avgpool global",
         "conv 4 kernel=3 pad=1; avgpool 2; gru 3 bidirectional=yes; pick first",
     ],
@@ -97,6 +98,16 @@ def test_sequences_of_unequal_length_give_what_each_gives_alone(run, body):
         ours = together[row, :length] if keeps_steps else together[row]
         np.testing.assert_allclose(ours, alone, atol=2e-6, equal_nan=False)
         assert not keeps_steps or np.isnan(together[row, length:]).all()
+
+
+def test_a_list_times_a_sequence_of_one_step_is_a_sequence(run):
+    net = "input 1x3; linear 4 name=a; avgpool global; mul a; gru 2"
+    assert [each["output"] for each in run.json("info", net)["layers"]][2:] == ["1x4", "1x2"]
+
+
+def test_a_refusal_names_the_shape_that_the_file_has(run):
+    line = run.line("input 50x4; gru 2; linear outputs", x=padded(steps()), y=tags(steps()))
+    assert "the samples are 12x3, but the network's input is 50x4" in run.fails(*line)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])

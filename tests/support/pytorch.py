@@ -36,11 +36,12 @@ def _along_steps(module, pads=(0, 0)):
     return module
 
 
-def _step_pads(text, x, kernel, stride, dilation=1):
+def _step_pads(text, kernel, stride, dilation=1):
     if text == "causal":
         return (kernel - 1) * dilation, 0
     if text == "same":
-        return _pads(text, x.shape[1:2], [kernel], [stride], [dilation])
+        before, _ = _pads(text, [stride], [kernel], [stride], [dilation])
+        return before, (kernel - 1) * dilation - before
     return _pair(text)
 
 
@@ -48,7 +49,7 @@ def _conv(x, channels, kernel="3", stride="1", pad="0", dilation="1", groups="1"
     if x.dim() == 3:
         window = int(kernel), int(stride), 0, int(dilation)
         conv = nn.Conv1d(x.shape[2], int(channels), *window, int(groups), bias == "yes")
-        return _along_steps(conv, _step_pads(pad, x, int(kernel), int(stride), int(dilation)))
+        return _along_steps(conv, _step_pads(pad, int(kernel), int(stride), int(dilation)))
     kernel, stride, dilation = _pair(kernel), _pair(stride), _pair(dilation)
     top, left, bottom, right = _pads(pad, x.shape[2:], kernel, stride, dilation)
     conv = nn.Conv2d(

@@ -10,7 +10,8 @@ static xarxa_status configure(layer *self, layer_options *options)
         return FAIL(XARXA_ERROR_INPUT,
                     "cannot multiply %s by %s; give them one shape, or make one of them Cx1x1",
                     shape_text(self->input).text, shape_text(self->other).text);
-    if (shape_pixels(self->other) > 1)
+    if (shape_pixels(self->other) > 1 ||
+        (self->other.kind == SHAPE_SEQUENCE && self->input.kind == SHAPE_FLAT))
         self->output = self->other;
     if (self->input.kind != self->other.kind)
         self->looks_ahead = "scales all steps by one value of them all";
