@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from cluster_jobs import distance
 
+from support.sequences import EVERY_LAYER, write_ragged_tokens
+
 
 def test_ranks_match_one_process(mpi, tmp_path):
     random = np.random.default_rng(0)
@@ -23,3 +25,11 @@ def test_ranks_match_one_process(mpi, tmp_path):
     pages = [json.loads((tmp_path / run / "run.json").read_text()) for run in ("one", "many")]
     for key in ("places", "classes", "confusion"):
         assert pages[0]["validation"][key] == pages[1]["validation"][key]
+
+
+def test_ranks_match_one_process_with_tied_weights_and_dropout_in_attention(mpi, tmp_path):
+    recipe = ["--data", write_ragged_tokens(tmp_path / "a.npz"), "--net", EVERY_LAYER]
+    recipe += ["--threads", 1, "--steps", 5, "--batch", 5, "--optimizer", "sgd", "--val", 0]
+    mpi.xarxa("train", *recipe, "--out", tmp_path / "one")
+    mpi.train(2, *recipe, "--micro-batch", 2, "--out", tmp_path / "many")
+    assert distance(tmp_path / "many", tmp_path / "one") < 1e-5  # the order of sums differs
