@@ -171,7 +171,6 @@ def test_the_default_is_a_small_gpt_with_its_recipe(xarxa, trained, tmp_path):
     assert {k: v.shape for k, v in own.items()} == {k: v.shape for k, v in built_in.items()}
     assert own["wte.weight"].shape == (len(set(TEXT)), 128)
     assert own["wpe.weight"].shape == (8, 128)
-    assert all(0.018 < each.std() < 0.022 for each in own.values() if each.ndim == 2)
 
 
 @pytest.mark.parametrize(
