@@ -2,6 +2,7 @@
 #include "answers.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { BLOCK_VALUES = 4 << 20, BLOCK_SAMPLES = 1 << 16, USUAL_BATCH = 64 };
 
@@ -29,6 +30,7 @@ void answers_close(answers *self)
 {
     xarxa_data_free(self->data);
     xarxa_predictor_free(self->predictor);
+    json_decref(self->kept);
     free(self->names);
     free(self->name_starts);
     free(self->values);
@@ -57,6 +59,13 @@ static xarxa_status add_name(answers *self)
     TRY(RESERVE(self->name_starts, self->starts_capacity, self->count + 1));
     xarxa_data_sample_name(self->data, sample, self->names + start, self->names_size - start);
     self->name_starts[self->count] = start;
+    const char *cell;
+    for (size_t i = 0; (cell = xarxa_data_kept_cell(self->data, sample, i)); i++) {
+        const size_t size = strlen(cell) + 1;
+        TRY(RESERVE(self->names, self->names_capacity, self->names_size + size));
+        memcpy(self->names + self->names_size, cell, size);
+        self->names_size += size;
+    }
     return XARXA_OK;
 }
 
@@ -68,6 +77,21 @@ static bool is_finite(const answers *self, size_t sample)
     return all;
 }
 
+static xarxa_status name_kept_columns(answers *self)
+{
+    const size_t count = xarxa_data_kept_count(self->data);
+    if (self->kept && json_array_size(self->kept) != count)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s: --keep finds other columns here than in the first input; give their names",
+                    self->settings->arguments[self->next_argument - 1]);
+    if (self->kept)
+        return XARXA_OK;
+    TRY(json_check((self->kept = json_array()) != NULL));
+    for (size_t i = 0; i < count; i++)
+        TRY(json_push(self->kept, json_text(xarxa_data_kept_name(self->data, i))));
+    return XARXA_OK;
+}
+
 static xarxa_status open_input(answers *self)
 {
     const settings *settings = self->settings;
@@ -76,7 +100,7 @@ static xarxa_status open_input(answers *self)
                                 &settings->options.data));
     print_notes(settings, xarxa_data_notes(self->data));
     self->next_sample = 0;
-    return XARXA_OK;
+    return name_kept_columns(self);
 }
 
 /* A result at each step has the room of the first input, until one needs more. */

@@ -20,11 +20,13 @@ typedef struct {
     xarxa_data *data;      /* the input being read, or NULL */
     size_t next_sample;
 
+    json_t *kept; /* the names of the first input's kept columns; NULL until it is open */
+
     /* The block. */
     size_t first, count; /* among the samples of all inputs */
     float *values;
     int *lengths; /* the steps that each sample has; 1 where there are none */
-    char *names;  /* one after another */
+    char *names;  /* one after another, each followed by its sample's kept cells */
     size_t *name_starts;
     size_t names_size, values_capacity, lengths_capacity, names_capacity, starts_capacity;
 } answers;

@@ -19,7 +19,9 @@ typedef struct {
 /* A command line, parsed. What was not given is zero. */
 typedef struct {
     xarxa_options options; /* first, so that the places of the library's table hold here too */
-    const char *classes, *launcher;
+    const char *classes, *launcher, *columns;
+    int64_t seed;
+    bool importance, probabilities;
     text_list vary;
     int repeat;
     const char *data_path, *network, *out, *resume, *ops;
@@ -129,6 +131,19 @@ xarxa_status load_model(xarxa_model **model, int *used, const settings *settings
 
 /* The name of an output, or its number. */
 const char *output_name(const xarxa_model *model, size_t index, short_text *storage);
+
+/* ---- figures.c: what `eval` says of each target and each column ---- */
+
+/* Adds `auc` and `targets` to facts that have the `classes`. */
+xarxa_status add_figures(json_t *facts, const xarxa_evaluation *result, const xarxa_model *model);
+xarxa_status add_importance(json_t *facts, const xarxa_model *model, const xarxa_data *data,
+                            const settings *settings);
+void print_figure_tables(const json_t *facts);
+
+/* ---- folds.c ---- */
+
+void print_latest_fold(FILE *stream, const xarxa_folds *folds);
+void print_folds(const xarxa_folds *folds);
 
 /* ---- sweep_table.c ---- */
 

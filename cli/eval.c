@@ -46,7 +46,7 @@ static xarxa_status describe(json_t **facts, const xarxa_evaluation *result,
             TRY(json_push(row,
                           json_integer((json_int_t)result->confusion[i * result->classes + j])));
     }
-    return XARXA_OK;
+    return add_figures(*facts, result, model);
 }
 
 static void print_share(double value)
@@ -94,6 +94,8 @@ static void print_evaluation(const json_t *facts, const xarxa_evaluation *result
         printf(", with %s steps that count", text_count((double)result->places).text);
     printf("\nloss      %#.4g\n", result->loss);
     if (result->classes == 0) {
+        if (!isnan(result->auc))
+            printf("AUC       %.4f\n", result->auc);
         printf("RMSE      %#.4g\nMAE       %#.4g\n", result->rmse, result->mae);
         if (!isnan(result->r2)) /* targets that do not vary have none */
             printf(result->r2 > -1000 ? "R²        %.4f\n" : "R²        %.4g\n", result->r2);
@@ -103,8 +105,12 @@ static void print_evaluation(const json_t *facts, const xarxa_evaluation *result
         print_energy(stdout, facts);
         return;
     }
-    printf("accuracy  %.2f%% (%s right)\n", 100 * result->accuracy,
-           text_count(result->accuracy * (double)result->places).text);
+    size_t right = 0; /* which sample weights set apart from the accuracy */
+    for (size_t i = 0; i < result->classes; i++)
+        right += result->per_class[i].correct;
+    printf("accuracy  %.2f%% (%s right)\n", 100 * result->accuracy, text_count((double)right).text);
+    if (!isnan(result->auc))
+        printf("AUC       %.4f\n", result->auc);
     if (result->classes > 5)
         printf("top-5     %.2f%%\n", 100 * result->top5_accuracy);
     print_energy(stdout, facts);
@@ -150,10 +156,14 @@ static xarxa_status run(const settings *settings)
     xarxa_status status = open_both(&model, &data, settings);
     if (status == XARXA_OK)
         status = evaluate(&facts, &result, model, data, settings);
+    if (status == XARXA_OK)
+        status = add_importance(facts, model, data, settings);
     if (status == XARXA_OK && settings->json)
         status = print_json(json_incref(facts));
     else if (status == XARXA_OK)
         print_evaluation(facts, result);
+    if (status == XARXA_OK && !settings->json)
+        print_figure_tables(facts);
     json_decref(facts);
     xarxa_evaluation_free(result);
     xarxa_data_free(data);
@@ -167,6 +177,9 @@ static const option_group own_group = {
         (const option[]){
             {"data", "PATH", OPTION_TEXT, SETTING(data_path),
              "its val or test part is used, or all of it when it has neither"},
+            {"importance", NULL, OPTION_FLAG, SETTING(importance),
+             "measure each column's importance, by shuffling it"},
+            {"seed", "N", OPTION_INTEGER, SETTING(seed), "of those shuffles [0]"},
             {0},
         },
 };

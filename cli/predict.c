@@ -127,8 +127,10 @@ static xarxa_status predict(predictions *self, const settings *settings)
     note_unused_options(self, settings);
     self->top = MIN(classes, (size_t)MAX(settings->top, 1));
     TRY(ALLOCATE(self->ranks, 2 * self->top));
+    TRY(output_columns_check(self));
     TRY(answers_open(all));
     TRY(answers_advance(all));
+    TRY(output_columns_choose(self));
     if (settings->out)
         return write_file(self, settings);
     return write_blocks(
@@ -144,6 +146,7 @@ static xarxa_status run(const settings *settings)
     predictions results = {.answers = {model, settings, used}};
     const xarxa_status status = predict(&results, settings);
     answers_close(&results.answers);
+    output_columns_free(&results);
     free(results.ranks);
     json_decref(results.names);
     xarxa_model_free(model);
@@ -155,6 +158,10 @@ static const option_group own_group = {
     .options =
         (const option[]){
             {"top", "K", OPTION_COUNT, SETTING(top), "list the K likeliest classes [1]"},
+            {"probabilities", NULL, OPTION_FLAG, SETTING(probabilities),
+             "add a column for each class"},
+            {"columns", "[NAME=]COLUMN[,...]", OPTION_TEXT, SETTING(columns),
+             "write only these columns of the CSV, and rename them"},
             {"classes", "FILE", OPTION_TEXT, SETTING(classes), "the classes' names, one a line"},
             {"out", "FILE", OPTION_TEXT, SETTING(out),
              "a .csv or an .npy [CSV on standard output]"},
@@ -172,6 +179,7 @@ const command predict_command = {
     .summary = "give a model's classes or numbers for new samples",
     .usage = "xarxa predict MODEL INPUT... [options]",
     .examples = "xarxa predict runs/digits new.npy --top 3\n"
+                "xarxa predict runs/ship test.csv --keep id --columns id,survived=class\n"
                 "xarxa predict runs/digits new.npy --raw --out logits.npy",
     .groups = (const option_group *const[]){&own_group, &reading_group, &bare_weights_group,
                                             &device_group, &output_group, NULL},

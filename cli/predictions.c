@@ -14,9 +14,9 @@ static int by_falling_score(const void *a, const void *b)
     return left->class < right->class ? -1 : 1;
 }
 
-/* Leaves a row's likeliest classes at the start of `ranks`. Whenever that is full it is sorted
- * and halved, and most classes are then passed over by one comparison with the last one kept. */
-static void rank_classes(const predictions *self, const float *values)
+/* Whenever `ranks` is full it is sorted and halved, and most classes are then passed over by one
+ * comparison with the last one kept. */
+void predictions_rank(const predictions *self, const float *values)
 {
     const size_t width = self->answers.width, top = self->top;
     ranked_class *ranks = self->ranks;
@@ -39,7 +39,7 @@ static void rank_classes(const predictions *self, const float *values)
         ranks[i].score = ranks[i].score < 0 ? 0 : ranks[i].score > 1 ? 1 : ranks[i].score;
 }
 
-static const char *class_name(const predictions *self, size_t index, short_text *storage)
+const char *predictions_class(const predictions *self, size_t index, short_text *storage)
 {
     return self->names ? json_string_value(json_array_get(self->names, index))
                        : output_name(self->answers.model, index, storage);
@@ -50,17 +50,17 @@ const char *predictions_column(const predictions *self, size_t index, short_text
     const answers *all = &self->answers;
     const size_t classes = xarxa_model_class_count(all->model);
     if (!all->raw && classes > 0) /* a lone output is the probability of the second of two */
-        return class_name(self, all->width > 1 ? index : 1, storage);
+        return predictions_class(self, all->width > 1 ? index : 1, storage);
     const bool is_feature = all->settings->options.predictor.layer != NULL;
     const bool is_class = !is_feature && classes == all->width;
     if ((is_class || !all->raw) && (self->names || xarxa_model_output_name(all->model, index)))
-        return class_name(self, index, storage);
+        return predictions_class(self, index, storage);
     snprintf(storage->text, sizeof storage->text, "%s_%zu", is_feature ? "feature" : "output",
              index);
     return storage->text;
 }
 
-static void write_cell(predictions *self, FILE *stream, const char *text)
+void predictions_write_cell(predictions *self, FILE *stream, const char *text)
 {
     const settings *settings = self->answers.settings;
     (settings->verbatim ? csv_write_verbatim : csv_write_cell)(stream, text);
@@ -82,36 +82,45 @@ static void write_header(predictions *self, FILE *stream)
     for (size_t i = 0; self->top == 0 && i < block->width; i++) {
         short_text storage;
         fputc(',', stream);
-        write_cell(self, stream, predictions_column(self, i, &storage));
+        predictions_write_cell(self, stream, predictions_column(self, i, &storage));
     }
     fputs(self->top > 0 ? ",class,probability\n" : "\n", stream);
 }
 
 static void write_place(predictions *self, FILE *stream, size_t sample, int step)
 {
-    write_cell(self, stream, answers_name(&self->answers, sample));
+    predictions_write_cell(self, stream, answers_name(&self->answers, sample));
     if (self->answers.steps > 0)
         fprintf(stream, ",%d", step);
+}
+
+void predictions_write_value(const predictions *self, FILE *stream, const float *row, size_t index)
+{
+    const answers *block = &self->answers;
+    fprintf(stream, "%.*g", block->offsets ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
+            answers_value(block, row, index));
 }
 
 static void write_values(predictions *self, FILE *stream, size_t sample, int step)
 {
     const answers *block = &self->answers;
     write_place(self, stream, sample, step);
-    for (size_t i = 0; i < block->width; i++)
-        fprintf(stream, ",%.*g", block->offsets ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
-                answers_value(block, answers_row(block, sample, step), i));
+    for (size_t i = 0; i < block->width; i++) {
+        fputc(',', stream);
+        predictions_write_value(self, stream, answers_row(block, sample, step), i);
+    }
     fputc('\n', stream);
 }
 
 static void write_classes(predictions *self, FILE *stream, size_t sample, int step)
 {
-    rank_classes(self, answers_row(&self->answers, sample, step));
+    predictions_rank(self, answers_row(&self->answers, sample, step));
     for (size_t i = 0; i < self->top; i++) {
         short_text storage;
         write_place(self, stream, sample, step);
         fputc(',', stream);
-        write_cell(self, stream, class_name(self, self->ranks[i].class, &storage));
+        predictions_write_cell(self, stream,
+                               predictions_class(self, self->ranks[i].class, &storage));
         fprintf(stream, ",%.6g\n", self->ranks[i].score);
     }
 }
@@ -119,6 +128,8 @@ static void write_classes(predictions *self, FILE *stream, size_t sample, int st
 xarxa_status predictions_write_csv(predictions *self, FILE *stream)
 {
     const answers *block = &self->answers;
+    if (self->columns)
+        return output_columns_write_csv(self, stream);
     if (block->first == 0)
         write_header(self, stream);
     for (size_t sample = 0; sample < block->count; sample++)
@@ -172,8 +183,9 @@ static xarxa_status write_row(const answers *block, FILE *stream, json_t *row, b
 }
 
 /* NULL when memory runs out. It takes over `result`, the keys that follow those of its place. */
-static json_t *place_row(const answers *block, size_t sample, int step, json_t *result)
+static json_t *place_row(const predictions *self, size_t sample, int step, json_t *result)
 {
+    const answers *block = &self->answers;
     json_t *row = json_pack("{so}", "input", json_text(answers_name(block, sample)));
     const bool is_whole =
         (block->steps == 0 || json_put(row, "step", json_integer(step)) == XARXA_OK) &&
@@ -181,7 +193,7 @@ static json_t *place_row(const answers *block, size_t sample, int step, json_t *
     json_decref(result);
     if (!is_whole)
         json_decref(row);
-    return is_whole ? row : NULL;
+    return is_whole ? output_columns_extend(self, row, sample, step) : NULL;
 }
 
 static xarxa_status write_step(predictions *self, FILE *stream, size_t sample, int step)
@@ -197,17 +209,17 @@ static xarxa_status write_step(predictions *self, FILE *stream, size_t sample, i
                 return XARXA_ERROR_MEMORY;
             }
         return write_row(block, stream,
-                         place_row(block, sample, step, json_pack("{so}", "values", values)),
+                         place_row(self, sample, step, json_pack("{so}", "values", values)),
                          is_first);
     }
-    rank_classes(self, row);
+    predictions_rank(self, row);
     for (size_t i = 0; i < self->top; i++) {
         short_text storage;
         const ranked_class *rank = &self->ranks[i];
         json_t *result =
-            json_pack("{so so}", "class", json_text(class_name(self, rank->class, &storage)),
+            json_pack("{so so}", "class", json_text(predictions_class(self, rank->class, &storage)),
                       "probability", json_figure(rank->score));
-        TRY(write_row(block, stream, place_row(block, sample, step, result), is_first && i == 0));
+        TRY(write_row(block, stream, place_row(self, sample, step, result), is_first && i == 0));
     }
     return XARXA_OK;
 }

@@ -9,6 +9,20 @@ typedef struct {
     float score;
 } ranked_class;
 
+typedef struct {
+    enum {
+        SHOWS_INPUT,
+        SHOWS_STEP,
+        SHOWS_CLASS,
+        SHOWS_PROBABILITY,
+        SHOWS_VALUE,
+        SHOWS_KEPT,
+        SHOWS_SHARE
+    } shows;
+    size_t index; /* of the value, the kept cell, or the class whose share it is */
+    char *name;
+} output_column;
+
 /* It starts zeroed, apart from what `answers` needs. */
 typedef struct {
     answers answers;
@@ -16,6 +30,11 @@ typedef struct {
     ranked_class *ranks;   /* room for twice that many */
     json_t *names;         /* of the classes, in the place of the model's; or NULL */
     bool has_guarded_text; /* some was given an apostrophe */
+
+    /* With --keep, --probabilities or --columns; otherwise zeros. */
+    output_column *columns;
+    size_t column_count;
+    const char **cells; /* the kept ones of the row in hand */
 } predictions;
 
 /* Writes the current block, with what comes before the first or after the last. */
@@ -24,5 +43,25 @@ predictions_writer predictions_write_csv, predictions_write_npy, predictions_wri
 
 /* What one of a sample's values stands for. */
 const char *predictions_column(const predictions *self, size_t index, short_text *storage);
+
+/* Leaves a row's likeliest classes at the start of `ranks`. */
+void predictions_rank(const predictions *self, const float *values);
+const char *predictions_class(const predictions *self, size_t index, short_text *storage);
+void predictions_write_cell(predictions *self, FILE *stream, const char *text);
+void predictions_write_value(const predictions *self, FILE *stream, const float *row, size_t index);
+
+/* ---- output_columns.c ---- */
+
+xarxa_status output_columns_check(const predictions *self);
+
+/* Once the first block is ready. */
+xarxa_status output_columns_choose(predictions *self);
+void output_columns_free(predictions *self);
+
+predictions_writer output_columns_write_csv;
+
+/* Adds `kept` and `probabilities` to a row of JSON. It takes over `row`, and gives NULL when memory
+ * runs out. */
+json_t *output_columns_extend(const predictions *self, json_t *row, size_t sample, int step);
 
 #endif

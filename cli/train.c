@@ -21,6 +21,7 @@ typedef struct {
     xarxa_model *model;
     char *folder;
     json_t *result;
+    xarxa_folds *folds;
     char *profile;
     bool has_started;
 } training;
@@ -75,6 +76,34 @@ static void on_progress(const xarxa_progress *progress, void *context)
         (void)add_run_energy(self->result, progress);
         (void)text_copy(&self->profile, progress->profile);
     }
+}
+
+static void on_fold_progress(const xarxa_progress *progress, void *context)
+{
+    training *self = context;
+    if (!self->settings->quiet && progress->event == XARXA_EVENT_STEPS)
+        progress_show(&self->display, progress);
+}
+
+static void on_fold(const xarxa_folds *folds, void *context)
+{
+    training *self = context;
+    progress_clear(&self->display);
+    if (!self->settings->quiet)
+        print_latest_fold(stderr, folds);
+}
+
+static xarxa_fold_options fold_options(const settings *settings, const xarxa_data_options *reading,
+                                       const xarxa_train_options *options)
+{
+    return (xarxa_fold_options){XARXA_FOLD_DEFAULTS,
+                                .path = settings->data_path,
+                                .data = reading,
+                                .network = settings->network,
+                                .model = &settings->options.model,
+                                .train = options,
+                                .on_progress = on_fold_progress,
+                                .on_fold = on_fold};
 }
 
 static void print_result(const json_t *result)
@@ -168,7 +197,10 @@ static xarxa_status start(training *self, xarxa_train_options *options)
     options->folder = self->folder;
     if (job_speaks())
         hint_unused_gpu(settings);
-    const xarxa_status status = xarxa_train(self->model, self->data, options);
+    const xarxa_fold_options folding = fold_options(settings, &reading, options);
+    const xarxa_status status =
+        reading.folds > 0 ? xarxa_train_folds(&self->folds, self->model, self->data, &folding)
+                          : xarxa_train(self->model, self->data, options);
     /* They are empty, and so go, only if the run was refused. */
     if (!settings->options.train.folder && job_speaks() && rmdir(self->folder) == 0 && !had_runs)
         (void)rmdir("runs");
@@ -190,7 +222,8 @@ static xarxa_status resume(training *self, xarxa_train_options *options)
     TRY(text_copy(&self->folder, settings->resume));
     options->data = settings->data_path;
     options->validation = settings->options.data.validation;
-    return xarxa_resume(settings->resume, NULL, options);
+    const xarxa_fold_options folding = fold_options(settings, NULL, options);
+    return xarxa_resume_folds(&self->folds, settings->resume, &folding);
 }
 
 static xarxa_status report_interruption(char *folder)
@@ -221,6 +254,8 @@ static xarxa_status add_data_summary(training *self)
     json_object_update(self->result, json_object_get(json_object_get(facts, "data"), "summary"));
     json_object_set(self->result, "recipe", json_object_get(facts, "recipe"));
     json_object_set(self->result, "notes", json_object_get(facts, "notes"));
+    if (self->folds)
+        json_object_set(self->result, "folds", json_object_get(facts, "folds"));
     json_decref(facts);
     return XARXA_OK;
 }
@@ -230,6 +265,8 @@ static xarxa_status report(training *self, xarxa_status status)
     const settings *settings = self->settings;
     if (status != XARXA_OK && status != XARXA_CANCELLED)
         return status;
+    if (status == XARXA_CANCELLED) /* perhaps only in a fold */
+        (void)json_put(self->result, "stopped_by", json_string("interrupted"));
     if (self->profile && job_speaks())
         TRY(add_run_profile(self));
     if (settings->json && job_speaks())
@@ -240,6 +277,8 @@ static xarxa_status report(training *self, xarxa_status status)
         return report_interruption(self->folder);
     if (!settings->json)
         print_result(self->result);
+    if (!settings->json && self->folds)
+        print_folds(self->folds);
     return XARXA_OK;
 }
 
@@ -262,6 +301,7 @@ static xarxa_status run(const settings *given)
         print_first_notes(&state);
     progress_clear(&state.display);
     status = report(&state, status);
+    xarxa_folds_free(state.folds);
     xarxa_model_free(state.model);
     xarxa_data_free(state.data);
     json_decref(state.result);
@@ -281,6 +321,8 @@ static const option_group own_group = {
     SECTION_FOLDER,
 };
 
+static const option_group folds_group = {"Cross-validation", .section = SECTION_FOLDS};
+
 const command train_command = {
     .name = "train",
     .summary = "train a network on data",
@@ -292,7 +334,7 @@ const command train_command = {
         "xarxa train --data points.npz --net 'linear 64; tanh; linear outputs' --batch full\n"
         "xarxa train --resume runs/digits --epochs 20",
     .groups = (const option_group *const[]){&run_group, &own_group, &reading_group, &recipe_group,
-                                            &device_group, &cluster_group, &measuring_group,
-                                            &energy_group, &output_group, NULL},
+                                            &folds_group, &device_group, &cluster_group,
+                                            &measuring_group, &energy_group, &output_group, NULL},
     .run = run,
 };

@@ -140,6 +140,15 @@ typedef struct xarxa_data_options {
     /** Reads the file as plain text, in windows of so many characters. The target of each is the
      *  one after it. By default the last tenth validates. */
     int context;
+
+    /** A table's column that says how much each row counts, in the loss and in the figures. It is
+     *  no input. A model remembers it, and data to predict on need not have it. */
+    const char *sample_weights;
+    const char *keep; /**< of a table to predict on: columns for xarxa_data_kept_cell() */
+    /** For xarxa_train_folds(): the number of folds. By default nothing is then split off. */
+    int folds;
+    /** Holds this one of them, from 1, out of both parts; xarxa_evaluate() then measures on it. */
+    int fold;
 } xarxa_data_options;
 #define XARXA_DATA_DEFAULTS .size = sizeof(xarxa_data_options)
 
@@ -169,6 +178,8 @@ typedef struct xarxa_arrays {
     /** A sample has so many labels, or runs of `outputs` targets: one for each step of the
      *  network's output. XARXA_IGNORE for a label, or NaN among targets, leaves a step out. */
     int target_steps;
+    /** How much each sample counts: 2 is as if it were there twice. NULL if all count alike. */
+    const float *sample_weights;
 } xarxa_arrays;
 #define XARXA_ARRAYS_DEFAULTS .size = sizeof(xarxa_arrays)
 
@@ -189,6 +200,12 @@ int xarxa_data_steps(const xarxa_data *data);
 /** Writes, as snprintf() would, where sample `index` of the training part came from: a picture's
  *  path, or a file's with the sample's place in it. Returns the whole name's length. */
 size_t xarxa_data_sample_name(const xarxa_data *data, size_t index, char *name, size_t capacity);
+
+/** The columns of `keep`, in its order: their number, their names, and their cells for sample
+ *  `index` of the training part, as the table had them. Past the last they give NULL. */
+size_t xarxa_data_kept_count(const xarxa_data *data);
+const char *xarxa_data_kept_name(const xarxa_data *data, size_t column);
+const char *xarxa_data_kept_cell(const xarxa_data *data, size_t index, size_t column);
 
 /** What the reader decided that its user should know, a line each; empty if nothing. Here and in
  *  all notes, a line that begins with "warning: " says that the result may not be what was meant.
@@ -497,6 +514,11 @@ typedef struct xarxa_class_counts {
     size_t correct;   /**< both */
 } xarxa_class_counts;
 
+/** How one target fared, in its own units. */
+typedef struct xarxa_target_errors {
+    double rmse, mae, r2;
+} xarxa_target_errors;
+
 /** A figure that does not apply is NaN. */
 typedef struct xarxa_evaluation {
     size_t samples;
@@ -509,6 +531,11 @@ typedef struct xarxa_evaluation {
     size_t *confusion;    /**< [actual][predicted]; NULL beyond 2,048 classes */
     double baseline_rmse; /**< of a series: the error of repeating its last value */
     size_t places; /**< that the figures and counts go over: the samples, or their counted steps */
+    /** The area under the ROC curve: of the second of two classes, else the mean of `each_auc`. */
+    double auc;
+    double *each_auc; /**< of each class against the rest, or each target of 0 and 1; or NULL */
+    size_t targets;   /**< 0 for classes */
+    xarxa_target_errors *per_target;
 } xarxa_evaluation;
 
 /** Measures `model` on the validation part of `data`, or on all of it when it has none. */
@@ -517,6 +544,80 @@ xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *mo
 
 /** Frees an evaluation, with its arrays. */
 void xarxa_evaluation_free(xarxa_evaluation *evaluation);
+
+/** What becomes of the figures when one column's cells are shuffled among the samples. */
+typedef struct xarxa_column_importance {
+    char *name;
+    double loss_increase, deviation; /**< its mean and its deviation over the shuffles */
+    double accuracy_drop, rmse_increase;
+} xarxa_column_importance;
+
+typedef struct xarxa_importance {
+    size_t samples; /**< that were shuffled */
+    size_t count;
+    xarxa_column_importance *columns; /**< the greatest increase first */
+} xarxa_importance;
+
+/** Where to measure importance, and how thoroughly. */
+typedef struct xarxa_importance_options {
+    size_t size;
+    const xarxa_device_options *device;
+    int64_t seed;  /**< of the shuffles */
+    int64_t limit; /**< draws so many of the samples; by default as many as fit in 256 MB */
+    int repeats;   /**< shuffles of each column (5) */
+} xarxa_importance_options;
+#define XARXA_IMPORTANCE_DEFAULTS .size = sizeof(xarxa_importance_options)
+
+/** Measures, on the samples that xarxa_evaluate() takes, how much `model` relies on each column of
+ *  a table, or on each feature of an array. */
+xarxa_status xarxa_measure_importance(xarxa_importance **importance, const xarxa_model *model,
+                                      const xarxa_data *data,
+                                      const xarxa_importance_options *options);
+
+/** Frees it, with its columns. */
+void xarxa_importance_free(xarxa_importance *importance);
+
+/* ---- Cross-validation ----------------------------------------------------------------------- */
+
+/** As in xarxa_evaluation, of a model that has not seen the fold. */
+typedef struct xarxa_fold_figures {
+    double samples, loss, accuracy, auc, rmse, mae, r2;
+} xarxa_fold_figures;
+
+typedef struct xarxa_folds {
+    int count, finished;
+    xarxa_fold_figures *each;           /**< of those that are finished */
+    xarxa_fold_figures mean, deviation; /**< over those; the deviation is a sample's, with n - 1 */
+} xarxa_folds;
+
+/** How the data was opened and the model made, which each fold does again, and how to train. */
+typedef struct xarxa_fold_options {
+    size_t size;
+    const char *path;               /**< of the data, unless it is `arrays` or a table in `data` */
+    const xarxa_arrays *arrays;     /**< the training ones */
+    const xarxa_data_options *data; /**< with `folds` */
+    const char *network;
+    const xarxa_model_options *model;
+    const xarxa_train_options *train;
+    /** Both get the `context` of `train`, whose own `on_progress` is for the main model alone. */
+    void (*on_progress)(const xarxa_progress *progress, void *context);
+    void (*on_fold)(const xarxa_folds *folds, void *context);
+} xarxa_fold_options;
+#define XARXA_FOLD_DEFAULTS .size = sizeof(xarxa_fold_options)
+
+/** Trains `model` as xarxa_train() does. Then, for each fold, makes and trains another in the same
+ *  way without that fold's samples, and measures it on them. A run's folder gets the figures as
+ *  they come. After XARXA_CANCELLED, `folds` has those that are finished, and is to be freed. */
+xarxa_status xarxa_train_folds(xarxa_folds **folds, xarxa_model *model, const xarxa_data *data,
+                               const xarxa_fold_options *options);
+
+/** As xarxa_resume(), and then goes on with the folds that are not finished; `folds` is NULL for a
+ *  run without any. Of `options`, `train` and the callbacks apply. */
+xarxa_status xarxa_resume_folds(xarxa_folds **folds, const char *folder,
+                                const xarxa_fold_options *options);
+
+/** Frees them, with their figures. */
+void xarxa_folds_free(xarxa_folds *folds);
 
 /* ---- Prediction ----------------------------------------------------------------------------- */
 

@@ -16,6 +16,8 @@ typedef enum {
     STREAM_GENERATED,
     STREAM_WINDOWS,
     STREAM_TEXT,
+    STREAM_FOLDS,
+    STREAM_IMPORTANCE,
 } random_stream;
 
 /* Value `index` of the SplitMix64 sequence that starts at `key`. A value serves as a key in turn,

@@ -278,6 +278,8 @@ static void draw_loss(op *self, generator *rng)
     self->data.place_weight = 1;
     if (chance(rng, 35))
         draw_places(self, rng);
+    if (chance(rng, 35))
+        give(self, SLOT_SAMPLE_WEIGHTS, TYPE_F32);
 }
 
 static void draw_update(op *self, generator *rng)

@@ -96,7 +96,7 @@ static float float_at(const op *self, op_slot slot, uint64_t key, size_t index)
     const bool is_variance =
         (slot == SLOT_MOMENTS || slot == SLOT_AFTER_MOMENTS) && index >= stride;
     if (is_variance || slot == SLOT_SQUARES || slot == SLOT_SQUARED_NORM ||
-        slot == SLOT_CLASS_WEIGHTS)
+        slot == SLOT_CLASS_WEIGHTS || slot == SLOT_SAMPLE_WEIGHTS)
         return 0.25f + unit;
     /* Sometimes most inputs are zeros, as after a rectifier; sometimes they lie far from zero,
      * which strains exponentials and variances. */

@@ -56,6 +56,7 @@ xarxa_status sample_set_borrow(sample_set *self, const xarxa_arrays *arrays, con
         .outputs = arrays->outputs,
         .targets = arrays->labels ? (void *)arrays->labels : (void *)arrays->targets,
         .borrowed = true,
+        .weights = (float *)arrays->sample_weights,
         .lengths = (int32_t *)arrays->lengths,
         .tokens = arrays->channels == 0, /* until they are counted */
         .target_steps = arrays->labels || arrays->targets ? arrays->target_steps : 0,

@@ -15,6 +15,7 @@ typedef enum { PART_TRAIN, PART_VAL, PART_TEST, PART_NONE } part_kind;
 typedef struct picture_files picture_files;
 typedef struct stored_rows stored_rows;
 typedef struct array_stream array_stream;
+typedef struct kept_cells kept_cells;
 
 /* The samples of one file, or of one part of a folder. */
 typedef struct {
@@ -29,9 +30,10 @@ typedef struct {
     picture_files *files; /* NULL unless each sample is a file */
     array_stream *stream; /* in the place of `inputs`, for a large array to predict on */
     task_kind task;
-    int outputs;   /* classes, or targets */
-    void *targets; /* an int32_t a place, or `outputs` floats; see sample_set_labels() */
-    bool borrowed; /* `inputs`, `targets` and `lengths` are the caller's */
+    int outputs;    /* classes, or targets */
+    void *targets;  /* an int32_t a place, or `outputs` floats; see sample_set_labels() */
+    float *weights; /* of each sample in the loss; NULL if they count alike */
+    bool borrowed;  /* `inputs`, `targets`, `weights` and `lengths` are the caller's */
 
     /* Of sequences (sequences.h); otherwise zeros. */
     int32_t *lengths;      /* the steps of each sample; NULL if each has all that it has room for */
@@ -89,10 +91,13 @@ struct xarxa_data {
     data_schema schema;
     sample_set samples, test; /* `test` may be empty */
     data_part training, validation;
+    data_part fold;          /* held out of both, in cross-validation */
     bool validation_is_test; /* it is the data's own part that is `held` */
     json_t *source;  /* the path and the options, to open it again; NULL for the caller's own */
     json_t *columns; /* what was decided for each of a table's; else NULL */
     json_t *number_inputs; /* of a table: the `name` and the `input` of each column of numbers */
+    json_t *column_fields; /* of a table: the `name`, `first` and `count` of each input column's */
+    kept_cells *kept;      /* or NULL */
     text_builder notes;
     size_t review_start; /* in the notes */
 
@@ -115,6 +120,29 @@ xarxa_status data_finish(xarxa_data *self, const xarxa_data_options *options, da
 /* The division alone, for a reader that must know the training rows before it makes the inputs.
  * It needs only the samples' count and targets. */
 xarxa_status data_split(xarxa_data *self, const xarxa_data_options *options, data_purpose purpose);
+
+/* folds.c: refuses `folds` that the data cannot have, and divides it for a `fold`. `share` of the
+ * other samples is for validation. */
+xarxa_status data_check_folds(const xarxa_data *self, const xarxa_data_options *options);
+xarxa_status data_hold_fold(xarxa_data *self, const xarxa_data_options *options, double share);
+
+/* The part that a model is measured on. */
+static inline const data_part *data_measured_part(const xarxa_data *self)
+{
+    return self->fold.count > 0         ? &self->fold
+           : self->validation.count > 0 ? &self->validation
+                                        : &self->training;
+}
+
+/* weights.c: these refuse weights that are no amounts, and a part in which nothing counts. */
+xarxa_status sample_set_check_weights(const sample_set *self);
+xarxa_status data_check_weights(const xarxa_data *self, const xarxa_data_options *options);
+double data_part_weight(const data_part *self);
+
+static inline double sample_set_weight(const sample_set *self, size_t row)
+{
+    return self->weights ? self->weights[row] : 1;
+}
 
 /* The share that `validation` splits off: 0 if it is other data, and `usual` if it is not given. */
 xarxa_status data_validation_share(double *share, const xarxa_data_options *options, double usual);

@@ -81,6 +81,8 @@ static uint64_t add_values(uint64_t key, const sample_set *set)
     key = add_array(key, set->target_offsets, sample_set_target_size(set), sizeof(double));
     if (set->lengths) /* the digests in earlier checkpoints have no term for them */
         key = add_array(key, set->lengths, set->count, sizeof *set->lengths);
+    if (set->weights)
+        key = add_array(key, set->weights, set->count, sizeof *set->weights);
     if (set->files)
         return key;
     key = add_array(key, stored_values(set), stored_count(set), type_size(set->type));

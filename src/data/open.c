@@ -1,4 +1,5 @@
 /* Opening data and its validation part, and remembering how to do it again. */
+#include "data/kept.h"
 #include "data/pictures.h"
 #include "data/review/review.h"
 #include "data/sequences.h"
@@ -81,6 +82,8 @@ static xarxa_status note_unused_options(xarxa_data *self, const read_request *re
     const xarxa_data_options *options = request->options;
     const bool has_fixed_columns =
         self->columns && request->expected && json_object_get(request->expected->reader, "table");
+    if (options->sample_weights && request->purpose == DATA_FOR_PREDICTION)
+        TRY(note_add(&self->notes, NO_EFFECT("sample_weights", "a prediction has no loss")));
     if (options->labels && strcmp(self->format, "cifar-100") != 0)
         TRY(note_add(&self->notes, NO_EFFECT("labels", "it is for CIFAR-100")));
     if (options->skip_bad && !self->samples.files && !self->test.files)
@@ -121,6 +124,9 @@ static xarxa_status load(xarxa_data *self, const read_request *request)
     TRY(data_finish(self, options, is_preview ? DATA_FOR_PREDICTION : request->purpose));
     TRY(order_targets(self, request));
     TRY(note_unused_options(self, request));
+    if (options->keep && request->purpose == DATA_FOR_PREDICTION && !self->kept)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s: `keep` names columns, and this is no table; leave it out", request->path);
     self->is_only_measured = request->is_only_measured;
     TRY(self->is_only_measured
             ? data_review(self, options, DATA_FOR_EVALUATION, true)
@@ -209,6 +215,9 @@ void xarxa_data_free(xarxa_data *data)
     sample_set_free(&data->test);
     free(data->training.rows);
     free(data->validation.rows);
+    free(data->fold.rows);
+    kept_cells_free(data->kept);
+    json_decref(data->column_fields);
     json_decref(data->source);
     json_decref(data->columns);
     json_decref(data->number_inputs);

@@ -71,8 +71,9 @@ double data_part_baseline_rmse(const data_part *self)
     double sum = 0;
     for (size_t i = 0; i < self->count; i++)
         for (size_t j = self->rows[i] * outputs; j < (self->rows[i] + 1) * outputs; j++)
-            sum += pow((double)targets[j] - last[j], 2);
-    return sqrt(sum / (double)(self->count * outputs));
+            sum += sample_set_weight(self->samples, self->rows[i]) *
+                   pow((double)targets[j] - last[j], 2);
+    return sqrt(sum / (data_part_weight(self) * (double)outputs));
 }
 
 /* Only the greatest exponent carries into the sign. It has no branch, so that it is vectorised. */
@@ -148,6 +149,7 @@ xarxa_status sample_set_check(sample_set *self)
         TRY(sequences_check(self));
     else if (self->type == TYPE_F32 && self->inputs)
         TRY(values_check_finite(self->origin, "value", self->inputs, 0, self->count, size));
+    TRY(sample_set_check_weights(self));
     return sample_set_check_targets(self);
 }
 
@@ -222,6 +224,7 @@ void sample_set_free(sample_set *self)
         free(self->inputs);
         free(self->targets);
         free(self->lengths);
+        free(self->weights);
     }
     picture_files_free(self->files);
     free(self->numbers);

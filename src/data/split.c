@@ -154,7 +154,13 @@ xarxa_status data_split(xarxa_data *self, const xarxa_data_options *options, dat
         self->training.count = MIN(self->training.count, (size_t)options->limit);
 
     double fraction;
-    TRY(data_validation_share(&fraction, options, purpose == DATA_FOR_TRAINING && !has_test ? 0.2 : 0));
+    const bool is_trained_on = purpose == DATA_FOR_TRAINING;
+    TRY(data_validation_share(&fraction, options,
+                              is_trained_on && !has_test && options->folds == 0 ? 0.2 : 0));
+    if (is_trained_on && options->fold != 0) {
+        TRY(data_check_folds(self, options));
+        return data_hold_fold(self, options, fraction);
+    }
     return fraction > 0 && self->training.rows ? split_off(self, fraction, options->seed)
                                                : XARXA_OK;
 }
@@ -162,12 +168,16 @@ xarxa_status data_split(xarxa_data *self, const xarxa_data_options *options, dat
 xarxa_status data_finish(xarxa_data *self, const xarxa_data_options *options, data_purpose purpose)
 {
     TRY(check_sets(self, purpose));
+    if (purpose == DATA_FOR_TRAINING)
+        TRY(data_check_folds(self, options));
     if (!self->training.rows)
         TRY(data_split(self, options, purpose));
     double fraction;
-    if (self->test.count == 0 || purpose == DATA_FOR_PREDICTION ||
-        validates_on_fraction(options, &fraction))
+    if (purpose == DATA_FOR_PREDICTION)
         return XARXA_OK;
-    self->validation_is_test = !options->validation;
-    return take_all(&self->validation, &self->test);
+    if (self->test.count > 0 && !validates_on_fraction(options, &fraction)) {
+        self->validation_is_test = !options->validation;
+        TRY(take_all(&self->validation, &self->test));
+    }
+    return data_check_weights(self, options);
 }

@@ -105,23 +105,24 @@ typedef enum {
     X(WEIGHTS)                                                                                     \
     X(MASTER) /* what an optimiser updates when WEIGHTS is 16-bit, and then rounds into that */    \
     X(WEIGHT_GRADIENT)                                                                             \
-    X(VELOCITY)      /* SGD's momentum buffer, or Adam's first moment */                           \
-    X(SQUARES)       /* Adam's second moment */                                                    \
-    X(SQUARED_NORM)  /* of the whole gradient */                                                   \
-    X(INDICES)       /* the place in each window of its first greatest value */                    \
-    X(MOMENTS)       /* each channel's mean, and its biased variance */                            \
-    X(RUNNING)       /* their running averages */                                                  \
-    X(BACKUP)        /* RUNNING as it was before the step */                                       \
-    X(RESIDUAL)      /* what the epilogue adds */                                                  \
-    X(SAVED)         /* where the epilogue takes a derivative */                                   \
-    X(STEP)          /* a step_state */                                                            \
-    X(SCALER)        /* a loss_scaler */                                                           \
-    X(SCALING)       /* a scale and a shift for each channel of the data */                        \
-    X(FILL)          /* the pixel in a cutout, of the samples' type */                             \
-    X(TARGETS)       /* of all the samples */                                                      \
-    X(CLASS_WEIGHTS) /* for cross entropy */                                                       \
-    X(ORDER)         /* the row of the data at each position of the epoch */                       \
-    X(LOSSES)        /* the loss of the sample at each position of the epoch */                    \
+    X(VELOCITY)       /* SGD's momentum buffer, or Adam's first moment */                          \
+    X(SQUARES)        /* Adam's second moment */                                                   \
+    X(SQUARED_NORM)   /* of the whole gradient */                                                  \
+    X(INDICES)        /* the place in each window of its first greatest value */                   \
+    X(MOMENTS)        /* each channel's mean, and its biased variance */                           \
+    X(RUNNING)        /* their running averages */                                                 \
+    X(BACKUP)         /* RUNNING as it was before the step */                                      \
+    X(RESIDUAL)       /* what the epilogue adds */                                                 \
+    X(SAVED)          /* where the epilogue takes a derivative */                                  \
+    X(STEP)           /* a step_state */                                                           \
+    X(SCALER)         /* a loss_scaler */                                                          \
+    X(SCALING)        /* a scale and a shift for each channel of the data */                       \
+    X(FILL)           /* the pixel in a cutout, of the samples' type */                            \
+    X(TARGETS)        /* of all the samples */                                                     \
+    X(CLASS_WEIGHTS)  /* for cross entropy */                                                      \
+    X(SAMPLE_WEIGHTS) /* in the loss, at each position of the epoch */                             \
+    X(ORDER)          /* the row of the data at each position of the epoch */                      \
+    X(LOSSES)         /* the loss of the sample at each position of the epoch */                   \
     X(FIELDS)                                                                                      \
     X(ENCODING)                                                                                    \
     X(UNACTIVATED) /* what the epilogue gives an activation that does not rise; not pooled */      \

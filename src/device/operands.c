@@ -142,6 +142,7 @@ const op_definition op_definitions[OP_KIND_COUNT] = {
         HAS(TARGETS,         READ,           TARGETS,  I32_OR_F32),
         MAY(SCALING,         READ,           TWO_ROWS, F32),
         MAY(CLASS_WEIGHTS,   READ,           ROW,      F32),
+        MAY(SAMPLE_WEIGHTS,  READ,           EPOCH,    F32),
         HAS(ORDER,           READ,           EPOCH,    I32),
         HAS(STEP,            READ,           STEP,     U8),
         MAY(SCALER,          READ,           SCALER,   F32),

@@ -13,19 +13,20 @@ xarxa_status feed_balance_classes(feed *self)
                     "`class_weights` needs classes, an output for each, and `loss=ce`");
     const size_t classes = xarxa_model_class_count(model), stride = parameter_stride((int)classes);
     TRY(ALLOCATE(self->class_weights, stride));
-    size_t *counts, present = 0, total = 0;
+    double *counts, present = 0, total = 0;
     TRY(ALLOCATE(counts, classes));
     for (size_t i = 0; i < part->count; i++) {
         const int32_t *labels = feed_targets(self, part->rows[i]);
+        const double weight = sample_set_weight(part->samples, part->rows[i]);
         for (size_t place = 0; place < sample_set_places(part->samples); place++)
-            if (labels[place] >= 0) {
-                present += counts[labels[place]]++ == 0;
-                total++;
+            if (labels[place] >= 0 && weight > 0) {
+                present += counts[labels[place]] == 0;
+                counts[labels[place]] += weight;
+                total += weight;
             }
     }
     for (size_t i = 0; i < classes; i++)
-        self->class_weights[i] =
-            counts[i] ? (float)((double)total / (double)(present * counts[i])) : 1;
+        self->class_weights[i] = counts[i] > 0 ? (float)(total / (present * counts[i])) : 1;
     free(counts);
     return engine_allocate(self->engine, &self->data.class_weights, TYPE_F32, stride,
                            self->class_weights);
@@ -33,11 +34,15 @@ xarxa_status feed_balance_classes(feed *self)
 
 double feed_weight(const feed *self, size_t first, size_t end)
 {
-    if (!self->class_weights || self->weight_before)
+    /* A batch's own sample weights would cancel in its mean, and in a batch of one wholly. */
+    const double ratio = self->sample_weights ? self->weight_ratio : 1;
+    if (self->weight_before)
         return feed_loss_divisor(self, first, end);
+    if (!self->class_weights)
+        return ratio * (double)(end - first);
     const int32_t *labels = self->part->samples->targets;
     double sum = 0;
     for (size_t i = first; i < end; i++)
         sum += self->class_weights[labels[self->order[i]]];
-    return sum;
+    return ratio * sum;
 }

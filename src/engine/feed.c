@@ -53,6 +53,8 @@ void feed_close(feed *self)
     free(self->moved_target);
     free(self->staged);
     free(self->class_weights);
+    free(self->sample_weights);
+    free(self->sample_weight_before);
     field_tables_free(&self->fields);
     free(self->order);
     free(self->window_order);
@@ -69,8 +71,8 @@ xarxa_status feed_shuffle(feed *self, uint64_t seed, int epoch)
         self->order[i] =
             drawn_rows > 0 ? (uint32_t)random_below(key, i, drawn_rows) : self->part->rows[i];
     if (drawn_rows == 0)
-    random_shuffle(self->order, count,
-                   random_at(random_key(seed, STREAM_SHUFFLE), (uint64_t)epoch));
+        random_shuffle(self->order, count,
+                       random_at(random_key(seed, STREAM_SHUFFLE), (uint64_t)epoch));
     return feed_place_order(self);
 }
 

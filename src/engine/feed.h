@@ -17,6 +17,11 @@ typedef struct {
     size_t spoiled;       /* 1 + the first position whose loss was seen not to be finite, or 0 */
     float *class_weights; /* or NULL */
 
+    /* Of samples with weights, at each position of the epoch; otherwise zeros. They average 1. */
+    float *sample_weights;
+    double *sample_weight_before;
+    double weight_ratio; /* of the whole part's weight in the loss, with them and without */
+
     /* Samples that the host must make, or that are too many for the device, go to it a batch at a
      * time. */
     loader *loader;
@@ -118,6 +123,11 @@ xarxa_status feed_weigh_places(feed *self);
 
 /* What the losses of positions `first` to `end` are divided by, for their mean. */
 double feed_loss_divisor(const feed *self, size_t first, size_t end);
+
+/* ---- sample_weights.c ---- */
+
+/* Brings the samples' weights, if they have any, to the device in the epoch's order. */
+xarxa_status feed_weigh_samples(feed *self);
 
 /* ---- class_weights.c ---- */
 

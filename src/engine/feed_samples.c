@@ -116,6 +116,7 @@ xarxa_status feed_place_order(feed *self)
     const size_t count = self->part->count;
     TRY(engine_upload(self->engine, self->data.order, self->order, count));
     TRY(feed_weigh_places(self));
+    TRY(feed_weigh_samples(self));
     if (!self->window_order)
         return XARXA_OK;
     for (size_t i = 0; i < count; i++)
@@ -160,6 +161,9 @@ xarxa_status feed_reload(feed *self)
     if (feed_targets(self, 0) != targets)
         TRY(feed_place_targets(self));
     TRY(feed_weigh_places(self));
+    if (samples->weights && !self->sample_weights)
+        engine_drop_plans(self->engine);
+    TRY(feed_weigh_samples(self));
     if (self->engine->device->shares_host_memory)
         return XARXA_OK;
     if (!self->data.staged)

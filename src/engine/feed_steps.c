@@ -100,6 +100,8 @@ xarxa_status feed_weigh_places(feed *self)
 
 double feed_loss_divisor(const feed *self, size_t first, size_t end)
 {
+    if (self->sample_weight_before)
+        return self->sample_weight_before[end] - self->sample_weight_before[first];
     if (!self->weight_before)
         return (double)(end - first);
     return (self->weight_before[end] - self->weight_before[first]) /

@@ -27,14 +27,14 @@ static double value_at(const void *values, element_type type, size_t index)
 }
 
 static void add_distances(position_sums to, size_t first, const void *values, element_type type,
-                          size_t count)
+                          size_t count, double weight)
 {
     const double *restrict origins = to.origins + first;
     double *restrict sums = to.sums + first, *restrict squares = to.squares + first;
     for (size_t i = 0; i < count; i++) {
         const double distance = value_at(values, type, i) - origins[i];
-        sums[i] += distance;
-        squares[i] += distance * distance;
+        sums[i] += weight * distance;
+        squares[i] += weight * distance * distance;
     }
 }
 
@@ -50,7 +50,7 @@ static void sum_positions(position_sums to, const sample_table *table, const dat
                                  : (const float *)samples->targets + row * table->size;
         for (size_t i = 0; sample == 0 && i < table->size; i++)
             to.origins[i] = value_at(values, type, i);
-        add_distances(to, 0, values, type, table->size);
+        add_distances(to, 0, values, type, table->size, sample_set_weight(samples, row));
     }
 }
 
@@ -61,15 +61,16 @@ static void sum_fields(position_sums to, const sample_set *samples, const data_p
     const size_t fields = stored_fields(samples);
     for (size_t sample = 0; sample < part->count; sample++) {
         const float *values = stored_sample(samples, part->rows[sample]);
+        const double weight = sample_set_weight(samples, part->rows[sample]);
         for (size_t field = 0; field < fields; field++) {
             const size_t first = stored_bound(samples, field);
             if (!stored_is_category(samples, field)) {
                 to.origins[first] = sample == 0 ? values[field] : to.origins[first];
-                add_distances(to, first, values + field, TYPE_F32, 1);
+                add_distances(to, first, values + field, TYPE_F32, 1, weight);
             } else if (values[field] == MISSING_CATEGORY) {
-                to.squares[first]++;
+                to.squares[first] += weight;
             } else {
-                to.sums[first + (size_t)values[field]]++;
+                to.sums[first + (size_t)values[field]] += weight;
             }
         }
     }
@@ -84,12 +85,12 @@ static void sum_fields(position_sums to, const sample_set *samples, const data_p
     }
 }
 
-/* The same with a step for a sample, over those that exist or count. Returns their number. */
-static size_t sum_steps(position_sums to, const sample_table *table, const data_part *part)
+/* The same with a step for a sample, over those that exist or count. Returns their weight. */
+static double sum_steps(position_sums to, const sample_table *table, const data_part *part)
 {
     const sample_set *samples = table->samples;
     const element_type type = table->are_inputs ? samples->type : TYPE_F32;
-    size_t count = 0;
+    double count = 0;
     for (const uint32_t *row = part->rows; row < part->rows + part->count; row++) {
         const char *values =
             table->are_inputs ? stored_sample(samples, *row) : sample_set_numbers(samples, *row);
@@ -100,8 +101,8 @@ static size_t sum_steps(position_sums to, const sample_table *table, const data_
                 continue;
             for (size_t i = 0; count == 0 && i < table->size; i++)
                 to.origins[i] = value_at(values, type, i);
-            add_distances(to, 0, values, type, table->size);
-            count++;
+            add_distances(to, 0, values, type, table->size, sample_set_weight(samples, *row));
+            count += sample_set_weight(samples, *row);
         }
     }
     return count;
@@ -153,14 +154,14 @@ static xarxa_status measure(scaling *self, const sample_table *table, const data
     double *room;
     TRY(ALLOCATE(room, 3 * table->size + table->channels));
     const position_sums sums = {room, room + table->size, room + 2 * table->size};
-    size_t count = part->count;
+    double count = data_part_weight(part);
     if (table->are_inputs ? table->samples->lengths != NULL : table->samples->target_steps > 0)
         count = sum_steps(sums, table, part);
     else if (table->are_inputs && stored_fields(table->samples) < table->size)
         sum_fields(sums, table->samples, part);
     else
         sum_positions(sums, table, part);
-    merge_positions(self, table, sums, (double)MAX(count, 1), room + 3 * table->size);
+    merge_positions(self, table, sums, count > 0 ? count : 1, room + 3 * table->size);
     settle_constants(self, table->are_inputs);
     free(room);
     return XARXA_OK;
@@ -215,6 +216,7 @@ static xarxa_status standardize_pictures(scaling *self, shape input, const data_
     enum { MOST_BYTES = 32 << 20, LEAST_PICTURES = 64 };
     const size_t size = shape_size(part->samples->shape);
     sample_set chosen = *part->samples;
+    chosen.weights = NULL;
     data_part all = {&chosen, .count = MIN(part->count, MAX(MOST_BYTES / size, LEAST_PICTURES))};
     chosen.inputs = memory_allocate_aligned(all.count, size);
     xarxa_status status = chosen.inputs ? ALLOCATE(all.rows, all.count) : XARXA_ERROR_MEMORY;

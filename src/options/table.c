@@ -50,6 +50,9 @@ const option option_table[] = {
     {"force", NULL, OPTION_FLAG, {PLACE(train, force)},
      .help = "replace another run in that folder", IN(FOLDER)},
 
+    {"folds", "K", OPTION_COUNT, {PLACE(data, folds)},
+     .help = "train on all samples, and then measure that recipe on K folds", IN(FOLDS), KEPT},
+
     {"task", "classify|regress", OPTION_TEXT, {PLACE(data, task)},
      .help = "what the targets are", .choices = task_names, .rule = "guessed",
      IN(READING), KEPT},
@@ -63,6 +66,8 @@ const option option_table[] = {
      .help = "of a table: numbers that stand for categories", IN(READING), KEPT},
     {"numeric", "COLUMN[,...]", OPTION_TEXT, {PLACE(data, numeric)},
      .help = "of a table: quantities that look like identifiers", IN(READING), KEPT},
+    {"sample-weights", "COLUMN", OPTION_TEXT, {PLACE(data, sample_weights)},
+     .help = "of a table: how much each row counts", IN(READING), KEPT},
     {"window", "N", OPTION_COUNT, {PLACE(data, window)},
      .help = "forecast a series from its last N rows", IN(READING), KEPT},
     {"horizon", "N", OPTION_COUNT, {PLACE(data, horizon)},
@@ -178,6 +183,8 @@ const option option_table[] = {
     {"energy", NULL, OPTION_FLAG, {PLACE(train, energy)},
      .help = "read the machine's energy sensors", IN(ENERGY), KEPT},
 
+    {"keep", "COLUMN[,...]", OPTION_TEXT, {PLACE(data, keep)},
+     .help = "of a table: columns to copy into the output", IN(PREDICTING)},
     {"raw", NULL, OPTION_FLAG, {PLACE(predictor, raw)},
      .help = "give the last layer's values", IN(PREDICTING)},
     {"layer", "NAME", OPTION_TEXT, {PLACE(predictor, layer)},

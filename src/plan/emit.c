@@ -240,6 +240,7 @@ static void emit_loss(emitter *self)
     loss->tensors[SLOT_TARGETS] = data->targets;
     loss->tensors[SLOT_SCALING] = data->target_scaling;
     loss->tensors[SLOT_LOSSES] = data->losses;
+    loss->tensors[SLOT_SAMPLE_WEIGHTS] = data->sample_weights;
     loss->tensors[SLOT_OUTPUT] = last->pass.gradient;
     /* These two shape the training; validation measures the plain loss, as evaluation does. */
     if (plan_trains(self->request.goal)) {

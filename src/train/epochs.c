@@ -173,6 +173,8 @@ static xarxa_status save_results(loop *self, enum xarxa_stop stop, char **profil
     TRY(save_profile(run, profile_text));
     if (stop != XARXA_STOP_CANCELLED) /* whoever stops a run wants it to end now */
         facts_add_sample(&self->facts);
+    if (stop != XARXA_STOP_CANCELLED)
+        facts_add_importance(&self->facts);
     xarxa_progress progress = loop_describe(self, XARXA_EVENT_FINISH);
     progress.stop = stop;
     return facts_write(&self->facts, &progress);

@@ -2,6 +2,7 @@
 #include "train/evaluate.h"
 
 #include "base/traps.h"
+#include "train/ranking.h"
 
 #include <math.h>
 #include <string.h>
@@ -54,13 +55,17 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
     TRY(allocate_batch(self, classes));
     const bool has_steps = part->samples->target_steps > 0;
     self->kept = classes > 0 ? 1 : MIN(outputs, MAX_KEPT_TARGETS);
-    self->values = part->count * (1 + self->kept + has_steps);
+    ranking_choose_samples(self);
+    self->values = part->count * (1 + self->kept + has_steps) + self->ranked * outputs;
     TRY(ALLOCATE(self->losses, self->values));
     self->predictions = self->losses + part->count;
     self->shown = has_steps ? self->predictions + part->count * self->kept : NULL;
+    self->scores = self->losses + self->values - self->ranked * outputs;
     self->result.samples = part->count;
-    self->result.places =
-        (size_t)llround(feed_loss_divisor(&self->feed, 0, part->count) * (double)places_of(self));
+    self->result.places = part->samples->weights
+                              ? part->count
+                              : (size_t)llround(feed_loss_divisor(&self->feed, 0, part->count) *
+                                                (double)places_of(self));
     self->result.classes = classes;
     self->result.baseline_rmse = data_part_baseline_rmse(part);
     if (classes == 0)
@@ -83,7 +88,14 @@ void evaluator_close(evaluator *self)
     free(self->errors);
     free(self->result.per_class);
     free(self->result.confusion);
+    free(self->result.each_auc);
+    free(self->result.per_target);
     *self = (evaluator){0};
+}
+
+static double weight_at(const evaluator *self, size_t position)
+{
+    return self->feed.sample_weights ? self->feed.sample_weights[position] : 1;
 }
 
 /* As the loss's CHOICES. */
@@ -129,8 +141,8 @@ static void score_classes(evaluator *self, size_t sample, size_t position)
             continue;
         const size_t label = (size_t)labels[place];
         const choice made = choose(self, sample * places + place, label);
-        self->result.accuracy += made.predicted == label;
-        self->result.top5_accuracy += made.above_label < 5;
+        self->result.accuracy += weight_at(self, position) * (made.predicted == label);
+        self->result.top5_accuracy += weight_at(self, position) * (made.above_label < 5);
         if (self->shown)
             count_class(&self->result, label, made.predicted);
         if (has_mistake)
@@ -144,7 +156,7 @@ static void score_classes(evaluator *self, size_t sample, size_t position)
 
 /* All is reckoned less the targets' offsets, as they are stored. */
 static void count_errors(const evaluator *self, const float *outputs, const float *targets,
-                         float *kept)
+                         float *kept, double weight)
 {
     const xarxa_model *model = self->feed.engine->model;
     const sample_set *samples = self->feed.part->samples;
@@ -157,10 +169,13 @@ static void count_errors(const evaluator *self, const float *outputs, const floa
         const double error = predicted - targets[i], distance = targets[i] - errors[i].mean;
         if (i < MAX_KEPT_TARGETS)
             kept[i] = (float)predicted;
-        errors[i].absolute += fabs(error);
-        errors[i].squared += error * error;
-        errors[i].mean += distance / ++errors[i].count;
-        errors[i].spread += distance * (targets[i] - errors[i].mean);
+        if (weight == 0)
+            continue;
+        errors[i].absolute += weight * fabs(error);
+        errors[i].squared += weight * error * error;
+        errors[i].count += weight;
+        errors[i].mean += distance / (errors[i].count / weight);
+        errors[i].spread += weight * distance * (targets[i] - errors[i].mean);
     }
 }
 
@@ -172,7 +187,8 @@ static void score_numbers(evaluator *self, size_t sample, size_t position)
         if (isnan(targets[place * outputs]))
             continue;
         count_errors(self, self->outputs + (sample * places + place) * outputs,
-                     targets + place * outputs, self->predictions + position * self->kept);
+                     targets + place * outputs, self->predictions + position * self->kept,
+                     weight_at(self, position));
         if (self->shown)
             self->shown[position] = (float)place;
     }
@@ -195,7 +211,10 @@ static void clear(evaluator *self, size_t outputs)
 static void summarize(evaluator *self, size_t outputs)
 {
     xarxa_evaluation *result = &self->result;
-    const double places = (double)result->places, values = places * (double)outputs;
+    const double places = self->feed.sample_weights
+                              ? feed_loss_divisor(&self->feed, 0, result->samples)
+                              : (double)result->places;
+    const double values = places * (double)outputs;
     result->loss /= feed_loss_divisor(&self->feed, 0, result->samples);
     result->accuracy = self->errors ? NAN : result->accuracy / places;
     result->top5_accuracy = self->errors ? NAN : result->top5_accuracy / places;
@@ -221,6 +240,7 @@ static xarxa_status run_batch(evaluator *self, span batch)
         if (self->shown)
             self->shown[batch.first + i] = -1;
         (self->errors ? score_numbers : score_classes)(self, i, batch.first + i);
+        ranking_take(self, i, batch.first + i);
     }
     return XARXA_OK;
 }
@@ -290,20 +310,39 @@ xarxa_status evaluator_run(evaluator *self, cluster *cluster)
     return self->errors ? XARXA_OK : count_classes(self, cluster);
 }
 
+static xarxa_status list_targets(xarxa_evaluation *result, const evaluator *self)
+{
+    if (!self->errors)
+        return XARXA_OK;
+    result->targets = model_outputs(self->feed.engine->model);
+    TRY(ALLOCATE(result->per_target, result->targets));
+    for (size_t i = 0; i < result->targets; i++) {
+        const struct target_errors *errors = &self->errors[i];
+        result->per_target[i] = (xarxa_target_errors){
+            sqrt(errors->squared / errors->count), errors->absolute / errors->count,
+            errors->spread > 0 ? 1 - errors->squared / errors->spread : NAN};
+    }
+    return XARXA_OK;
+}
+
 xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *model,
                             const xarxa_data *data, const xarxa_device_options *device)
 {
     HOLD_TRAPS();
     *evaluation = NULL;
     call_notes_start();
-    const data_part *part = data->validation.count > 0 ? &data->validation : &data->training;
+    const data_part *part = data_measured_part(data);
     engine engine = {0};
-    evaluator evaluator = {0};
+    evaluator evaluator = {.ranks = RANK_ALL};
     xarxa_status status = engine_open(&engine, model, device, false);
     if (status == XARXA_OK)
         status = evaluator_open(&evaluator, &engine, part, 8);
     if (status == XARXA_OK)
         status = evaluator_run(&evaluator, &(cluster){.ranks = 1});
+    if (status == XARXA_OK)
+        status = list_targets(&evaluator.result, &evaluator);
+    if (status == XARXA_OK)
+        status = ranking_measure(&evaluator.result, &evaluator);
     if (status == XARXA_OK)
         status = ALLOCATE(*evaluation, 1);
     if (status == XARXA_OK) {
@@ -321,5 +360,7 @@ void xarxa_evaluation_free(xarxa_evaluation *evaluation)
         return;
     free(evaluation->per_class);
     free(evaluation->confusion);
+    free(evaluation->each_auc);
+    free(evaluation->per_target);
     free(evaluation);
 }

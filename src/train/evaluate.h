@@ -20,6 +20,12 @@ typedef struct {
      * allocation of `losses`, which has `values` floats. */
     float *losses, *predictions, *shown;
     size_t kept, values;
+
+    /* The outputs of `ranked` samples lie there too: see ranking.h. `ranks` is set before opening.
+     */
+    enum { RANK_NONE, RANK_SOME, RANK_ALL } ranks;
+    size_t ranked;
+    float *scores;
 } evaluator;
 
 /* `batch` is one that is known to fit; a larger is used where samples are small. */

@@ -82,6 +82,11 @@ static xarxa_status add_setting(json_t *facts, const run *run)
         TRY(json_put(facts, "commands", json_array()));
     if (run->recipe.options.command)
         TRY(json_push(json_object_get(facts, "commands"), json_text(run->recipe.options.command)));
+    if (run->fold_plan)
+        TRY(json_put(facts, "fold_plan", json_copy(run->fold_plan)));
+    if (json_is_object(json_object_get(facts, "fold_plan")) &&
+        data->source) /* which may have moved */
+        TRY(json_put(json_object_get(facts, "fold_plan"), "data", json_incref(data->source)));
     return add_network(facts, run->model->network);
 }
 
@@ -136,6 +141,7 @@ xarxa_status facts_open(run_facts *self, const run *run, energy_meter *meter)
     TRY(report_read_facts(&self->facts, run->folder.place));
     json_object_del(self->facts, "error");
     json_object_del(self->facts, "sample");
+    json_object_del(self->facts, "importance");
     /* The facts may be of a later epoch than the checkpoint. */
     const json_t *validation = json_object_get(self->facts, "validation");
     if (json_integer_value(json_object_get(validation, "epoch")) != shown_epoch(run))

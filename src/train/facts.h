@@ -46,6 +46,16 @@ void facts_write_failure(run_facts *self, const xarxa_progress *progress);
  * the facts without it. */
 void facts_add_sample(run_facts *self);
 
+/* ---- facts_importance.c ---- */
+
+/* Likewise, the importance of a table's columns, where that costs little beside the run. */
+void facts_add_importance(run_facts *self);
+
+/* ---- facts_curves.c ---- */
+
+/* Adds the ROC and calibration curves of a pass to its facts, if it has probabilities. */
+xarxa_status facts_add_curves(json_t *facts, const validation_pass *pass, const run *run);
+
 /* ---- facts_validation.c ---- */
 
 /* Copies the validator's latest pass over `self`, which starts zeroed. */

@@ -173,6 +173,7 @@ xarxa_status facts_validation(json_t **facts, const validation_pass *pass, const
                        "r2", json_figure(run->cluster.ranks == 1 ? result->r2 : NAN));
     if (pass->shown)
         TRY(json_put(*facts, "places", json_integer((json_int_t)result->places)));
+    TRY(facts_add_curves(*facts, pass, run));
     if (result->classes == 0)
         return add_targets(*facts, pass, run);
     TRY(add_classes(*facts, result));

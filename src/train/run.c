@@ -33,6 +33,7 @@ xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data)
     TRY(loss_scale_read(&self->trainer, &self->state.loss_scale));
     TRY(ALLOCATE_ALIGNED(self->fetched, model->network->total_size));
     if (data->validation.count > 0) {
+        self->validator.ranks = RANK_SOME;
         TRY(evaluator_open(&self->validator, &self->trainer.engine, &data->validation,
                            self->trainer.block));
         TRY(ALLOCATE_ALIGNED(self->best, model->network->total_size));
@@ -101,14 +102,20 @@ static xarxa_status start(run *self, xarxa_model *model, const xarxa_data *data,
     return run_to_end(self);
 }
 
-xarxa_status xarxa_train(xarxa_model *model, const xarxa_data *data,
-                         const xarxa_train_options *options)
+xarxa_status run_train(xarxa_model *model, const xarxa_data *data,
+                       const xarxa_train_options *options, json_t *fold_plan)
 {
-    HOLD_TRAPS();
-    run state = {0};
+    run state = {.fold_plan = fold_plan};
     const xarxa_status status = start(&state, model, data, options);
     if (status != XARXA_OK && state.folder.is_replacing)
         error_append(". The earlier run is kept, in %s", state.folder.path);
     run_close(&state);
     return status;
+}
+
+xarxa_status xarxa_train(xarxa_model *model, const xarxa_data *data,
+                         const xarxa_train_options *options)
+{
+    HOLD_TRAPS();
+    return run_train(model, data, options, NULL);
 }

@@ -51,6 +51,7 @@ typedef struct {
     bool best_is_saved;
     bool is_resumed;
     bool stores_frozen; /* its checkpoints repeat the frozen layers, as release 0.1 began them */
+    json_t *fold_plan;  /* for the facts of a new run that folds are to follow; not owned */
     profile *profile;
 } run;
 
@@ -58,6 +59,10 @@ typedef struct {
  * open, but this is not collective. */
 xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data);
 void run_close(run *self);
+
+/* As xarxa_train(). `fold_plan` may be NULL. */
+xarxa_status run_train(xarxa_model *model, const xarxa_data *data,
+                       const xarxa_train_options *options, json_t *fold_plan);
 
 /* Goes on only if every rank's `opening` went well, and all have opened the same run. */
 xarxa_status run_join(run *self, xarxa_status opening);

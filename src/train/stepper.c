@@ -129,6 +129,7 @@ static xarxa_status view_batch(sample_set *view, const xarxa_arrays *given, size
         .task = arrays.labels ? TASK_CLASSIFY : TASK_REGRESS,
         .outputs = arrays.outputs,
         .targets = arrays.labels ? (void *)arrays.labels : (void *)arrays.targets,
+        .weights = (float *)arrays.sample_weights,
     };
     return sample_set_check(view);
 }
@@ -189,6 +190,21 @@ static void copy_batch(sample_set *own, const sample_set *view)
     }
 }
 
+/* Over their mean, so that the room which the batch leaves empty can have ones. */
+static xarxa_status copy_weights(sample_set *own, const sample_set *view)
+{
+    if (!view->weights && !own->weights)
+        return XARXA_OK;
+    if (!own->weights)
+        TRY(ALLOCATE(own->weights, own->count));
+    double mean = 0;
+    for (size_t i = 0; i < view->count; i++)
+        mean += sample_set_weight(view, i) / (double)view->count;
+    for (size_t i = 0; i < own->count; i++)
+        own->weights[i] = i < view->count ? (float)(sample_set_weight(view, i) / mean) : 1;
+    return XARXA_OK;
+}
+
 static xarxa_status diverged(const xarxa_trainer *self, const char *what)
 {
     return FAIL(XARXA_ERROR_DIVERGED,
@@ -234,6 +250,7 @@ xarxa_status xarxa_trainer_step_at(xarxa_trainer *trainer, double *loss, const x
         TRY(sequence_batch_take(&trainer->batch.samples, &view, trainer->model));
     else
         copy_batch(&trainer->batch.samples, &view);
+    TRY(copy_weights(&trainer->batch.samples, &view));
     trainer->model->task_is_guess = false;
     TRY(feed_check_range(&trainer->trainer.feed, view.count));
     TRY(feed_reload(&trainer->trainer.feed));

@@ -3,6 +3,7 @@
 import pytest
 from cluster_jobs import distance
 
+from support.jobs import CLASSES, TINY, make_rows, write_rows
 from support.samples import MANY_CATEGORIES, write_many_categories
 
 
@@ -13,3 +14,15 @@ def test_ranks_match_one_process(mpi, tmp_path, options):
     mpi.xarxa("train", *recipe, "--out", tmp_path / "one")
     mpi.train(3, *recipe, "--out", tmp_path / "many")
     assert distance(tmp_path / "many", tmp_path / "one") < 1e-5  # the order of sums differs
+
+
+def test_ranks_weigh_samples_and_cross_validate_as_one_process_does(mpi, tmp_path):
+    recipe = ["--data", write_rows(tmp_path / "a.csv", make_rows()), *CLASSES, *TINY, "--epochs", 2]
+    recipe += ["--sample-weights", "w", "--class-weights", "balanced", "--optimizer", "sgd"]
+    recipe += ["--batch", 16, "--folds", 2, "--val", 0.3]
+    one = mpi.xarxa.json("train", *recipe, "--out", tmp_path / "one")
+    many = mpi.train(3, *recipe, "--out", tmp_path / "many")
+    assert distance(tmp_path / "many", tmp_path / "one") < 1e-5  # the order of sums differs
+    for key in "train_loss", "val_loss", "val_accuracy":
+        assert many[key] == pytest.approx(one[key], rel=1e-5)
+    assert many["folds"]["mean"] == pytest.approx(one["folds"]["mean"], rel=1e-5)

@@ -52,6 +52,8 @@ static const opening table_openings[] = {
                                     .decimal = "comma", .missing = "-9,b"}},
     {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "-1", .header = "no",
                                     .encoding = "shift_jis", .exact_categories = true}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "y", .sample_weights = "x", .folds = 2, .fold = 1}},
+    {DATA_FOR_PREDICTION, .options = {XARXA_DATA_DEFAULTS, .keep = "-1,1"}},
 };
 
 static const opening *take_array_opening(fuzz_input *input)
@@ -87,6 +89,9 @@ static void check_data(const xarxa_data *data)
     REQUIRE(data->training.count > 0);
     check_part(&data->training, &data->schema);
     check_part(&data->validation, &data->schema);
+    check_part(&data->fold, &data->schema);
+    for (size_t i = 0; i < data->training.count * xarxa_data_kept_count(data); i++)
+        REQUIRE(text_is_utf8(xarxa_data_kept_cell(data, i % data->training.count, i / data->training.count)));
     (void)data_fingerprint(data);
     json_t *facts = NULL;
     if (data->schema.outputs <= MOST_DESCRIBED)

@@ -153,6 +153,8 @@ def table(_):
     yield b"\0" + b"x|y\r\n$1,200.50|caf\xe9\r\n?|tea\r\n-3|caf\xe9\r\n4|tea\r\n"
     yield b"\10" + b"x;k;y\nkg;;m\n1,5;a;1\n-9,0;b;2\n2;c;2\nTotal;;5\n3;1.0;1\n4;d;2\n5;a;1\n"
     yield b"\11" + parts(b"1,a,p\n2,A,q\n3,a,p\n4,7,q\n", b",\n5,7.0\n")
+    yield b"\12" + parts(b"k,x,y\n" + b"a,1,2.5\nb,0,1\na,2,\nc,3,4\n" * 3, b"a\nb\n")
+    yield b'\13id,x,note\n007, 1 ," a ""b"" "\n,,\n8,2,\n'
     yield b"\0%\n@relation r\n@attribute k {a,'b c'}\n@attribute y real\n@data\na,1\n'b c',2\na,3\n"
     yield b"\0file y\n# c\n" + b"a b.pgm  old dog\na b.pgm cat\n" * 2
     yield b"\3" + b",path,x,y\n" + b'0,"a b.pgm",0,1\n1,a b.pgm,1,1\n' * 2

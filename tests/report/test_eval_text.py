@@ -11,7 +11,8 @@ def test_r2_is_left_out_where_the_targets_do_not_vary(xarxa, tmp_path):
     assert f"R²        {r2:.4f}\n" in xarxa("eval", run, "--data", data).stdout
     np.savez(tmp_path / "flat.npz", x_train=np.eye(4), y_train=np.full((4, 2), 2.5))
     lines = xarxa("eval", run, "--data", tmp_path / "flat.npz").stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["samples", "loss", "RMSE", "MAE"]
+    assert [line.split()[0] for line in lines[:4]] == ["samples", "loss", "RMSE", "MAE"]
+    assert (lines[4], lines[5].split()) == ("", ["target", "RMSE", "MAE"])
 
 
 def test_a_huge_negative_r2_is_short(xarxa, tmp_path):

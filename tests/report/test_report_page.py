@@ -64,6 +64,7 @@ def test_with_patience_the_confusion_is_the_kept_models(xarxa, pictures, tmp_pat
 
 def test_a_classifiers_page_has_its_curves_and_no_script_error(browse, pictures):
     page = browse(pictures[0] / "run" / "report.html").check()
+    assert (len(page.curves.pop("ROC")), len(page.curves.pop("Calibration"))) == (4, 1)
     assert page.curves == {"Loss": [4, 4], "Validation accuracy": [4]}
     assert page.elements.count("canvas") == 18
     assert {"Confusion", "Network", "Time by layer"} <= set(page.texts)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-const char *const role_names[] = {"input", "target", "order", "unused", NULL};
+const char *const role_names[] = {"input", "target", "order", "unused", "weight", NULL};
 const char *const kind_names[] = {"number", "category", "date", "unknown", NULL};
 
 /* What a target is taken to be called when `target` is not given. */
@@ -147,9 +147,8 @@ void table_list_columns(const table *self, const char *wanted)
     suggestion_offer(&nearest);
 }
 
-/* By name, or else by place: from 1, or from -1 at the end. */
-static xarxa_status find_column(column **found, const table *self, const column_index *index,
-                                const char *item, const char *option)
+xarxa_status table_find_column(column **found, const table *self, const column_index *index,
+                               const char *item, const char *option)
 {
     size_t place = column_index_find(index, item);
     long long number;
@@ -179,7 +178,7 @@ static xarxa_status apply_list(table *self, const column_index *index, const cha
     const bool is_one_name = list && column_index_find(index, list) != NOT_IN_FILE;
     for (const char *rest = list; (rest = list_next_item(rest, &item));) {
         column *found;
-        TRY(find_column(&found, self, index, is_one_name ? list : item.text, option));
+        TRY(table_find_column(&found, self, index, is_one_name ? list : item.text, option));
         if (role == ROLE_UNUSED && found->role == ROLE_TARGET)
             return FAIL(XARXA_ERROR_USAGE, "column '%s' is in both `target` and `ignore`",
                         found->name);
@@ -208,7 +207,8 @@ static xarxa_status assign(table *self, const column_index *index)
         return XARXA_OK;
     TRY(apply_list(self, index, options->ignore, "`ignore`", ROLE_UNUSED, KIND_UNKNOWN));
     TRY(apply_list(self, index, options->categorical, "`categorical`", ROLE_INPUT, KIND_CATEGORY));
-    return apply_list(self, index, options->numeric, "`numeric`", ROLE_INPUT, KIND_NUMBER);
+    TRY(apply_list(self, index, options->numeric, "`numeric`", ROLE_INPUT, KIND_NUMBER));
+    return table_assign_weights(self, index);
 }
 
 xarxa_status table_assign_roles(table *self)

@@ -85,6 +85,8 @@ static xarxa_status summarize(text_builder *text, const table *table, const colu
 {
     if (self == table->list.paths)
         return text_append(text, "the pictures");
+    if (self->role == ROLE_WEIGHT)
+        return text_append(text, "how much each row counts");
     if (self->role == ROLE_UNUSED)
         return text_append(text, "left out: %s", message_spell(self->reason).text);
     TRY(self->role == ROLE_TARGET ? summarize_target(text, table, self)

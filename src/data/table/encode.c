@@ -127,16 +127,16 @@ static xarxa_status learn_offsets(table *self)
     return status;
 }
 
-static void add_to_fill(column *self, const double *slots)
+static void add_to_fill(column *self, const double *slots, double weight)
 {
     if (self->kind == KIND_CATEGORY) {
-        self->fill[(size_t)slots[0]]++;
+        self->fill[(size_t)slots[0]] += weight;
         return;
     }
     float fields[DATE_INPUTS + TIME_INPUTS] = {0};
     column_encode(self, slots, fields);
     for (size_t i = 0; i < column_input_count(self); i++)
-        self->fill[i] += fields[i];
+        self->fill[i] += weight * fields[i];
 }
 
 static xarxa_status learn_fills(table *self)
@@ -144,20 +144,23 @@ static xarxa_status learn_fills(table *self)
     for (column *each = self->columns; each < self->columns + self->count; each++)
         if (column_is_input(self, each))
             TRY(ALLOCATE(each->fill, column_input_count(each)));
-    size_t *filled;
+    const data_part *part = &self->data->training;
+    double *filled;
     TRY(ALLOCATE(filled, self->count));
     for (size_t index = 0, count = training_row_count(self); index < count; index++) {
         const double *row = training_row(self, index);
+        const double weight =
+            self->window > 0 ? 1 : sample_set_weight(part->samples, part->rows[index]);
         for (size_t i = 0; i < self->count; i++)
             if (self->columns[i].fill && !isnan(row[self->columns[i].slot])) {
-                add_to_fill(&self->columns[i], row + self->columns[i].slot);
-                filled[i]++;
+                add_to_fill(&self->columns[i], row + self->columns[i].slot, weight);
+                filled[i] += weight;
             }
     }
     for (size_t i = 0; i < self->count; i++) {
         column *each = &self->columns[i];
         for (size_t j = 0; filled[i] > 0 && j < column_input_count(each); j++)
-            each->fill[j] = each->fill[j] / (double)filled[i] + (j == 0 ? each->offset : 0);
+            each->fill[j] = each->fill[j] / filled[i] + (j == 0 ? each->offset : 0);
     }
     free(filled);
     return XARXA_OK;

@@ -47,7 +47,7 @@ static const char *cell_end(const char *text, char delimiter)
 
 static xarxa_status add_cell(record_reader *self, const char *text, const char *end)
 {
-    while (blank_before(text, end))
+    while (!self->keeps_blanks && blank_before(text, end))
         end -= blank_before(text, end);
     self->is_past_limit = end - text > MAX_CELL_BYTES || self->cells.count == MAX_COLUMNS;
     if (self->is_past_limit)
@@ -90,7 +90,8 @@ static xarxa_status add_quoted_cell(record_reader *self, const char **text)
                     self->is_past_limit ? "within the limit of 1 MiB" : "at its end");
     }
     /* A quoted word that only begins the cell stays as it is. */
-    TRY(is_closed ? add_cell(self, skip_blanks(*text + 1, 0), end) : add_cell(self, *text, after));
+    TRY(is_closed ? add_cell(self, self->keeps_blanks ? *text + 1 : skip_blanks(*text + 1, 0), end)
+                  : add_cell(self, *text, after));
     if (is_closed)
         unescape(&self->cells);
     self->next.line += lines;
@@ -159,6 +160,7 @@ static xarxa_status split_record(record_reader *self, const char **end)
     const char delimiter = self->delimiter;
     const char *text = *end;
     for (;; text++) {
+        const char *padded = text;
         text = skip_blanks(text, delimiter);
         if (delimiter == ' ' && ends_line(*text))
             break;
@@ -168,7 +170,7 @@ static xarxa_status split_record(record_reader *self, const char **end)
         } else if (*text == '\'' && self->is_arff) {
             TRY(add_single_quoted_cell(self, &text));
         } else {
-            const char *start = text;
+            const char *start = self->keeps_blanks && delimiter != ' ' ? padded : text;
             text = cell_end(text, delimiter);
             TRY(add_cell(self, start, text));
         }

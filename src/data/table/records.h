@@ -44,6 +44,7 @@ typedef struct {
     char delimiter; /* a space stands for any run of blanks, and 0 for none */
     text_place next;
     bool is_arff;               /* which has single quotes too, and comments after % */
+    bool keeps_blanks;          /* around the cells' text */
     const char *empty_rows_end; /* rows of empty cells count before this place; NULL for none */
 
     /* The latest record. */

@@ -26,7 +26,7 @@ static xarxa_status refuse_cell(const table *table, const column *self, const ch
     error_append("; correct it or empty it");
     if (!strchr(cell, ',') && !cell_is_date(cell))
         error_append(", or list it in `missing`");
-    if (!table->is_saved && !table->is_plain)
+    if (!table->is_saved && !table->is_plain && self->role != ROLE_WEIGHT)
         error_append(", or name the column in `categorical` or `ignore`");
     return XARXA_ERROR_INPUT;
 }
@@ -104,11 +104,14 @@ xarxa_status table_read_rows(table *self)
                 TRY(column_number_known_words(self, each));
         }
     TRY(expect_rows(self));
+    const column *weights = table_weight_column(self);
     self->passed = (passed_lines){0};
     for (self->reader.next = self->layout.body;; self->rows++) {
         TRY(table_next_row(self));
         if (self->reader.used_count == 0)
             break;
+        if (self->kept)
+            TRY(table_keep_row(self));
         if (self->list.paths)
             TRY(list_read_path(self));
         TRY(RESERVE(self->values, self->values_capacity, (self->rows + 1) * self->slots + 1));
@@ -116,6 +119,8 @@ xarxa_status table_read_rows(table *self)
         for (column *each = self->columns; each < self->columns + self->count; each++)
             if (column_is_read(each))
                 TRY(read_cell(self, each, row + each->slot));
+        if (weights)
+            TRY(table_check_weight(self, weights, row));
         if (table_answers_rows(self) && is_all_missing(row, self->slots))
             count_line(&self->passed.empty, self->reader.start.line);
     }

@@ -75,6 +75,7 @@ static xarxa_status load_column(column *self, const table *table, const json_t *
     TRY(text_copy(&self->name, name));
     if (!column_load_dates(self, object) ||
         (self->kind == KIND_UNKNOWN && self->role != ROLE_UNUSED) ||
+        (self->role == ROLE_WEIGHT && self->kind != KIND_NUMBER) ||
         (self->role == ROLE_ORDER && self->kind != KIND_DATE))
         return refuse_saved();
     if (!column_is_input(table, self))
@@ -115,15 +116,17 @@ static xarxa_status match_names(const table *self, column *wanted, size_t count)
     return status;
 }
 
-/* The file has all of the model's columns, or all but the targets, or just those that it needs. */
+/* The file has all of the model's columns, or all but the targets, or all but those and the
+ * weights, or just those that it needs. */
 static xarxa_status match_places(const table *self, column *wanted, size_t count)
 {
     size_t needed = 0;
-    for (int attempt = 0; attempt < 3; attempt++) {
+    for (int attempt = 0; attempt < 4; attempt++) {
         needed = 0;
         for (column *each = wanted; each < wanted + count; each++) {
             const bool is_there = is_needed(self, each) || attempt == 0 ||
-                                  (attempt == 1 && each->role != ROLE_TARGET);
+                                  (attempt < 3 && each->role != ROLE_TARGET &&
+                                   (attempt == 1 || each->role != ROLE_WEIGHT));
             each->cell = is_there ? needed++ : NOT_IN_FILE;
         }
         if (needed == self->count)
@@ -180,12 +183,14 @@ static xarxa_status check_targets(table *self, const column *wanted, size_t coun
 
 xarxa_status table_adopt(table *self, const json_t *saved)
 {
-    const size_t count = json_array_size(json_object_get(saved, "columns"));
+    size_t count = json_array_size(json_object_get(saved, "columns"));
     column *wanted;
-    TRY(ALLOCATE(wanted, count));
+    TRY(ALLOCATE(wanted, count + 1));
     xarxa_status status = load_columns(self, wanted, saved);
     if (status == XARXA_OK)
         status = check_targets(self, wanted, count);
+    if (status == XARXA_OK)
+        status = table_adopt_weights(self, wanted, &count);
     columns_free(self->columns, self->count);
     self->columns = wanted;
     self->count = count;

@@ -103,6 +103,21 @@ static xarxa_status make_rows(const table *self, size_t count, size_t width)
     return ALLOCATE_ALIGNED(rows->values, count * width);
 }
 
+static xarxa_status name_fields(const table *self)
+{
+    json_t *list = self->data->column_fields = json_array();
+    TRY(json_check(list != NULL));
+    size_t first = 0;
+    for (const column *each = self->columns; each < self->columns + self->count; each++) {
+        if (each->fill)
+            TRY(json_push(list,
+                          json_pack("{so sI sI}", "name", json_text(each->name), "first",
+                                    (json_int_t)first, "count", (json_int_t)field_count(each))));
+        first += field_count(each);
+    }
+    return XARXA_OK;
+}
+
 xarxa_status table_store_inputs(const table *self)
 {
     sample_set *samples = &self->data->samples;
@@ -125,6 +140,7 @@ xarxa_status table_store_inputs(const table *self)
     for (size_t i = 0; i < count; i++, fields += width)
         store_row(self, is_series ? i : samples->numbers[i], fields,
                   is_series && i > 0 ? fields - width : NULL);
+    TRY(name_fields(self));
     return describe_inputs(self, inputs > width);
 }
 

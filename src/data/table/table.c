@@ -1,6 +1,7 @@
 /* The reader of tables and series. table.h lists its steps. */
 #include "data/table/table.h"
 
+#include "data/kept.h"
 #include "data/table/list.h"
 
 static bool recognizes(const read_request *request)
@@ -28,6 +29,7 @@ static xarxa_status read_columns(table *self, const json_t *saved)
     if (!saved)
         TRY(list_tidy_text(self));
     TRY(table_name_columns(self, saved));
+    TRY(table_choose_kept(self));
     TRY(saved ? table_adopt(self, saved) : list_assign_roles(self));
     table_start_lines(self);
     /* The survey may find the target of a series. */
@@ -46,6 +48,8 @@ static void table_free(table *self)
 {
     columns_free(self->columns, self->count);
     record_reader_free(&self->reader);
+    record_reader_free(&self->verbatim);
+    kept_cells_free(self->kept);
     layout_free(&self->layout);
     free(self->text.bytes);
     free(self->values);
@@ -94,13 +98,17 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
         TRY(text_file_read_as(&self->text, request->path, &self->encoding));
     }
     TRY(read_columns(self, saved));
+    data->kept = self->kept;
+    self->kept = NULL;
     TRY(table_order_rows(self));
     TRY(table_make_targets(self));
     if (self->list.paths) {
         TRY(list_make_samples(self));
+        TRY(table_make_weights(self));
         return table_describe(self);
     }
     TRY(list_note_unfound(self));
+    TRY(table_make_weights(self));
     TRY(data_split(data, options, request->purpose));
     TRY(table_make_inputs(self));
     TRY(table_name_number_inputs(self));

@@ -22,7 +22,7 @@
 #include "data/table/dates.h"
 #include "data/table/layout.h"
 
-typedef enum { ROLE_INPUT, ROLE_TARGET, ROLE_ORDER, ROLE_UNUSED } column_role;
+typedef enum { ROLE_INPUT, ROLE_TARGET, ROLE_ORDER, ROLE_UNUSED, ROLE_WEIGHT } column_role;
 typedef enum { KIND_NUMBER, KIND_CATEGORY, KIND_DATE, KIND_UNKNOWN } column_kind;
 extern const char *const role_names[], *const kind_names[];
 
@@ -124,6 +124,8 @@ typedef struct {
     record_reader reader;
     table_dialect *dialect;
     picture_list list;
+    kept_cells *kept;       /* or NULL */
+    record_reader verbatim; /* for those */
     text_encoding encoding; /* the dialect's, with what reading found */
     passed_lines passed;
     totals_verdict totals[TOTALS_LABELS];
@@ -207,6 +209,10 @@ typedef struct {
 xarxa_status column_index_build(column_index *self, const table *table);
 size_t column_index_find(const column_index *self, const char *name);
 void column_index_free(column_index *self);
+
+/* By name, or else by place: from 1, or from -1 at the end. `option` is named in the error. */
+xarxa_status table_find_column(column **found, const table *self, const column_index *index,
+                               const char *item, const char *option);
 
 /* Appends the columns' names to the error message, or the one that `wanted` may have meant. */
 void table_list_columns(const table *self, const char *wanted);
@@ -318,6 +324,27 @@ xarxa_status table_store_targets(const table *self);
 /* ---- number_inputs.c ---- */
 
 xarxa_status table_name_number_inputs(const table *self);
+
+/* ---- weight_column.c ---- */
+
+/* Gives the column of `sample_weights` its role. */
+xarxa_status table_assign_weights(table *self, const column_index *index);
+
+/* The same among a model's `count` columns, which have room for one more. */
+xarxa_status table_adopt_weights(table *self, column *wanted, size_t *count);
+
+/* Of the latest row. */
+xarxa_status table_check_weight(const table *self, const column *weights, const double *row);
+
+/* NULL if the file has none. */
+const column *table_weight_column(const table *self);
+xarxa_status table_make_weights(const table *self);
+
+/* ---- kept_columns.c ---- */
+
+/* While the columns are still the file's. */
+xarxa_status table_choose_kept(table *self);
+xarxa_status table_keep_row(table *self);
 
 /* ---- describe.c ---- */
 

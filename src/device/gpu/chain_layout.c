@@ -57,7 +57,8 @@ static bool is_simple(const op *ops, const op *self)
 {
     if (self->kind == OP_LOSS)
         return shape_pixels(self->input) == 1 && self->data.place_weight == 1 &&
-               self->data.overlap == 0 && !op_has(self, SLOT_CHOICES);
+               self->data.overlap == 0 && !op_has(self, SLOT_CHOICES) &&
+               !op_has(self, SLOT_SAMPLE_WEIGHTS);
     for (const op *earlier = ops + 1; self->kind == OP_LINEAR && earlier < self; earlier++)
         if (is_same(earlier->tensors[SLOT_WEIGHTS], self->tensors[SLOT_WEIGHTS]))
             return false;

@@ -118,8 +118,7 @@ void reference_loss(const op *self)
 {
     const step_state *step = host_address(self, SLOT_STEP);
     const loss_scaler *scaler = host_address(self, SLOT_SCALER);
-    const double weight = self->data.place_weight;
-    const double scale = weight * step->gradient_scale * (scaler ? scaler->scale : 1);
+    const float *sample_weights = host_address(self, SLOT_SAMPLE_WEIGHTS);
     const size_t places = shape_pixels(self->input);
     const size_t size =
         self->tensors[SLOT_TARGETS].type == TYPE_I32 ? 1 : (size_t)self->input.channels;
@@ -127,6 +126,9 @@ void reference_loss(const op *self)
         const size_t position = step->position + sample;
         const size_t row =
             (size_t)reference_load(self, SLOT_ORDER, position) * op_target_step(self);
+        const double weight =
+            (double)self->data.place_weight * (sample_weights ? sample_weights[position] : 1);
+        const double scale = weight * step->gradient_scale * (scaler ? scaler->scale : 1);
         double sum = 0;
         for (size_t i = 0; i < places; i++)
             sum += place_loss(self, sample * places + i, row + i * size, scale);

@@ -60,7 +60,8 @@ function followPointer(plot, image, series, options, place) {
 function drawSeries(each, place, options) {
   const at = each.points.map(([x, y]) => [place.x(x).toFixed(1), place.y(y).toFixed(1)]);
   const faint = options.scatter && at.length > 50;
-  const dotted = options.scatter || at.length === 1 || (at.length <= 30 && !each.dashed);
+  const dotted =
+    options.scatter || at.length === 1 || (at.length <= 30 && !each.dashed && !each.plain);
   return [
     !options.scatter && svg("polyline", {class: each.dashed ? "curve dashed" : "curve",
       style: `stroke:${each.colour}`, points: at.join(" ")}),
@@ -73,7 +74,7 @@ function drawSeries(each, place, options) {
 function drawChart(plot, series, options) {
   const width = Math.max(plot.clientWidth, 200), height = options.height || 250;
   const values = index => series.flatMap(each => each.points.map(point => point[index]));
-  const both = options.diagonal && [...values(0), ...values(1)];
+  const both = options.diagonal && (options.corners ? [0, 1] : [...values(0), ...values(1)]);
   const yAxis = options.log ? logAxis(values(1), 5)
     : linearAxis(both || values(1), 5, {zero: options.zero, most: options.most});
   const xAxis = both ? yAxis

@@ -166,6 +166,7 @@ function runPage(run) {
       card("Generated text", "By the run's model, at a temperature of 0.8",
         run.sample && html("pre", {}, run.sample)),
       validationCards(run),
+      qualityCards(run),
       networkCard(run),
       profileCard(run),
       powerCard(joined(["Over the whole run, with validation and saving",

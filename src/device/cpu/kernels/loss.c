@@ -125,11 +125,13 @@ static void measure_places(const job *self, size_t first, size_t end, workspace 
     const size_t count = (size_t)op->input.channels, places = shape_pixels(op->input);
     const size_t target_step = op_target_step(op);
     const loss_scaler *scaler = host_address(op, SLOT_SCALER);
-    const float weight = op->data.place_weight;
+    const float *sample_weights = host_address(op, SLOT_SAMPLE_WEIGHTS);
     const bool has_gradient = op_has(op, SLOT_OUTPUT);
     float *losses = places > 1 ? space.shared : floats_of(op, SLOT_LOSSES) + step->position;
     for (size_t i = first; i < end; i++) {
         const size_t sample = places > 1 ? i / places : i, position = step->position + sample;
+        const float weight =
+            op->data.place_weight * (sample_weights ? sample_weights[position] : 1);
         const size_t within = (i - sample * places) * (has_labels ? 1 : count);
         const size_t row = order[position] * target_step + within;
         /* Shuffled targets are far apart, so those of the next batch are fetched now. */

@@ -59,6 +59,7 @@ typedef struct {
     X(const float, fill, FILL)                        \
     X(const float, targets, TARGETS)                  \
     X(const float, class_weights, CLASS_WEIGHTS)      \
+    X(const float, sample_weights, SAMPLE_WEIGHTS)    \
     X(const int, order, ORDER)                        \
     X(float, losses, LOSSES)                          \
     X(const int, fields, FIELDS)                      \

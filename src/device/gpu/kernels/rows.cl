@@ -100,9 +100,16 @@ FUNCTION float share_of(const op *self, loss_place own, int output)
     return HAS(SLOT_CLASS_WEIGHTS) ? share * self->class_weights[output] : share;
 }
 
+FUNCTION float place_weight(const op *self, int sample)
+{
+    const float weight = self->args->place_weight;
+    return HAS(SLOT_SAMPLE_WEIGHTS) ? weight * self->sample_weights[self->state->position + sample] : weight;
+}
+
 FUNCTION float gradient_scale(const op *self)
 {
-    return self->args->place_weight * self->state->gradient_scale * (HAS(SLOT_SCALER) ? self->scaler->scale : 1);
+    const int sample = QUOTIENT(ROW, self->args->in.height * self->args->in.width);
+    return place_weight(self, sample) * self->state->gradient_scale * (HAS(SLOT_SCALER) ? self->scaler->scale : 1);
 }
 
 /* That of one place among several goes to the scratch, for `sample_losses`. */
@@ -112,7 +119,7 @@ FUNCTION void store_loss(const op *self, float loss)
     if (LANE == 0 && ROW < args->count && args->count > args->batch)
         self->scratch[ROW] = loss;
     else if (LANE == 0 && ROW < args->count)
-        self->losses[self->state->position + ROW] = args->place_weight * loss;
+        self->losses[self->state->position + ROW] = place_weight(self, ROW) * loss;
 }
 
 #if OP_LOSS

@@ -1,0 +1,76 @@
+/* Copies the cells that `keep` asks for, before anything is made of them. */
+#include "data/kept.h"
+#include "data/table/table.h"
+
+#include <string.h>
+
+static xarxa_status add_column(table *self, const column_index *index, const char *item)
+{
+    kept_cells *kept = self->kept;
+    column *found;
+    TRY(table_find_column(&found, self, index, item, "`keep`"));
+    for (size_t i = 0; i < kept->names.count; i++)
+        if (kept->places[i] == found->cell)
+            return XARXA_OK;
+    kept->places[kept->names.count] = found->cell;
+    return string_list_add(&kept->names, found->name, strlen(found->name));
+}
+
+static xarxa_status add_columns(table *self, const column_index *index, const char *list)
+{
+    TRY(ALLOCATE(self->kept, 1));
+    TRY(ALLOCATE(self->kept->places, self->count));
+    if (column_index_find(index, list) != NOT_IN_FILE) /* a name may have commas */
+        return add_column(self, index, list);
+    for (folded_name item; (list = list_next_item(list, &item));)
+        TRY(add_column(self, index, item.text));
+    return XARXA_OK;
+}
+
+xarxa_status table_choose_kept(table *self)
+{
+    const char *list = self->request->options->keep;
+    if (!list || self->request->purpose != DATA_FOR_PREDICTION)
+        return XARXA_OK;
+    column_index index = {0};
+    xarxa_status status = column_index_build(&index, self);
+    if (status == XARXA_OK)
+        status = add_columns(self, &index, list);
+    column_index_free(&index);
+    return status;
+}
+
+static xarxa_status keep_given_cell(table *self, size_t place)
+{
+    const char *const *texts = self->given->columns[place].texts;
+    const char *cell = texts ? texts[self->rows] : NULL;
+    if (!cell)
+        TRY(given_cell(self, &(column){.cell = place}, &cell));
+    return string_list_add(&self->kept->cells, cell, strlen(cell));
+}
+
+xarxa_status table_keep_row(table *self)
+{
+    kept_cells *kept = self->kept;
+    if (self->window > 0)
+        return FAIL(
+            XARXA_ERROR_USAGE,
+            "%s: a forecast is of rows that are yet to come, so there are no cells to `keep`",
+            self->request->path);
+    record_reader *verbatim = &self->verbatim;
+    const bool has_record = !self->given && !self->reader.is_empty;
+    if (has_record) {
+        const string_list room = verbatim->cells;
+        *verbatim = self->reader;
+        verbatim->cells = room;
+        verbatim->next = self->reader.start;
+        verbatim->keeps_blanks = !self->layout.is_arff;
+        TRY(record_next(verbatim));
+    }
+    for (size_t i = 0; i < kept->names.count; i++) {
+        const char *cell = has_record ? record_cell(verbatim, kept->places[i]) : "";
+        TRY(self->given ? keep_given_cell(self, kept->places[i])
+                        : string_list_add(&kept->cells, cell, strlen(cell)));
+    }
+    return XARXA_OK;
+}
