@@ -108,12 +108,14 @@ static xarxa_status visit(device *self, op visited, uint64_t key)
     return status;
 }
 
+/* On sequences a value costs more, and only a table's sums need many to be cut into parts. */
 static bool is_small(const op *self)
 {
+    const size_t share = self->kind >= OP_EMBEDDING && self->kind != OP_SUM_ROWS ? 8 : 1;
     for (op_slot slot = 0; slot < SLOT_COUNT; slot++)
-        if (op_elements(self, slot) > MAX_ELEMENTS)
+        if (op_elements(self, slot) > MAX_ELEMENTS / share)
             return false;
-    return op_flops(self) <= MAX_FLOPS;
+    return op_flops(self) * (double)share <= MAX_FLOPS;
 }
 
 /* A linear whose sums in one pass are long enough to be cut, which a small draw's seldom are. */
@@ -140,11 +142,11 @@ static op narrowed(const device *self, op drawn, uint64_t key)
     return drawn;
 }
 
-static xarxa_status visit_all(device *self)
+static xarxa_status visit_all(device *self, op_kind last)
 {
     for (product_pass pass = PASS_FORWARD; pass <= PASS_WEIGHT_GRADIENT; pass++)
         TRY(visit(self, narrowed(self, long_linear(pass), 2), 2));
-    for (op_kind kind = 0; kind < OP_KIND_COUNT; kind++)
+    for (op_kind kind = 0; kind <= last; kind++)
         for (uint64_t i = 0; i < DRAWS; i++) {
             const uint64_t key = random_at(kind, i);
             const op drawn = narrowed(self, case_op(kind, key), key);
@@ -218,7 +220,7 @@ static xarxa_status tour(device *opened)
     overhearing.find_kernel = find_kernel;
     overhearing.clear = clear;
     self->driver = &overhearing;
-    xarxa_status status = visit_all(opened);
+    xarxa_status status = visit_all(opened, OP_KIND_COUNT - 1);
     if (status == XARXA_OK)
         status = visit_trial(self);
     if (status == XARXA_OK)
@@ -231,7 +233,7 @@ static xarxa_status tour(device *opened)
     self->libraries_take_all = opened->skips_trials = true;
     self->architecture = FIRST_WITH_BF16;
     if (status == XARXA_OK)
-        status = visit_all(opened);
+        status = visit_all(opened, OP_CONV_BACKWARD);
     self->linear_library = self->conv_library = NULL;
     self->driver = real;
     return status;

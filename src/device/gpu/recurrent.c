@@ -76,11 +76,13 @@ static bool lay_out(const lowering *self, loop_layout *plan)
         if (fits(self, *plan))
             break;
     }
+    if (plan->sequences < 1)
+        return false;
     const int of_cells = plan->cell_share * (loop->kind == OP_RECURRENT ? 14 : 26);
     const int of_a_column =
         (FREE_REGISTERS - of_cells) / plan->column_share - 2 * plan->sequences - 10;
     plan->held = MIN(MAX(of_a_column, 0) / 4 * 4, ROUND_UP(units, 4));
-    return plan->sequences > 0;
+    return true;
 }
 
 static xarxa_status lower_held_loop(lowering *self, loop_layout plan)
