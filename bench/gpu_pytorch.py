@@ -30,7 +30,7 @@ def make_step(
 ) -> Callable[[], None]:
     network, x, y = random_problem(name, batch, loss)
     network.to(device, memory_format=layout)  # type: ignore[call-overload, unused-ignore]
-    x = x.to(device, memory_format=layout)
+    x = x.to(device, memory_format=layout if x.dim() == 4 else torch.contiguous_format)
     y = y.to(device)
     criterion = nn.CrossEntropyLoss() if loss == "ce" else nn.MSELoss()
     optimizer = torch.optim.SGD(network.parameters(), lr=1e-6, fused=True)
