@@ -235,6 +235,9 @@ typedef struct xarxa_model_options {
     const char *weights; /**< a safetensors file, an ONNX file or a run's folder to start from */
     const char *freeze;  /**< layers to hold fixed: globs on their names, with commas between */
     const char *reset;   /**< layers to start anew despite `weights`, likewise */
+    /** That of the training to come, if known. A network of xarxa's choosing then mirrors its
+     *  pictures if, and only if, this has "flip". */
+    const char *augment;
 } xarxa_model_options;
 #define XARXA_MODEL_DEFAULTS .size = sizeof(xarxa_model_options)
 
@@ -401,11 +404,11 @@ typedef struct xarxa_train_options {
     bool no_shuffle; /**< trains in the data's order */
     bool nesterov;   /**< Nesterov's form of momentum */
 
-    const char *optimizer;  /**< "adamw" (the default), "adam" or "sgd" */
+    const char *optimizer;  /**< "adamw" (the default), "adam", "sgd" or "muon" */
     const char *schedule;   /**< "cosine" (the default), "linear", "constant" or "step" */
     const char *loss;       /**< "ce" for classes, "mse" for numbers; or "bce", "mae", "huber" */
     double learning_rate;   /**< 0.002, or 0.05 for "sgd" */
-    double momentum;        /**< of "sgd" */
+    double momentum;        /**< of "sgd", and of "muon" (0.95) */
     double weight_decay;    /**< of the tensors that `decay` names */
     double clip;            /**< the greatest norm of the whole gradient */
     double label_smoothing; /**< of "ce" */
@@ -426,7 +429,7 @@ typedef struct xarxa_train_options {
     bool energy;         /**< reads the machine's energy sensors */
     const char *command; /**< what started the run, for its report */
 
-    const char *augment;       /**< any of "flip", "crop" and "cutout", with commas between */
+    const char *augment;       /**< "flip", "crop", "shift", "cutout", with commas between */
     const char *class_weights; /**< "balanced" weighs each class by the inverse of its share */
 
     /* These matter only under an MPI launcher. */
@@ -443,7 +446,7 @@ typedef struct xarxa_train_options {
     int steps;  /**< the run's length, in the place of `epochs`; the last epoch may be partial */
     int warmup; /**< steps in which the rate rises; 5% of the run for "cosine", else none */
     double final_learning_rate; /**< where "cosine" and "linear" end (0) */
-    const char *betas;          /**< of "adamw" and "adam": "0.9,0.999" */
+    const char *betas;          /**< of all but "sgd": "0.9,0.999" */
     const char *decay;          /**< "all" (the default), or "matrices": those of rank 2 or more */
 
     /** A budget in seconds, to which the run's length and its schedule are fitted as it goes. With
@@ -452,6 +455,10 @@ typedef struct xarxa_train_options {
     /** The weights that the model ends with: "last", or "best" by val_loss. By default the last,
      *  and with `patience` the best. */
     const char *save;
+
+    /** That of the matrices that "muon" trains (0.02). It follows the schedule in proportion to
+     *  `learning_rate`, at which AdamW trains all else. */
+    double muon_learning_rate;
 } xarxa_train_options;
 #define XARXA_TRAIN_DEFAULTS .size = sizeof(xarxa_train_options)
 

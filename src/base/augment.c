@@ -5,7 +5,7 @@
 
 xarxa_status augmentation_parse(augmentation *self, const char *list)
 {
-    static const char *const names[] = {"flip", "crop", "cutout", "none", NULL};
+    static const char *const names[] = {"flip", "crop", "cutout", "shift", "none", NULL};
     while (list && *(list += strspn(list, ", "))) {
         const size_t length = strcspn(list, ", ");
         short_text word;
@@ -15,8 +15,12 @@ xarxa_status augmentation_parse(augmentation *self, const char *list)
         self->flip |= index == 0;
         self->crop |= index == 1;
         self->cutout |= index == 2;
+        self->shift |= index == 3;
         list += length;
     }
+    if (self->crop && self->shift)
+        return FAIL(XARXA_ERROR_USAGE, "`augment` has crop and shift, which both move the picture; "
+                                       "keep one");
     return XARXA_OK;
 }
 
@@ -25,8 +29,9 @@ picture_changes augment_draw(const augmentation *self, uint64_t key)
 {
     const int width = self->shape.width, height = self->shape.height;
     picture_changes drawn = {.mirrored = self->flip && random_below(key, DRAW_FLIP, 2)};
-    if (self->crop) {
-        const int x_pad = DIVIDE_UP(width, 8), y_pad = DIVIDE_UP(height, 8);
+    if (self->crop || self->shift) {
+        const int divisor = self->shift ? SHIFT_DIVISOR : CROP_DIVISOR;
+        const int x_pad = DIVIDE_UP(width, divisor), y_pad = DIVIDE_UP(height, divisor);
         drawn.right = random_below(key, DRAW_LEFT, 2 * x_pad + 1) - x_pad;
         drawn.down = random_below(key, DRAW_TOP, 2 * y_pad + 1) - y_pad;
     }
@@ -67,6 +72,16 @@ INLINE void fill_cells(char *restrict row, int first, int end, const char *restr
         memcpy(row + x * cell, fill, cell);
 }
 
+/* Fills a row around its `kept` cells, which start at `first`. A picture that is one cell wide may
+ * have none left. */
+INLINE void repeat_edges(char *row, const char *source, int first, int kept, int width, size_t cell)
+{
+    const char *left = kept > 0 ? row + (size_t)first * cell : source;
+    const char *right = kept > 0 ? left + (size_t)(kept - 1) * cell : source;
+    fill_cells(row, 0, first, left, cell);
+    fill_cells(row, first + kept, width, right, cell);
+}
+
 /* `to` holds zeros. */
 INLINE void write_rows(char *to, const changed_picture *self, size_t first, size_t count,
                        size_t cell)
@@ -76,16 +91,19 @@ INLINE void write_rows(char *to, const changed_picture *self, size_t first, size
     const size_t row_size = cell * (size_t)width, kept = (size_t)(width - abs(changes.right));
     const size_t skipped = cell * (size_t)MAX(-changes.right, 0);
     const size_t margin = changes.mirrored ? skipped : cell * (size_t)MAX(changes.right, 0);
+    const bool repeats = self->augmentation->shift;
     size_t plane = first / (size_t)height;
     for (int y = (int)(first % (size_t)height); count-- > 0; to += row_size) {
-        const int source = y - changes.down;
+        const int source = repeats ? MAX(0, MIN(y - changes.down, height - 1)) : y - changes.down;
         if (source >= 0 && source < height) {
-            const char *from = (const char *)self->values + skipped +
-                               (plane * (size_t)height + (size_t)source) * row_size;
+            const char *from =
+                (const char *)self->values + (plane * (size_t)height + (size_t)source) * row_size;
             if (changes.mirrored)
-                copy_mirrored(to + margin, from, kept, cell);
+                copy_mirrored(to + margin, from + skipped, kept, cell);
             else
-                memcpy(to + margin, from, kept * cell);
+                memcpy(to + margin, from + skipped, kept * cell);
+            if (repeats)
+                repeat_edges(to, from, (int)(margin / cell), (int)kept, width, cell);
         }
         if (y >= changes.hole.top && y < changes.hole.bottom)
             fill_cells(to, changes.hole.left, changes.hole.right,

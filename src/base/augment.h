@@ -7,17 +7,17 @@
 #include "base/shape.h"
 
 typedef struct {
-    bool flip, crop, cutout;
-    bool planar; /* a picture is stored as [channels][pixels] */
+    bool flip, crop, shift, cutout; /* never both `crop` and `shift` */
+    bool planar;                    /* a picture is stored as [channels][pixels] */
     shape shape;
 } augmentation;
 
-/* Sets the three flags from a list such as "flip,crop", which may be NULL. */
+/* Sets the four flags from a list such as "flip,crop", which may be NULL. */
 xarxa_status augmentation_parse(augmentation *self, const char *list);
 
 static inline bool augmentation_is_on(const augmentation *self)
 {
-    return self->flip || self->crop || self->cutout;
+    return self->flip || self->crop || self->shift || self->cutout;
 }
 
 /* The key of a row of the data, in the epoch whose step_state has `epoch_key`. */
@@ -29,9 +29,13 @@ static inline uint64_t augment_key(uint64_t epoch_key, size_t row)
 /* Each decision has its own place in a key's sequence, so that one option never moves another. */
 enum { DRAW_FLIP, DRAW_LEFT, DRAW_TOP, DRAW_CUTOUT_X, DRAW_CUTOUT_Y, DRAW_PHOTO_CROP };
 
+/* `crop` moves a picture by up to an eighth of its sides, with zeros coming in; `shift` by up to a
+ * sixteenth, with its edge repeated. */
+enum { CROP_DIVISOR = 8, SHIFT_DIVISOR = 16 };
+
 /* What becomes of one picture, in this order. */
 typedef struct {
-    int right, down; /* it is shifted by up to an eighth, with zeros coming in */
+    int right, down;
     bool mirrored;
     struct {
         int left, right, top, bottom; /* the latter of each pair is beyond it */

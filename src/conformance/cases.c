@@ -216,6 +216,7 @@ static void draw_augmentation(op *self, generator *rng)
                                              .cutout = chance(rng, 70),
                                              .planar = self->data.planar,
                                              .shape = self->input};
+    self->data.augmentation.shift = !self->data.augmentation.crop && chance(rng, 70);
     if (self->data.augmentation.cutout)
         give(self, SLOT_FILL, self->tensors[SLOT_INPUT].type);
 }
@@ -282,21 +283,49 @@ static void draw_loss(op *self, generator *rng)
         give(self, SLOT_SAMPLE_WEIGHTS, TYPE_F32);
 }
 
-static void draw_update(op *self, generator *rng)
+static void draw_range(op *self, generator *rng)
 {
     self->batch = 1;
     self->count = 16 * (size_t)draw_size(rng, chance(rng, 20) ? 20000 : 600);
     if (rng->real_sizes)
         self->count = 16 * (size_t)draw(rng, 30000, 130000);
-    if (self->kind == OP_SQUARED_NORM)
-        return;
-    draw_optimizer(self, rng);
-    if (chance(rng, 50))
-        self->optimizer.decay_end = 16 * (size_t)draw(rng, 1, (int)(self->count / 16));
+}
+
+static void draw_clip(op *self, generator *rng)
+{
     if (chance(rng, 40)) {
         self->optimizer.clip = 0.3f * (float)draw(rng, 1, 5);
         give(self, SLOT_SQUARED_NORM, TYPE_F32);
     }
+}
+
+static void draw_update(op *self, generator *rng)
+{
+    draw_range(self, rng);
+    draw_optimizer(self, rng);
+    if (chance(rng, 50))
+        self->optimizer.decay_end = 16 * (size_t)draw(rng, 1, (int)(self->count / 16));
+    draw_clip(self, rng);
+}
+
+static void draw_momentum(op *self, generator *rng)
+{
+    draw_range(self, rng);
+    self->optimizer.momentum = 0.3f * (float)draw(rng, 0, 3);
+    draw_clip(self, rng);
+    if (chance(rng, 40))
+        give(self, SLOT_SCALER, TYPE_F32);
+}
+
+static void draw_weighted_sum(op *self, generator *rng)
+{
+    draw_range(self, rng);
+    self->factors.input = 0.3f * (float)draw(rng, -5, 5);
+    self->factors.other = 0.7f * (float)draw(rng, -5, 5);
+    static const op_slot optional[] = {SLOT_OTHER, SLOT_SQUARED_NORM, SLOT_STEP, SLOT_SCALER};
+    for (size_t i = 0; i < COUNT_OF(optional); i++)
+        if (chance(rng, 60))
+            give(self, optional[i], optional[i] == SLOT_STEP ? TYPE_U8 : TYPE_F32);
 }
 
 static void draw_loss_scale(op *self, generator *rng)
@@ -359,9 +388,11 @@ static op draw_op(op_kind kind, generator rng)
         [OP_NORM_WEIGHT_GRADIENT] = draw_norm,
         [OP_NORM_BACKWARD] = draw_norm,
         [OP_LOSS] = draw_loss,
-        [OP_SQUARED_NORM] = draw_update,
+        [OP_SQUARED_NORM] = draw_range,
         [OP_LOSS_SCALE] = draw_loss_scale,
         [OP_UPDATE] = draw_update,
+        [OP_MOMENTUM] = draw_momentum,
+        [OP_WEIGHTED_SUM] = draw_weighted_sum,
         [OP_EXPAND] = draw_fields,
         [OP_LOOKUP] = draw_fields,
         [OP_LOOKUP_BACKWARD] = draw_fields,

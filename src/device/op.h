@@ -65,6 +65,14 @@ typedef enum {
     OP_LOSS_SCALE,
     /* Clips by SQUARED_NORM. SCALER unscales that and the gradient, or says to change nothing. */
     OP_UPDATE,
+    /* The first half of an OP_UPDATE with Nesterov's momentum: OUTPUT is the direction in which the
+     * weights would move. A step that is skipped leaves VELOCITY, and gives zeros. */
+    OP_MOMENTUM,
+    /* A weighted sum of INPUT and OTHER. With SQUARED_NORM, which is INPUT's, that is first divided
+     * by its norm; with STEP, OTHER is multiplied by the learning rate. A step that SCALER skips
+     * only copies INPUT, which OUTPUT may be. */
+    OP_WEIGHTED_SUM,
+    OP_MIRROR, /* left and right change places */
     OP_EXPAND, /* fields become their inputs, scaled */
     /* OP_EXPAND fused into OP_LINEAR, and into an OP_LINEAR_BACKWARD without OUTPUT. */
     OP_LOOKUP,
@@ -259,7 +267,8 @@ typedef struct {
 } recurrent_setting;
 
 typedef enum { LOSS_CE, LOSS_MSE, LOSS_BCE, LOSS_MAE, LOSS_HUBER, LOSS_KIND_COUNT } loss_kind;
-typedef enum { OPTIMIZER_ADAMW, OPTIMIZER_ADAM, OPTIMIZER_SGD } optimizer_kind;
+/* No op has Muon for its optimiser: the planner makes that of products. */
+typedef enum { OPTIMIZER_ADAMW, OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MUON } optimizer_kind;
 
 typedef struct {
     optimizer_kind kind;
@@ -271,6 +280,12 @@ typedef struct {
 } optimizer;
 
 #define ADAM_EPSILON 1e-8
+
+typedef struct {
+    float input, other;
+} sum_factors;
+
+#define NORM_EPSILON 1e-20 /* is added to a norm, so that zeros stay zeros */
 
 typedef struct {
     op_kind kind;
@@ -301,7 +316,10 @@ typedef struct {
         bool broadcast;
         int first_channel;
         int fields;
-        size_t count;
+        struct {
+            size_t count;
+            sum_factors factors;
+        };
         norm_setting norm;
         separable_setting separable;
         table_setting table;

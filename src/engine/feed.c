@@ -40,7 +40,8 @@ xarxa_status feed_start(feed *self, engine *engine, const data_part *part,
                     "%s: every step of %zu sample%s is ignored, so there is no loss to take; give "
                     "some a target, or change `validation` or `limit`",
                     samples->origin, part->count, part->count == 1 ? "" : "s");
-    return engine_allocate(engine, &data->losses, TYPE_F32, part->count, NULL);
+    TRY(engine_allocate(engine, &data->losses, TYPE_F32, part->count, NULL));
+    return feed_keep_features(self, options);
 }
 
 void feed_close(feed *self)
@@ -56,6 +57,7 @@ void feed_close(feed *self)
     free(self->sample_weights);
     free(self->sample_weight_before);
     field_tables_free(&self->fields);
+    kept_features_free(&self->features);
     free(self->order);
     free(self->window_order);
     free(self->losses);
@@ -80,10 +82,13 @@ xarxa_status feed_shuffle(feed *self, uint64_t seed, int epoch)
  */
 static xarxa_status bring_batch(feed *self, size_t batch, const step_state *step)
 {
+    const bool has_features = self->data.body.use == BODY_KEPT;
+    if (has_features)
+        TRY(feed_fill_features(self, batch, step));
     TRY(engine_upload(self->engine, self->engine->setting.state.step, step, sizeof *step));
     if (self->moved_target)
         TRY(feed_move_targets(self, step->position, batch, step->random_key));
-    return self->loader ? feed_stage(self, batch, step) : XARXA_OK;
+    return self->loader && !has_features ? feed_stage(self, batch, step) : XARXA_OK;
 }
 
 xarxa_status feed_run(feed *self, plan_goal goal, int batch, const step_state *step, float *outputs)

@@ -5,6 +5,18 @@
 #include "data/loader.h"
 #include "engine/fields.h"
 
+/* The output of a frozen body for each sample, which is computed when it is first needed. */
+typedef struct {
+    plan_data source; /* the samples themselves, for the body alone */
+    size_t batch;     /* the same for every run of the body, and so is its rounding */
+    size_t size;      /* of a sample's output */
+    uint32_t *slots;  /* by row of the data: where its output is kept */
+    uint32_t *order;  /* the slot at each position of the epoch */
+    bool *is_kept;    /* by slot */
+    size_t missing;
+    float *outputs; /* of one batch */
+} kept_features;
+
 /* It starts zeroed, and is closed whether or not opening it worked. */
 typedef struct {
     engine *engine;
@@ -25,6 +37,7 @@ typedef struct {
     /* Samples that the host must make, or that are too many for the device, go to it a batch at a
      * time. */
     loader *loader;
+    bool crops_photos;
     void *staged;
     size_t staged_capacity, staged_size; /* in samples, and the values of each */
 
@@ -37,11 +50,14 @@ typedef struct {
     /* Of targets that move with their pictures; otherwise zeros. */
     augmentation target_moves;
     float *moved_target;
+
+    kept_features features; /* zeros unless `data` has them for its samples */
 } feed;
 
 typedef struct {
-    size_t batch;                        /* the most samples in one feed_run() */
-    const char *augment, *class_weights; /* as in xarxa_train_options */
+    size_t batch;                                           /* the most samples in one feed_run() */
+    const char *augment, *class_weights;                    /* as in xarxa_train_options */
+    enum { FEED_ONCE, FEED_TRAINING, FEED_VALIDATION } use; /* the last two recur, unchanged */
 } feed_options;
 
 /* Checks the samples and their targets against the engine's model. They start in their own order.
@@ -59,10 +75,16 @@ static inline const void *feed_targets(const feed *self, size_t row)
     return all + row * sample_set_target_step(samples);
 }
 
+/* Where the samples themselves are. */
+static inline const plan_data *feed_source(const feed *self)
+{
+    return self->data.body.use == BODY_KEPT ? &self->features.source : &self->data;
+}
+
 /* Whether the device has all that any batch needs. */
 static inline bool feed_is_resident(const feed *self)
 {
-    return !self->loader && !self->moved_target;
+    return !self->loader && !self->moved_target && self->data.body.use == BODY_RUNS;
 }
 
 /* Puts the samples in the order that this seed gives this epoch; of a text, draws its windows. */
@@ -101,6 +123,17 @@ xarxa_status feed_check_range(const feed *self, size_t count);
 /* Brings the samples and their targets to the device again, after they have changed in place. They
  * may have gained lengths. */
 xarxa_status feed_reload(feed *self);
+
+/* ---- feed_features.c ---- */
+
+/* Has `data` take a frozen body's output for its samples, if that never changes and is worth its
+ * memory. */
+xarxa_status feed_keep_features(feed *self, const feed_options *options);
+xarxa_status feed_order_features(feed *self);
+
+/* Computes those of a batch that are not kept yet. */
+xarxa_status feed_fill_features(feed *self, size_t batch, const step_state *step);
+void kept_features_free(kept_features *self);
 
 /* ---- feed_targets.c ---- */
 

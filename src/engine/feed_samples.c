@@ -98,7 +98,8 @@ xarxa_status feed_place_samples(feed *self, const feed_options *options)
     TRY(choose_augmentation(&setting.augmentation, self, options->augment));
     TRY(feed_choose_target_moves(self, &setting.augmentation));
     self->data.augmentation = setting.augmentation;
-    self->data.augmentation.crop &= !loader_crops_photos(&setting);
+    self->crops_photos = loader_crops_photos(&setting);
+    self->data.augmentation.crop &= !self->crops_photos;
     if (setting.augmentation.cutout)
         TRY(place_fill(self));
 
@@ -117,18 +118,20 @@ xarxa_status feed_place_order(feed *self)
     TRY(engine_upload(self->engine, self->data.order, self->order, count));
     TRY(feed_weigh_places(self));
     TRY(feed_weigh_samples(self));
+    if (self->data.body.use == BODY_KEPT)
+        TRY(feed_order_features(self));
     if (!self->window_order)
         return XARXA_OK;
     for (size_t i = 0; i < count; i++)
         self->window_order[i] = self->part->samples->rows->starts[self->order[i]];
-    return engine_upload(self->engine, self->data.window_order, self->window_order, count);
+    return engine_upload(self->engine, feed_source(self)->window_order, self->window_order, count);
 }
 
 static xarxa_status check_range(const feed *self, const void *values, size_t count)
 {
     const sample_set *samples = self->part->samples;
     const xarxa_status status =
-        range_check_stored(self->engine, &self->data, samples, values, count);
+        range_check_stored(self->engine, feed_source(self), samples, values, count);
     if (status != XARXA_OK)
         error_prefix("%s", samples->origin);
     return status;
@@ -143,7 +146,7 @@ xarxa_status feed_check_range(const feed *self, size_t count)
         const void *values = stored_sample(samples, row);
         status = samples->lengths
                      ? range_check_steps(self->engine, &self->data, values, samples->lengths[row])
-                     : range_check_stored(self->engine, &self->data, samples, values, 1);
+                     : range_check_stored(self->engine, feed_source(self), samples, values, 1);
     }
     if (status != XARXA_OK)
         error_prefix("%s", samples->origin);
@@ -182,7 +185,7 @@ xarxa_status feed_stage(feed *self, size_t batch, const step_state *step)
     if (!stored_values(self->part->samples))
         TRY(check_range(self, self->staged, batch));
     device *device = self->engine->device;
-    const tensor samples = self->data.samples;
+    const tensor samples = feed_source(self)->samples;
     return (device->kind->upload_ahead ? device->kind->upload_ahead : device->kind->upload)(
         device, samples.buffer, samples.offset, self->staged,
         batch * self->staged_size * type_size(samples.type));

@@ -26,19 +26,20 @@ static xarxa_status find_target_shape(shape *result, const feed *self, shape sam
 xarxa_status feed_choose_target_moves(feed *self, const augmentation *of_samples)
 {
     const sample_set *samples = self->part->samples;
-    if (samples->task != TASK_REGRESS || !(of_samples->flip || of_samples->crop))
+    const bool moves = of_samples->crop || of_samples->shift;
+    if (samples->task != TASK_REGRESS || !(of_samples->flip || moves))
         return XARXA_OK;
     const shape sample = of_samples->shape;
     shape target;
     TRY(find_target_shape(&target, self, sample));
     if (target.channels == 0)
         return XARXA_OK;
-    if (of_samples->crop && (target.height != sample.height || target.width != sample.width))
-        return FAIL(
-            XARXA_ERROR_USAGE,
-            "%s: `augment=crop` cannot move targets of %s with pictures of %s; use flip and "
-            "cutout",
-            samples->origin, shape_text(target).text, shape_text(sample).text);
+    if (moves && (target.height != sample.height || target.width != sample.width))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s: `augment=%s` cannot move targets of %s with pictures of %s; use flip and "
+                    "cutout",
+                    samples->origin, of_samples->crop ? "crop" : "shift", shape_text(target).text,
+                    shape_text(sample).text);
     /* Each place has its own offset, and a photo's crop is not a shift. */
     if (samples->target_offsets || (of_samples->crop && samples->files))
         return FAIL(
@@ -48,8 +49,11 @@ xarxa_status feed_choose_target_moves(feed *self, const augmentation *of_samples
     call_note("the targets are pictures of %s, so `augment` moves them with their samples\n",
               shape_text(target).text);
     /* A cutout hides a part of the picture, whose targets are still to be found. */
-    self->target_moves = (augmentation){
-        .flip = of_samples->flip, .crop = of_samples->crop, .shape = target, .planar = true};
+    self->target_moves = (augmentation){.flip = of_samples->flip,
+                                        .crop = of_samples->crop,
+                                        .shift = of_samples->shift,
+                                        .shape = target,
+                                        .planar = true};
     return ALLOCATE(self->moved_target, shape_size(target));
 }
 

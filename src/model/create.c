@@ -30,9 +30,14 @@ static xarxa_status open_network(creation *self, const char *source)
     if (donor)
         return network_parse(&model->network, donor->network->description, self->weights.path,
                              (network_fit){0});
-    if (!self->data || self->options.weights)
+    if (self->options.weights)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "there is no network, and %s has not the tensors of resnet18, resnet50 or "
+                    "mobilenetv2; give one with `network`",
+                    self->weights.path);
+    if (!self->data)
         return FAIL(XARXA_ERROR_USAGE, "there is no network; give one with `network`");
-    return model_choose_network(model, self->data);
+    return model_choose_network(model, self->data, self->options.augment);
 }
 
 static xarxa_status refit(creation *self, network_fit fit)
@@ -228,6 +233,22 @@ static xarxa_status fill_values(creation *self)
     return status;
 }
 
+static xarxa_status recognize(creation *self, const char **source)
+{
+    TRY(pretrained_recognize(source, &self->weights));
+    return *source ? pretrained_choose(self->model, &self->options, *source, self->data) : XARXA_OK;
+}
+
+static xarxa_status whiten(creation *self)
+{
+    const network *network = self->model->network;
+    for (const layer *each = network->layers; each < network->layers + network->count; each++)
+        if (self->data && each->parameters[0].start == START_WHITEN &&
+            (!self->options.weights || pattern_matches(self->options.reset, each->name)))
+            TRY(model_whiten(self->model, each, &self->data->training));
+    return XARXA_OK;
+}
+
 static xarxa_status build(creation *self, const char *source)
 {
     const xarxa_model_options *options = &self->options;
@@ -241,6 +262,8 @@ static xarxa_status build(creation *self, const char *source)
     if (self->weights.model && !options->normalize)
         TRY(text_append(&model->notes, "%s", xarxa_model_notes(self->weights.model)));
 
+    if (!source)
+        TRY(recognize(self, &source));
     TRY(open_network(self, source));
     if (data && data->samples.is_text)
         TRY(model_check_text_network(model, &data->schema, !options->weights));
@@ -256,6 +279,7 @@ static xarxa_status build(creation *self, const char *source)
         TRY(model_check_samples(model, data->training.samples, data->schema.task != TASK_NONE));
     TRY(fill_values(self));
     TRY(scale_inputs(self, data ? &data->training : NULL));
+    TRY(whiten(self));
     return scale_targets(self, data ? &data->training : NULL);
 }
 

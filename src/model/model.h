@@ -79,8 +79,9 @@ xarxa_status model_note_ignored_inputs(const xarxa_model *self, const data_part 
 
 /* ---- defaults/choose.c ---- */
 
-/* Gives the model a small network that suits the data, and a note of it. */
-xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data);
+/* Gives the model a small network that suits the data, and a note of it. `augment` is the option,
+ * or NULL. */
+xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data, const char *augment);
 
 /* Gives that network its recipe: options of the table's recipe section, with spaces between, as in
  * "steps=2000 lr=0.001 betas=0.9,0.99 nesterov=yes". xarxa_train() takes those that its caller has
@@ -93,6 +94,11 @@ xarxa_status model_choose_recipe(xarxa_model *self, const char *options);
  * have another context. */
 xarxa_status model_check_text_network(const xarxa_model *self, const data_schema *text,
                                       bool is_new);
+
+/* ---- whiten.c ---- */
+
+/* Gives a layer that starts by `init=whiten` its filters, once the inputs' scaling is set. */
+xarxa_status model_whiten(xarxa_model *self, const layer *first, const data_part *training);
 
 /* ---- fold.c: the network for inference, with batch norm folded into the layer before it ---- */
 
@@ -122,6 +128,9 @@ xarxa_status weights_import(const safetensors *file, const network *network, flo
 xarxa_status weights_adopt(const safetensors *file, const network *network, float *values,
                            const char *except);
 
+/* Whether it has every tensor of the layers before `end`, each of the right shape. */
+bool weights_cover(const safetensors *file, const network *network, int end);
+
 /* A checkpoint's further tensors have names that begin with this, which no layer's can. */
 #define TRAINING_PREFIX "#"
 
@@ -150,6 +159,16 @@ typedef struct {
 
 xarxa_status model_source_read(model_source *self, const char *path);
 void model_source_free(model_source *self);
+
+/* ---- defaults/pretrained.c ---- */
+
+/* The name of the built-in network that these bare weights are of, whatever their last layer's
+ * size; NULL if there is none, or if they bring their own. */
+xarxa_status pretrained_recognize(const char **network, const model_source *weights);
+
+/* Fills in what the caller has left open for training such a network on `data`. */
+xarxa_status pretrained_choose(xarxa_model *self, xarxa_model_options *options, const char *network,
+                               const xarxa_data *data);
 
 /* ---- onnx_file.c ---- */
 

@@ -144,6 +144,11 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
     TRY(options_adopt(&planned, sizeof planned, model_options));
     model_source weights = {0};
     xarxa_status status = planned.weights ? model_source_read(&weights, planned.weights) : XARXA_OK;
+    if (status == XARXA_OK && !network) {
+        status = pretrained_recognize(&network, &weights);
+        if (network && !planned.normalize)
+            planned.normalize = normalization_names[NORMALIZE_IMAGENET];
+    }
     data_schema expected = {.input = fixed_input(network, &weights)};
     adjusted.normalize = adjusted.normalize ? adjusted.normalize : planned.normalize;
     if (weights.model) {

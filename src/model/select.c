@@ -74,6 +74,7 @@ xarxa_status model_freeze(xarxa_model *self, const char *pattern, const char *ex
     for (layer *each = network->layers; each < network->layers + network->count; each++) {
         each->frozen = each->parameter_count > 0 && pattern_matches(pattern, each->name) &&
                        !pattern_matches(except, each->name);
+        each->frozen |= each->stays_frozen;
         count += each->frozen;
         trained += each->frozen ? 0 : layer_parameter_count(each);
     }

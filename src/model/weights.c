@@ -51,6 +51,12 @@ static xarxa_status convert(importer *self, const stored_tensor *stored, const p
     return XARXA_OK;
 }
 
+static bool has_shape_of(const stored_tensor *stored, const parameter *p)
+{
+    return stored->rank == p->rank &&
+           memcmp(stored->dimensions, p->dimensions, (size_t)p->rank * sizeof(int64_t)) == 0;
+}
+
 static bool are_alike(const stored_tensor *a, const stored_tensor *b)
 {
     return strcmp(a->type, b->type) == 0 && a->size == b->size &&
@@ -98,8 +104,7 @@ static xarxa_status import_parameter(importer *self, const network *network, con
         return text_append(&self->problems, "\n  '%s' (%s) is missing", self->name.text,
                            wanted.text);
     self->used[stored - self->file->tensors] = true;
-    if (stored->rank != p->rank ||
-        memcmp(stored->dimensions, p->dimensions, (size_t)p->rank * sizeof(int64_t)) != 0)
+    if (!has_shape_of(stored, p))
         return text_append(&self->problems, "\n  '%s' is %s, but the network's is %s", stored->name,
                            text_sizes(stored->rank, stored->dimensions).text, wanted.text);
     return convert(self, stored, p);
@@ -172,6 +177,21 @@ static const char *wrapper_prefix(const safetensors *file, const network *networ
             return prefixes[which];
     }
     return "";
+}
+
+bool weights_cover(const safetensors *file, const network *network, int end)
+{
+    const char *prefix = wrapper_prefix(file, network);
+    for (const layer *owner = network->layers; owner < network->layers + end; owner++)
+        for (const parameter *p = owner->parameters; p < owner->parameters + owner->parameter_count;
+             p++) {
+            char name[256];
+            snprintf(name, sizeof name, "%s%s", prefix, p->name);
+            const stored_tensor *stored = safetensors_find(file, name);
+            if (!stored || !has_shape_of(stored, p))
+                return false;
+        }
+    return true;
 }
 
 xarxa_status weights_adopt(const safetensors *file, const network *network, float *values,

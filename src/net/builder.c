@@ -119,6 +119,25 @@ static xarxa_status check_tokens(network *self, const layer *added)
     return XARXA_OK;
 }
 
+/* The layers before a mirror have two results for each sample, and those after it one. */
+static xarxa_status check_mirror(network_builder *self, const layer *added)
+{
+    const int mirror = self->past_mirror - 1;
+    if (added->kind->mirrors && self->network->input.kind != SHAPE_IMAGE)
+        return FAIL(XARXA_ERROR_INPUT, "mirror is for pictures, and the input is %s; leave it out",
+                    shape_text(self->network->input).text);
+    if (added->kind->mirrors && mirror >= 0)
+        return FAIL(XARXA_ERROR_INPUT, "there is a mirror already, on line %d; keep one",
+                    self->network->layers[mirror].line);
+    for (int which = 0; mirror >= 0 && which <= added->kind->joins; which++)
+        if (added->sources[which] < mirror)
+            return FAIL(XARXA_ERROR_INPUT,
+                        "this layer reads from before the mirror; put the mirror after it");
+    if (added->kind->mirrors)
+        self->past_mirror = self->network->count;
+    return XARXA_OK;
+}
+
 xarxa_status builder_add(network_builder *self, layer_spec *spec)
 {
     network *network = self->network;
@@ -138,6 +157,7 @@ xarxa_status builder_add(network_builder *self, layer_spec *spec)
     if (added->is_tied)
         TRY(layer_tie(added, &network->layers[added->owner]));
     TRY(check_tokens(network, added));
+    TRY(check_mirror(self, added));
     for (parameter *p = added->parameters; p < added->parameters + added->parameter_count; p++)
         TRY(text_format(&p->name, "%s.%s", added->name, p->suffix));
     return network_spell_layer(network, builder_latest(self), &spec->options);

@@ -12,6 +12,7 @@ typedef struct {
     network *network;
     size_t capacity;
     json_t *positions; /* of the layers, by name */
+    int past_mirror;   /* the position after the layer that `mirrors`; 0 without one */
     int faulty_line;   /* after builder_finish() has failed for one layer's sake */
 } network_builder;
 

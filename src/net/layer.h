@@ -13,8 +13,10 @@ typedef enum {
     START_AUTOMATIC, /* Kaiming before a rectifier, else Xavier */
     START_KAIMING,
     START_XAVIER,
-    START_NORMAL,  /* with `spread` for its deviation */
-    START_UNIFORM, /* within `spread` of zero */
+    START_NORMAL,   /* with `spread` for its deviation */
+    START_UNIFORM,  /* within `spread` of zero */
+    START_IDENTITY, /* the first outputs copy the inputs; the others are random, and small */
+    START_WHITEN,   /* for white noise, until model/whiten.c has seen the data */
 } parameter_start;
 
 /* One of a layer's named tensors. A file holds it as [columns][channels][taps], PyTorch's order;
@@ -38,6 +40,8 @@ static inline bool parameter_is_matrix(const parameter *self)
     return self->rank >= 2;
 }
 
+enum { MAX_WHITENED_PATCH = 256 };
+
 enum { MAX_PARAMETERS = 8, NETWORK_INPUT = -1 };
 
 typedef struct {
@@ -60,6 +64,7 @@ typedef struct {
     size_t statistics_offset, statistics_size;
     bool has_bias;
     bool frozen;
+    bool stays_frozen;       /* by its description, whatever a run asks for */
     bool is_tied, is_shared; /* it has the matrix of layer `owner`; another has its own */
     int owner;
 
@@ -122,6 +127,8 @@ struct layer_kind {
     bool is_dense;     /* its matrix has a row for each input value, so their order is free */
     bool takes_maxima; /* each output is one of its inputs, the greatest of some */
     bool only_trains;  /* at inference it passes its input on */
+    /* At inference, the layers before it also run on the mirrored batch, for its second input. */
+    bool mirrors;
     bool can_tie, can_be_shared; /* it takes `tie`; its `weight` can be what that names */
     bool needs_sequence, makes_sequence;
     bool counts_steps; /* a stream through it ends after as many as the network's input has */
@@ -140,6 +147,7 @@ extern const layer_kind linear_layer, conv_layer, maxpool_layer, avgpool_layer, 
     dropout_layer, softmax_layer, flatten_layer, add_layer, mul_layer, concat_layer,
     embedding_layer, positions_layer, classtoken_layer, sequence_layer, pick_layer, layernorm_layer,
     rmsnorm_layer, attention_layer, lstm_layer, gru_layer;
+extern const layer_kind mirror_layer;
 extern const layer_kind activation_layers[ACTIVATION_KIND_COUNT];
 
 /* NULL if there is none of that name, in either case. */

@@ -119,6 +119,8 @@ static double start_bound(const parameter *self)
     if (self->start == START_UNIFORM)
         return self->spread;
     const double fan_in = (double)self->channels * self->taps;
+    if (self->start == START_IDENTITY) /* as PyTorch starts a layer */
+        return sqrt(1 / fan_in);
     const double fan_out = (double)self->columns * (self->rank > 2 ? self->taps : 1);
     return sqrt(6 / (self->start == START_KAIMING ? fan_in : fan_in + fan_out));
 }
@@ -143,6 +145,33 @@ static void initialize_parameter(const parameter *self, float *values, uint64_t 
                                               : (float)(bound * (2 * random_unit(key, i) - 1));
 }
 
+/* Output `column` becomes `sign` times the input of one row. */
+static void copy_input(const parameter *self, float *values, size_t column, size_t chosen,
+                       float sign)
+{
+    const size_t stride = parameter_stride(self->columns);
+    for (size_t row = 0; row < (size_t)self->taps * self->channels; row++)
+        values[self->offset + row * stride + column] = row == chosen ? sign : 0;
+}
+
+/* As torch.nn.init.dirac_ and eye_, whose inputs are in C,H,W order. */
+static void start_as_identity(const parameter *self, float *values)
+{
+    const size_t channels = (size_t)self->channels, taps = (size_t)self->taps;
+    const size_t width = (size_t)self->dimensions[self->rank - 1];
+    const size_t centre = self->rank > 2 ? taps / width / 2 * width + width / 2 : 0;
+    for (size_t i = 0; i < (size_t)MIN(self->columns, self->dimensions[1]); i++)
+        copy_input(self, values, i,
+                   self->rank > 2 ? centre * channels + i : i % taps * channels + i / taps, 1);
+}
+
+static void start_as_white(const parameter *self, float *values)
+{
+    const size_t filters = (size_t)self->columns / 2;
+    for (size_t i = 0; i < 2 * filters; i++)
+        copy_input(self, values, i, i % filters, i < filters ? 1 : -1);
+}
+
 void network_initialize_layer(const network *self, int index, float *values, uint64_t seed)
 {
     const layer *owner = &self->layers[index];
@@ -150,12 +179,24 @@ void network_initialize_layer(const network *self, int index, float *values, uin
     for (int i = 0; i < owner->parameter_count; i++)
         initialize_parameter(&owner->parameters[i], values,
                              i == 0 ? key : random_at(~key, (uint64_t)i));
+    if (owner->parameters[0].start == START_IDENTITY)
+        start_as_identity(owner->parameters, values);
+    if (owner->parameters[0].start == START_WHITEN)
+        start_as_white(owner->parameters, values);
 }
 
 int network_find(const network *self, const char *name)
 {
     for (int i = 0; i < self->count; i++)
         if (self->layers[i].name && strcmp(self->layers[i].name, name) == 0)
+            return i;
+    return -1;
+}
+
+int network_mirror(const network *self)
+{
+    for (int i = 0; i < self->count; i++)
+        if (self->layers[i].kind->mirrors)
             return i;
     return -1;
 }

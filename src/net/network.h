@@ -78,6 +78,9 @@ void network_initialize_layer(const network *self, int index, float *values, uin
 /* The index of the layer called `name`, or -1. */
 int network_find(const network *self, const char *name);
 
+/* The index of the layer that `mirrors`, or -1. */
+int network_mirror(const network *self);
+
 /* Counted as PyTorch counts them: without padding or statistics. */
 size_t layer_parameter_count(const layer *self);
 size_t network_parameter_count(const network *self);

@@ -36,10 +36,11 @@ static xarxa_status read_deviation(parameter *self, layer_options *options)
 
 static xarxa_status read_start(parameter *self, layer_options *options)
 {
-    static const parameter_start starts[] = {START_KAIMING, START_XAVIER, START_NORMAL};
+    static const parameter_start starts[] = {START_KAIMING, START_XAVIER, START_NORMAL,
+                                             START_IDENTITY, START_WHITEN};
+    static const char *const names[] = {"kaiming", "xavier", "normal", "identity", "whiten", NULL};
     int chosen = -1;
-    TRY(options_choice(options, "init", (const char *const[]){"kaiming", "xavier", "normal", NULL},
-                       &chosen));
+    TRY(options_choice(options, "init", names, &chosen));
     self->start = chosen < 0 ? START_AUTOMATIC : starts[chosen];
     if (self->start == START_NORMAL)
         return read_deviation(self, options);
@@ -47,13 +48,41 @@ static xarxa_status read_start(parameter *self, layer_options *options)
                                         : XARXA_OK;
 }
 
+static xarxa_status check_start(const layer *self, const parameter *weight)
+{
+    const bool is_whole_conv = weight->rank == 4 && weight->channels == self->input.channels;
+    if (weight->start == START_IDENTITY && weight->rank > 2 &&
+        weight->channels != self->input.channels)
+        return FAIL(XARXA_ERROR_INPUT, "init=identity is not for groups; leave one of them out");
+    if (weight->start != START_WHITEN)
+        return XARXA_OK;
+    const size_t patch = size_multiply((size_t)weight->taps, (size_t)weight->channels);
+    if (!is_whole_conv || self->sources[0] != NETWORK_INPUT || self->input.kind != SHAPE_IMAGE)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "init=whiten is for a conv that reads the input's pictures, without groups");
+    if (patch > MAX_WHITENED_PATCH)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "init=whiten takes patches of up to %d values, and these have %zu; use a "
+                    "smaller kernel",
+                    MAX_WHITENED_PATCH, patch);
+    if (weight->columns % 2 != 0 || (size_t)weight->columns > 2 * patch)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "init=whiten gives up to %zu filters, each beside its negative; ask for an "
+                    "even number of channels, up to %zu",
+                    patch, 2 * patch);
+    return XARXA_OK;
+}
+
 xarxa_status layer_add_matrix(layer *self, layer_options *options, parameter weight)
 {
     self->has_bias = true;
     TRY(options_flag(options, "bias", &self->has_bias));
+    TRY(options_flag(options, "frozen", &self->stays_frozen));
+    self->frozen = self->stays_frozen;
     weight.suffix = "weight";
     if (!self->is_tied) {
         TRY(read_start(&weight, options));
+        TRY(check_start(self, &weight));
         TRY(layer_add_parameter(self, weight));
     }
     if (self->has_bias)

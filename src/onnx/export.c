@@ -228,6 +228,7 @@ static const struct {
     {&add_layer, write_add, false},
     {&mul_layer, write_mul, false},
     {&concat_layer, write_concat, false},
+    {&mirror_layer, write_mirror, false},
     {&embedding_layer, write_embedding, false},
     {&positions_layer, write_positions, false},
     {&classtoken_layer, write_classtoken, false},
@@ -294,6 +295,8 @@ static xarxa_status write_model(writer *writer, const onnx_content *content, con
         return XARXA_ERROR_MEMORY;
     const char **outputs = names - NETWORK_INPUT;
     TRY(write_scaling(writer, content, &outputs[NETWORK_INPUT]));
+    if (network_mirror(network) >= 0)
+        outputs[NETWORK_INPUT] = write_mirrored_batch(writer, outputs[NETWORK_INPUT]);
     for (int i = 0; i < network->count; i++) {
         const layer *each = &network->layers[i];
         const export_step step = {writer,

@@ -29,6 +29,10 @@ const char *export_matrix(const export_step *self);
 const char *export_reshape(writer *writer, const char *input, const int64_t *sizes, size_t count);
 const char *export_transpose(writer *writer, const char *input, const int64_t *order, size_t count);
 
+/* mirror.c: the batch with its mirror images after it, and the layer that ends that. */
+const char *write_mirrored_batch(writer *writer, const char *input);
+layer_exporter write_mirror;
+
 /* export_sequences.c */
 layer_exporter write_embedding, write_positions, write_classtoken, write_sequence, write_pick,
     write_mean_of_steps, write_step_linear, write_row_norm, write_attention, write_recurrent;

@@ -67,6 +67,8 @@ static xarxa_status import(importer *self, const void *bytes, size_t size)
 {
     TRY(unpack(self, bytes, size));
     TRY(read_metadata(&self->content->metadata, self->proto));
+    if (json_object_get(self->content->metadata, ONNX_MARK))
+        mirror_find(self, self->proto->graph);
     TRY(graph_read(self, self->proto->graph));
     if (self->opset < 1)
         return REFUSE("it does not say which opset it is written in");

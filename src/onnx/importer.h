@@ -90,6 +90,12 @@ typedef struct {
     draft *drafts;
     int draft_count;
 
+    /* What mirror_find() has left of the nodes that double the batch, and that halve it again. */
+    struct {
+        const Onnx__NodeProto *start, *end;
+        integer_list halves;
+    } mirror;
+
     /* The node that is being read. */
     const Onnx__NodeProto *node;
     value **inputs; /* NULL where one is left out, and at least to the operator's most */
@@ -194,6 +200,12 @@ xarxa_status result_apply(importer *self, char sign, const float *constants, siz
 /* Take a Mul or an Add of two branches, if it is a step of an activation that is spelled out. */
 xarxa_status activation_read_product(importer *self, bool *taken);
 bool activation_read_sum(importer *self);
+
+/* ---- mirror.c ---- */
+
+/* Finds the nodes that the export of a `mirror` layer adds, and leaves two for mirror_read(). */
+void mirror_find(importer *self, Onnx__GraphProto *graph);
+xarxa_status mirror_read(importer *self);
 
 /* ---- finish.c ---- */
 

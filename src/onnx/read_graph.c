@@ -208,7 +208,8 @@ static xarxa_status read_node(importer *self)
     TRY(SCRATCH(&self->memory, self->attribute_used, node->n_attribute));
     self->result = declared_value(self, node->output[0]);
     const value declared = *self->result;
-    TRY(known->read(self));
+    const bool mirrors = node == self->mirror.start || node == self->mirror.end;
+    TRY(mirrors ? mirror_read(self) : known->read(self));
     self->result->name = declared.name;
     self->result->readers = declared.readers;
     self->result->made_by = known->name;
@@ -248,7 +249,11 @@ static xarxa_status read_output(importer *self, const Onnx__GraphProto *graph)
     if (output->kind != VALUE_SAMPLES)
         return REFUSE("the output '%s' is a constant, from %s", output->name, output->made_by);
     TRY(draft_settle(self, output));
-    return drafts_finish(self, last_layer(self, output->source));
+    TRY(drafts_finish(self, last_layer(self, output->source)));
+    if (self->mirror.start && network_mirror(self->content->network) < 0)
+        return REFUSE("the output '%s' is of a mirrored batch that is never averaged",
+                      output->name);
+    return XARXA_OK;
 }
 
 xarxa_status graph_read(importer *self, const Onnx__GraphProto *graph)

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-const char *const optimizer_names[] = {"adamw", "adam", "sgd", NULL};
+const char *const optimizer_names[] = {"adamw", "adam", "sgd", "muon", NULL};
 const char *const schedule_names[] = {"cosine", "constant", "step", "linear", NULL};
 const char *const decay_names[] = {"all", "matrices", NULL};
 const char *const save_names[] = {"last", "best", NULL};

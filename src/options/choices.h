@@ -5,6 +5,8 @@
 enum { MAX_THREADS = 1024 };
 #define ADAM_RATE 0.002
 #define SGD_RATE 0.05
+#define MUON_RATE 0.02
+#define MUON_MOMENTUM 0.95
 #define ADAM_BETAS "0.9,0.999"
 
 /* The choices, in the order of the enumerations that stand for them. */

@@ -13,9 +13,10 @@ typedef struct {
     const plan_setting *setting;
     plan_request request;
     program *program;
-    node *nodes; /* nodes[NETWORK_INPUT] stands for the batch */
-    int last;
+    node *nodes;     /* nodes[NETWORK_INPUT] stands for the batch */
+    int first, last; /* before `first`, a kept body's output is the batch */
     tensor lengths;
+    tensor mirrored; /* the second input of a layer that `mirrors` */
 } emitter;
 
 static bool streams(const emitter *self)
@@ -39,7 +40,9 @@ static void take_one_step(layer *self)
 static void collect_nodes(emitter *self)
 {
     const network *network = self->setting->network;
-    const int result = self->setting->result;
+    const plan_body body = self->request.data->body;
+    const int result = body.use == BODY_ALONE ? body.last : self->setting->result;
+    self->first = body.use == BODY_KEPT ? body.last + 1 : 0;
     for (int i = 0; i <= result; i++) {
         self->nodes[i].layer = network->layers[i];
         if (streams(self))
@@ -56,7 +59,7 @@ static void collect_nodes(emitter *self)
                                                .input = stored,
                                                .output = flat,
                                                .stored = flat}};
-    for (int i = self->last; i >= 0; i--) {
+    for (int i = self->last; i >= self->first; i--) {
         const layer *reader = &self->nodes[i].layer;
         for (int which = 0; self->nodes[i].readers > 0 && which <= reader->kind->joins; which++)
             self->nodes[reader->sources[which]].readers++;
@@ -67,7 +70,7 @@ static void collect_nodes(emitter *self)
  * of the values to compute and to keep, and the pool can be fused into whatever came before. */
 static void pool_before_activating(emitter *self)
 {
-    for (int i = 0; i < self->last; i++) {
+    for (int i = self->first; i < self->last; i++) {
         layer *first = &self->nodes[i].layer, *second = &self->nodes[i + 1].layer;
         if (!activations[first->activation.kind].rises || self->nodes[i].readers != 1 ||
             !second->kind->takes_maxima || second->sources[0] != i ||
@@ -151,6 +154,9 @@ static tensor emit_input(emitter *self)
 {
     const plan_data *data = self->request.data;
     const shape input = streams(self) ? self->nodes[0].layer.input : self->setting->network->input;
+    if (self->first > 0)
+        return emit_gather(self, self->nodes[self->first - 1].layer.stored,
+                           self->setting->device->precision);
     if (self->setting->network->tokens > 0)
         return emit_gather(self, input, TYPE_F32);
     if (data->field_count == 0)
@@ -220,7 +226,27 @@ static void emit_forward(emitter *self, int index)
         pass->wanted[which] = source->needs_gradient;
         current->needs_gradient |= source->needs_gradient;
     }
+    if (layer->kind->mirrors)
+        pass->inputs[1] = self->mirrored;
     layer->kind->forward(layer, pass);
+}
+
+static void emit_layers(emitter *self, tensor batch, int end)
+{
+    self->nodes[self->first - 1].pass.output = batch;
+    for (int i = self->first; i < end; i++)
+        if (self->nodes[i].readers > 0)
+            emit_forward(self, i);
+}
+
+static void emit_mirrored(emitter *self, tensor batch)
+{
+    const int mirror = network_mirror(self->setting->network);
+    if (plan_trains(self->request.goal) || mirror < self->first || mirror >= self->last)
+        return;
+    add_input_op(self, OP_MIRROR, self->setting->network->input, &batch);
+    emit_layers(self, batch, mirror);
+    self->mirrored = self->nodes[self->nodes[mirror].layer.sources[0]].pass.output;
 }
 
 static void emit_loss(emitter *self)
@@ -299,17 +325,18 @@ xarxa_status plan_emit(plan *self, const plan_setting *setting)
 {
     node *storage;
     TRY(ALLOCATE(storage, (size_t)setting->network->count + 2));
-    emitter state = {setting, self->request, &self->program, storage + 1, 0, {0}};
+    emitter state = {.setting = setting,
+                     .request = self->request,
+                     .program = &self->program,
+                     .nodes = storage + 1};
     collect_nodes(&state);
     if (!setting->no_fusion)
         pool_before_activating(&state);
 
     const tensor batch = emit_input(&state);
     state.lengths = emit_lengths(&state);
-    state.nodes[NETWORK_INPUT].pass.output = clear_padding(&state, batch);
-    for (int i = 0; i <= state.last; i++)
-        if (state.nodes[i].readers > 0)
-            emit_forward(&state, i);
+    emit_mirrored(&state, batch);
+    emit_layers(&state, clear_padding(&state, batch), state.last + 1);
     if (self->request.goal != PLAN_PREDICT)
         emit_loss(&state);
     for (int i = state.last; i >= 0; i--)

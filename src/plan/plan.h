@@ -37,6 +37,16 @@ typedef struct {
     tensor scaler, earlier_statistics;
 } plan_state;
 
+/* A frozen body is the layers up to `last`, of which the rest read only that one's output. */
+typedef struct {
+    enum {
+        BODY_RUNS,  /* with the rest, as if there were none */
+        BODY_ALONE, /* its output is the plan's */
+        BODY_KEPT,  /* its output is the samples, as it is stored but in C,H,W order */
+    } use;
+    int last;
+} plan_body;
+
 /* Where the samples are. Without `order`, or when `staged`, `samples` holds just the batch. */
 typedef struct {
     const network *network; /* the setting's, for sequences of other steps than that has; or NULL */
@@ -69,6 +79,8 @@ typedef struct {
     /* With this, a batch is the next steps of one sequence, from the step's `position` on. It has
      * the network's `state_size` floats, which begin as zeros. */
     tensor stream_state;
+
+    plan_body body;
 } plan_data;
 
 /* What ranks that share a batch do between two stages of a plan. */
@@ -104,6 +116,7 @@ typedef struct {
     loss_kind loss;
     float label_smoothing;
     optimizer optimizer;
+    double muon_rate; /* as a multiple of the step's learning rate */
     bool decays_only_matrices;
     plan_exchanger exchanger;
     bool constant_weights;
@@ -175,5 +188,14 @@ xarxa_status plan_fuse(plan *self, const device *device);
 void plan_emit_update(plan *self, const plan_setting *setting);
 xarxa_status plan_assign_memory(plan *self);
 xarxa_status plan_cut(plan *self, const plan_setting *setting);
+
+/* ---- muon.c, for plan_emit_update() ---- */
+
+/* The floats at the start of a layer's weights that Muon trains; AdamW has the rest. */
+size_t plan_muon_size(const plan_setting *setting, const layer *trained);
+
+/* `squared_norm` is the whole gradient's, if that is clipped. */
+void plan_emit_muon(program *self, const plan_setting *setting, const layer *trained,
+                    tensor squared_norm);
 
 #endif

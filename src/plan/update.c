@@ -41,6 +41,8 @@ static void attach_optimizer(op *self, const plan_setting *setting, update_range
     const size_t offset = range.offset;
     const plan_state *state = &setting->state;
     self->optimizer = setting->optimizer;
+    if (self->optimizer.kind == OPTIMIZER_MUON)
+        self->optimizer.kind = OPTIMIZER_ADAMW;
     if (range.decayed == 0)
         self->optimizer.weight_decay = 0;
     else if (range.decayed < range.size)
@@ -62,7 +64,7 @@ static bool fuse_update(program *self, const plan_setting *setting, const layer 
 {
     const update_range range = range_at(setting, trained, trained->weights_offset);
     if (!trained->kind->is_dense || trained->is_tied || trained->is_shared ||
-        range.size < trained->weights_size)
+        range.size < trained->weights_size || plan_muon_size(setting, trained) > 0)
         return false;
     for (op *backward = self->ops; backward < self->ops + self->count; backward++) {
         if (op_operand_of(backward, SLOT_WEIGHTS)->access != ACCESS_READ_OR_UPDATE ||
@@ -130,7 +132,11 @@ static void emit_optimizer(program *self, const plan_setting *setting, bool may_
          trained++) {
         if (!layer_is_trained(trained) || (may_fuse && fuse_update(self, setting, trained)))
             continue;
-        for (size_t done = 0; done < trained->weights_size;) {
+        const size_t by_muon = plan_muon_size(setting, trained);
+        if (by_muon > 0)
+            plan_emit_muon(self, setting, trained, clips ? norm : (tensor){0});
+        const size_t size = by_muon > 0 && !trained->has_bias ? by_muon : trained->weights_size;
+        for (size_t done = by_muon; done < size;) {
             const update_range next = range_at(setting, trained, trained->weights_offset + done);
             done += next.size;
             if (join_ranges(&pending, next))

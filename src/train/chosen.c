@@ -34,8 +34,9 @@ static void yield_optimizer(xarxa_train_options *chosen, const xarxa_train_optio
     if (given->betas && own == OPTIMIZER_SGD)
         chosen->optimizer = NULL;
     const optimizer_kind used = optimizer_of(given->optimizer ? given : chosen);
-    if ((used == OPTIMIZER_SGD) != (own == OPTIMIZER_SGD)) {
-        chosen->learning_rate = chosen->momentum = 0;
+    if ((used == OPTIMIZER_SGD) != (own == OPTIMIZER_SGD) ||
+        (own == OPTIMIZER_MUON && used != own)) {
+        chosen->learning_rate = chosen->muon_learning_rate = chosen->momentum = 0;
         chosen->betas = NULL;
         chosen->nesterov = false;
     }
@@ -71,6 +72,15 @@ static void yield_schedule(xarxa_train_options *chosen, const xarxa_train_option
         chosen->final_learning_rate = 0;
 }
 
+/* So does Muon's. */
+static void yield_muon_rate(xarxa_train_options *chosen, const xarxa_train_options *given,
+                            double own_rate)
+{
+    const double scaled = chosen->muon_learning_rate * rate_of(given, chosen) / own_rate;
+    if (!text_parse_real(text_real(scaled, 6).text, &chosen->muon_learning_rate))
+        chosen->muon_learning_rate = 0;
+}
+
 static void yield_to_caller(xarxa_train_options *chosen, const xarxa_train_options *given)
 {
     const double own_rate = rate_of(chosen, chosen);
@@ -78,6 +88,7 @@ static void yield_to_caller(xarxa_train_options *chosen, const xarxa_train_optio
         chosen->epochs = chosen->steps = 0;
     yield_optimizer(chosen, given);
     yield_schedule(chosen, given, own_rate);
+    yield_muon_rate(chosen, given, own_rate);
     if (choice_index(given->loss, loss_names) != LOSS_CE)
         chosen->label_smoothing = 0;
     if (given->label_smoothing > 0)

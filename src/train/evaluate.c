@@ -48,7 +48,10 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
     const xarxa_model *model = engine->model;
     const size_t outputs = model_outputs(model), classes = xarxa_model_class_count(model);
     self->batch = MIN(choose_batch(model->network, batch), part->count);
-    TRY(feed_start(&self->feed, engine, part, &(feed_options){.batch = self->batch}));
+    TRY(feed_start(
+        &self->feed, engine, part,
+        &(feed_options){.batch = self->batch,
+                        .use = engine->setting.constant_weights ? FEED_ONCE : FEED_VALIDATION}));
     if (self->feed.resized)
         self->batch = MIN(self->batch, choose_batch(self->feed.resized, batch));
     TRY(feed_check_range(&self->feed, part->count));

@@ -61,8 +61,9 @@ static json_t *describe_picture(const run *run, size_t row)
     const shape input = run->model->network->input;
     /* Where the file does not say which axis is which, the network has. */
     sample_picture whole = {.shape = input.kind == SHAPE_FLAT ? samples->shape : input,
-                            .planar = input.kind == SHAPE_FLAT ? samples->planar
-                                                               : run->validator.feed.data.planar,
+                            .planar = input.kind == SHAPE_FLAT
+                                          ? samples->planar
+                                          : feed_source(&run->validator.feed)->planar,
                             .type = samples->type};
     if (whole.shape.height < 2 || whole.shape.width < 2)
         return json_null();

@@ -43,8 +43,10 @@ static xarxa_status read_optimizer(recipe *self)
 {
     xarxa_train_options *options = &self->options;
     const optimizer_kind kind = (optimizer_kind)choice_index(options->optimizer, optimizer_names);
-    if (kind != OPTIMIZER_SGD && (options->momentum > 0 || options->nesterov))
-        return FAIL(XARXA_ERROR_USAGE, "`momentum` and `nesterov` are for `optimizer=sgd`");
+    if (!optimizer_has_momentum(kind) && (options->momentum > 0 || options->nesterov))
+        return FAIL(XARXA_ERROR_USAGE, "`momentum` and `nesterov` are for `optimizer=sgd` or muon");
+    if (kind != OPTIMIZER_MUON && options->muon_learning_rate > 0)
+        return FAIL(XARXA_ERROR_USAGE, "`muon_learning_rate` is for `optimizer=muon`");
     if (options->nesterov && options->momentum == 0)
         return FAIL(XARXA_ERROR_USAGE, "`nesterov` needs `momentum`, such as 0.9");
     if (kind == OPTIMIZER_SGD && options->betas)
@@ -64,6 +66,16 @@ static xarxa_status read_optimizer(recipe *self)
     return parse_betas(&self->optimizer, options->betas ? options->betas : ADAM_BETAS);
 }
 
+static void complete_muon(xarxa_train_options *options)
+{
+    if (choice_index(options->optimizer, optimizer_names) != OPTIMIZER_MUON)
+        return;
+    if (options->momentum == 0)
+        options->momentum = MUON_MOMENTUM;
+    if (options->muon_learning_rate == 0)
+        options->muon_learning_rate = MUON_RATE;
+}
+
 static xarxa_status complete(recipe *self)
 {
     xarxa_train_options *options = &self->options;
@@ -72,6 +84,7 @@ static xarxa_status complete(recipe *self)
         return FAIL(XARXA_ERROR_USAGE, "`epochs` and `steps` both set the run's length; give one");
     const bool has_rate = options->learning_rate != 0;
     const bool has_epochs = options->epochs != 0;
+    complete_muon(options);
     TRY(options_complete(SCOPE(train), options));
     if (!has_epochs && (options->steps > 0 || options->time > 0))
         options->epochs = 0;

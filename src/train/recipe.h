@@ -29,6 +29,11 @@ typedef struct {
     char chosen_text[512];      /* that its texts point into */
 } recipe;
 
+static inline bool optimizer_has_momentum(optimizer_kind kind)
+{
+    return kind == OPTIMIZER_SGD || kind == OPTIMIZER_MUON;
+}
+
 static inline double recipe_default_rate(optimizer_kind kind)
 {
     return kind == OPTIMIZER_SGD ? SGD_RATE : ADAM_RATE;

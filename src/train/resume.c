@@ -45,6 +45,8 @@ static xarxa_status read_recipe(resumption *self, const xarxa_train_options *giv
     wanted.precision = wanted.precision ? wanted.precision : device.precision;
     wanted.threads = wanted.threads ? wanted.threads : device.threads;
     options.device = &wanted;
+    if (options.momentum == 0) /* the record is complete, so this is not left open */
+        options.momentum = XARXA_ZERO;
     const xarxa_status status = recipe_read(&self->run.recipe, &options);
     self->run.recipe.options.device = NULL;
     return status;

@@ -69,8 +69,22 @@ void run_close(run *self)
     cluster_close(&self->cluster);
 }
 
+static xarxa_status note_mirror(const run *self)
+{
+    const network *network = self->model->network;
+    const int mirror = network_mirror(network);
+    augmentation changes = {0};
+    TRY(augmentation_parse(&changes, self->recipe.options.augment));
+    if (mirror >= 0 && !changes.flip)
+        call_note(WARNING "layer %s predicts from mirrored pictures too, but none are trained on; "
+                          "give `augment=flip`, or a network without that mirror\n",
+                  network->layers[mirror].name);
+    return XARXA_OK;
+}
+
 static xarxa_status note_choice(run *self)
 {
+    TRY(note_mirror(self));
     TRY(chosen_add_note(&self->choice, &self->recipe));
     if (self->choice.text)
         call_note("%s", self->choice.text);

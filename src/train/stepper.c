@@ -56,6 +56,7 @@ static xarxa_status open_trainer(xarxa_trainer *self)
 
     TRY(recipe_fit(&self->recipe, model, &self->batch));
     model->loss = self->recipe.loss;
+    self->trainer.is_refilled = true;
     return trainer_open(&self->trainer, &self->lone, &self->recipe, model, part);
 }
 

@@ -177,6 +177,7 @@ xarxa_status trainer_open(trainer *self, cluster *cluster, const recipe *recipe,
     if (self->engine.device->choices && recipe->kernel_choices)
         json_object_update(self->engine.device->choices, recipe->kernel_choices);
     self->engine.setting.optimizer = recipe->optimizer;
+    self->engine.setting.muon_rate = options->muon_learning_rate / options->learning_rate;
     self->engine.setting.decays_only_matrices = recipe->decay == DECAY_MATRICES;
     self->engine.setting.label_smoothing = (float)options->label_smoothing;
     TRY(allocate_state(self, model->network->weights_size));
@@ -187,8 +188,10 @@ xarxa_status trainer_open(trainer *self, cluster *cluster, const recipe *recipe,
     size_t longest = self->block + self->has_batch_norm;
     if (self->shares_batches) /* and a sample too few for a share of its own joins another's */
         longest = MAX(trainer_share(self, (span){0, longest}, 0).count, 2 * self->least_share - 1);
-    const feed_options feeding = {
-        .batch = longest, .augment = options->augment, .class_weights = options->class_weights};
+    const feed_options feeding = {.batch = longest,
+                                  .augment = options->augment,
+                                  .class_weights = options->class_weights,
+                                  .use = self->is_refilled ? FEED_ONCE : FEED_TRAINING};
     TRY(feed_start(&self->feed, &self->engine, part, &feeding));
     return prepare_epoch(self);
 }

@@ -17,6 +17,7 @@ typedef struct {
     feed feed;
     exchange exchange;   /* unopened in a lone process */
     size_t batch, block; /* samples in a step, and in the devices at once */
+    bool is_refilled;    /* set before it is opened: its samples change from step to step */
     bool has_batch_norm;
     bool shares_batches, shares_rounds; /* neither, in a lone process */
     size_t least_share;

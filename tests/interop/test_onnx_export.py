@@ -39,6 +39,8 @@ NETWORKS = {
     "avgpool 3 stride=2 pad=1 countpad=no ceil=yes; avgpool 3 stride=1 pad=1",
     "dropped_window": "input 2x5x6; avgpool 2 pad=1 ceil=yes name=a; "
     "maxpool 2 pad=1 ceil=yes from=input; concat a",
+    "mirrored": "input 3x6x7; conv 4 kernel=2; tanh; flatten; mirror; linear 3",
+    "mirrored_pool": "input 1x5x6; conv 4; tanh; avgpool global; mirror; conv 2 kernel=1",
     "joins": "input 3x6x6; conv 8 pad=1 name=a; avgpool global; conv 8 kernel=1; sigmoid; mul a; "
     "add a; concat input; linear 2",
 }

@@ -110,6 +110,7 @@ static const char *const image_layers[] = {
     "avgpool global",
     "batchnorm eps=0.1",
     "linear 3; batchnorm",
+    "flatten; mirror",
     "dropout 0.4",
     "relu; dropout 0.4",
     "dropout 0.4; tanh",

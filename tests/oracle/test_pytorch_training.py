@@ -41,6 +41,8 @@ NETWORKS = {
     "batchnorm name=block.norm; conv 8 kernel=1 stride=2 from=block.in; add block.norm; "
     "silu name=block; avgpool global; conv 8 kernel=1; sigmoid; mul block name=gated; "
     "avgpool 2 from=input; concat gated name=both; tanh; mul both; softmax; linear 4",
+    "mirrored": "input 2x9x8; conv 6 kernel=2; gelu; conv 16 pad=1 bias=no; maxpool 2; batchnorm; "
+    "gelu name=a; conv 16 pad=1; add a; flatten; mirror; linear 9; tanh; linear 4",
     "normalised": "input 9; linear 20 bias=no; batchnorm; relu; linear 4",
     "flattened": "input 2x5x4; conv 3 bias=no; flatten name=list; batchnorm; tanh; add list; "
     "linear 4",
@@ -132,6 +134,28 @@ def assert_moved_alike(start, ours, network):
 @pytest.mark.parametrize("network", NETWORKS)
 def test_weights_agree_after_six_steps(compare, network, optimizer):
     compare(NETWORKS[network], **OPTIMIZERS[optimizer])
+
+
+MUON = {"optimizer": "muon", "lr": 0.003, "weight_decay": 0.5}
+
+
+@pytest.mark.parametrize(
+    "network", ["mirrored", "convolutions", "normalised", "gpt", "temporal", "tied"]
+)
+def test_muon_agrees(compare, network):
+    compare(NETWORKS[network], **MUON)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"clip": 0.3, "momentum": 0.6, "muon_lr": 0.1, "schedule": "linear"},
+        {"momentum": 0, "decay": "matrices", "betas": "0.8,0.9", "extra": ("--micro-batch", 3)},
+    ],
+    ids=str,
+)
+def test_muons_options_agree(compare, options):
+    compare("input 40; linear 12; tanh; linear 40; tanh; linear 4", **MUON, **options)
 
 
 def test_the_networks_cover_every_layer(xarxa):

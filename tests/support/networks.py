@@ -71,7 +71,7 @@ class _Builder:
             self.lines.append("conv 2 kernel=1")
             return 2 * self.height * self.width
         if ending == "hidden":
-            self.lines += ["flatten", "linear 19", "relu", "dropout 0.1"]
+            self.lines += ["flatten", "linear 19", "relu", "dropout 0.1", "mirror"]
         self.lines.append("linear 3")
         if ending == "softmax":
             self.lines.append("softmax")

@@ -124,6 +124,10 @@ class _Function(nn.Module):
         self.forward = function
 
 
+class _Mirror(nn.Identity):
+    """`Network` does its work."""
+
+
 def _feature_axis(x):
     return 2 if x.dim() == 3 else 1
 
@@ -200,6 +204,7 @@ LAYERS = {
     "silu": lambda x: nn.SiLU(),
     "softmax": lambda x: nn.Softmax(_feature_axis(x)),
     "flatten": lambda x: nn.Flatten(),
+    "mirror": lambda x: _Mirror(),
     "embedding": _embedding,
     "positions": _Positions,
     "classtoken": _ClassToken,
@@ -284,6 +289,7 @@ class Network(nn.Module):
         for position, (kind, arguments, options) in enumerate(_unrolled(statements)):
             options.pop("init", None)
             options.pop("std", None)
+            is_frozen = options.pop("frozen", "no") == "yes"
             self.tokens = int(options.get("tokens", self.tokens))
             if "tie" in options:
                 options["tie"] = self.get_submodule(options["tie"])
@@ -293,7 +299,7 @@ class Network(nn.Module):
             else:
                 layer = LAYERS[kind](values[sources[0]], *arguments, **options)
             values[name] = layer.eval()(*(values[source] for source in sources))
-            self._register(name, layer)
+            self._register(name, layer.requires_grad_(not is_frozen))
             self.steps.append((name, layer, sources))
             previous = name
         self.output_size = values[previous][0].numel()
@@ -312,10 +318,17 @@ class Network(nn.Module):
             holder = getattr(holder, parent)
         holder.add_module(last, layer)
 
-    def forward(self, x):
+    def _run(self, x, steps):
         values = {"input": x}
-        for name, layer, sources in self.steps:
-            x = values[name] = layer(*(values[source] for source in sources))
+        for position, (name, layer, sources) in enumerate(steps):
+            x = layer(*(values[source] for source in sources))
+            if isinstance(layer, _Mirror) and not self.training:
+                x = (x + self._run(values["input"].flip(3), steps[:position])[sources[0]]) / 2
+            values[name] = x
+        return values
+
+    def forward(self, x):
+        x = self._run(x, self.steps)[self.steps[-1][0]]
         return x if self.output_steps else x.flatten(1)
 
 
@@ -361,6 +374,45 @@ def _scheduler(optimizer, name, steps, warmup, final_share):
     return schedulers.SequentialLR(optimizer, [rise, rest], [warm])
 
 
+def _is_normalized(network, name):
+    readers = [(each, layer) for each, layer, sources in network.steps if name in sources]
+    if len(readers) != 1:
+        return False
+    if isinstance(readers[0][1], (nn.MaxPool1d, nn.MaxPool2d)):
+        return _is_normalized(network, readers[0][0])
+    return isinstance(readers[0][1], (nn.BatchNorm1d, nn.BatchNorm2d))
+
+
+class _Muon:
+    """For the hidden matrices. torch.optim.Muon takes no filters, and works in bf16."""
+
+    def __init__(self, network, momentum, share, weight_decay):
+        kinds = nn.Linear, nn.Conv1d, nn.Conv2d, _Tied
+        layers = [(name, layer) for name, layer, _ in network.steps if isinstance(layer, kinds)]
+        shared = [layer.owners[0] for _, layer in layers if isinstance(layer, _Tied)]
+        self.holds = {
+            layer.weight: _is_normalized(network, name)
+            for name, layer in layers[:-1]
+            if not isinstance(layer, _Tied) and layer not in shared
+            if getattr(layer, "groups", 1) == 1 and layer.weight.requires_grad
+        }
+        self.velocities = {weight: torch.zeros_like(weight) for weight in self.holds}
+        self.momentum, self.share, self.weight_decay = momentum, share, weight_decay
+
+    @torch.no_grad()
+    def step(self, rate):
+        for weight, holds in self.holds.items():
+            velocity = self.velocities[weight].mul_(self.momentum).add_(weight.grad)
+            x = (weight.grad + self.momentum * velocity).flatten(1)
+            x = x / x.norm()
+            for _ in range(3):
+                a = x @ x.T
+                x = 3.4445 * x + (-4.775 * a + 2.0315 * a @ a) @ x
+            weight *= len(weight) ** 0.5 / weight.norm() if holds else 1 - rate * self.weight_decay
+            weight -= rate * self.share * x.view_as(weight)
+            weight.grad = None  # so that AdamW passes over it
+
+
 def train(
     network,
     x,
@@ -376,7 +428,8 @@ def train(
     warmup=None,
     final_lr=0,
     betas="0.9,0.999",
-    momentum=0,
+    momentum=None,
+    muon_lr=0.02,
     nesterov=False,
     weight_decay=0,
     decay="all",
@@ -384,8 +437,9 @@ def train(
     label_smoothing=0,
 ):
     """Trains in the data's order, by the options of `xarxa train`. Gives the last epoch's loss."""
-    kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[optimizer]
-    settings = {"momentum": momentum, "nesterov": nesterov}
+    kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}.get(optimizer, torch.optim.AdamW)
+    settings = {"momentum": momentum or 0, "nesterov": nesterov}
+    muon = _Muon(network, 0.95 if momentum is None else momentum, muon_lr / lr, weight_decay)
     if optimizer != "sgd":
         settings = {"betas": tuple(map(float, betas.split(",")))}
     groups = [
@@ -404,6 +458,8 @@ def train(
             value.backward()
             if clip:
                 nn.utils.clip_grad_norm_(network.parameters(), clip)
+            if optimizer == "muon":
+                muon.step(stepper.param_groups[0]["lr"])
             stepper.step()
             scheduler.step()
             total += value.item() * len(inputs)

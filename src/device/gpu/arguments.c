@@ -22,6 +22,7 @@ static void describe_augmentation(op_arguments *arguments, const augmentation *s
 {
     arguments->flip = self->flip;
     arguments->crop = self->crop;
+    arguments->shift = self->shift;
     arguments->cutout = self->cutout;
     arguments->picture = image_of(self->shape);
     if (self->planar)
@@ -128,6 +129,10 @@ static void describe_particulars(op_arguments *arguments, const op *self)
         break;
     case OP_MULTIPLY:
         arguments->broadcast = self->broadcast;
+        break;
+    case OP_WEIGHTED_SUM:
+        arguments->input_factor = self->factors.input;
+        arguments->other_factor = self->factors.other;
         break;
     case OP_SLICE:
         arguments->first_channel = self->first_channel;

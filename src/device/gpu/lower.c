@@ -94,6 +94,16 @@ static xarxa_status lower_update(lowering *self)
     return launch_elements(self, "update", self->op->count, 1);
 }
 
+static xarxa_status lower_momentum(lowering *self)
+{
+    return lower_elements(self, "momentum");
+}
+
+static xarxa_status lower_weighted_sum(lowering *self)
+{
+    return lower_elements(self, "weighted_sum");
+}
+
 static xarxa_status lower_lookup(lowering *self)
 {
     op_arguments *arguments = &self->arguments;
@@ -146,6 +156,9 @@ static const struct {
     [OP_SQUARED_NORM] = {"update", NULL, lower_squared_norm},
     [OP_LOSS_SCALE] = {"update", NULL, lower_loss_scale},
     [OP_UPDATE] = {"update", NULL, lower_update},
+    [OP_MOMENTUM] = {"update", NULL, lower_momentum},
+    [OP_WEIGHTED_SUM] = {"update", NULL, lower_weighted_sum},
+    [OP_MIRROR] = {"elementwise", "mirror", NULL},
     [OP_EXPAND] = {"lookup", NULL, lower_expand},
     [OP_LOOKUP] = {"lookup", NULL, lower_lookup},
     [OP_LOOKUP_BACKWARD] = {"lookup", NULL, lower_lookup_backward},

@@ -18,6 +18,10 @@ static double augmented_value(const op *self, const picture_changes *changes, si
         return reference_load(self, SLOT_FILL, (size_t)(planar ? at.sample : at.channel));
     at.x = (changes->mirrored ? picture.width - 1 - at.x : at.x) - changes->right;
     at.y -= changes->down;
+    if (self->data.augmentation.shift) {
+        at.x = MAX(0, MIN(at.x, picture.width - 1));
+        at.y = MAX(0, MIN(at.y, picture.height - 1));
+    }
     if (at.x < 0 || at.x >= picture.width || at.y < 0 || at.y >= picture.height)
         return 0;
     return reference_load(self, SLOT_INPUT, start + place_index(stored, at));
@@ -129,6 +133,15 @@ void reference_slice(const op *self)
     for (size_t i = 0, count = op_elements(self, SLOT_OUTPUT); i < count; i++) {
         place at = place_of(self->output, i);
         at.channel += self->first_channel;
+        reference_finish(self, i, reference_load(self, SLOT_INPUT, place_index(self->input, at)));
+    }
+}
+
+void reference_mirror(const op *self)
+{
+    for (size_t i = 0, count = op_elements(self, SLOT_OUTPUT); i < count; i++) {
+        place at = place_of(self->output, i);
+        at.x = self->input.width - 1 - at.x;
         reference_finish(self, i, reference_load(self, SLOT_INPUT, place_index(self->input, at)));
     }
 }

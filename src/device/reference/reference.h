@@ -76,6 +76,7 @@ reference_kernel reference_gather, reference_linear, reference_linear_backward, 
     reference_loss_scale, reference_update, reference_expand, reference_embedding,
     reference_add_rows, reference_sum_rows, reference_mask, reference_pick, reference_pick_backward,
     reference_row_norm;
+reference_kernel reference_momentum, reference_weighted_sum, reference_mirror;
 
 static inline size_t reference_steps(const op *self, size_t sample)
 {

@@ -46,18 +46,58 @@ void reference_update_weight(const op *self, size_t index, double gradient)
     reference_store(self, SLOT_WEIGHTS, index, updated);
 }
 
-void reference_update(const op *self)
+static bool is_skipped(const op *self)
 {
     const loss_scaler *scaler = host_address(self, SLOT_SCALER);
-    double scale = scaler ? scaler->unscale : 1;
-    if (scale == 0)
+    return scaler && scaler->unscale == 0;
+}
+
+/* What unscales and clips the gradient. */
+static double gradient_factor(const op *self)
+{
+    const loss_scaler *scaler = host_address(self, SLOT_SCALER);
+    const double scale = scaler ? scaler->unscale : 1;
+    if (!op_has(self, SLOT_SQUARED_NORM))
+        return scale;
+    const double norm = scale * sqrt(reference_load(self, SLOT_SQUARED_NORM, 0));
+    return scale * fmin(1, self->optimizer.clip / (norm + 1e-6));
+}
+
+void reference_update(const op *self)
+{
+    if (is_skipped(self))
         return;
-    if (op_has(self, SLOT_SQUARED_NORM)) {
-        const double norm = scale * sqrt(reference_load(self, SLOT_SQUARED_NORM, 0));
-        scale *= fmin(1, self->optimizer.clip / (norm + 1e-6));
-    }
+    const double scale = gradient_factor(self);
     for (size_t i = 0; i < self->count; i++)
         reference_update_weight(self, i, scale * reference_load(self, SLOT_WEIGHT_GRADIENT, i));
+}
+
+void reference_momentum(const op *self)
+{
+    const double scale = gradient_factor(self), momentum = self->optimizer.momentum;
+    for (size_t i = 0; i < self->count; i++) {
+        const double gradient = scale * reference_load(self, SLOT_WEIGHT_GRADIENT, i);
+        const double velocity = momentum * reference_load(self, SLOT_VELOCITY, i) + gradient;
+        if (!is_skipped(self))
+            reference_store(self, SLOT_VELOCITY, i, velocity);
+        reference_store(self, SLOT_OUTPUT, i,
+                        is_skipped(self) ? 0 : gradient + momentum * velocity);
+    }
+}
+
+void reference_weighted_sum(const op *self)
+{
+    const step_state *step = host_address(self, SLOT_STEP);
+    double own = self->factors.input;
+    if (op_has(self, SLOT_SQUARED_NORM))
+        own /= sqrt(reference_load(self, SLOT_SQUARED_NORM, 0)) + NORM_EPSILON;
+    const double other = (double)self->factors.other * (step ? step->learning_rate : 1);
+    for (size_t i = 0; i < self->count; i++) {
+        const double value = reference_load(self, SLOT_INPUT, i);
+        const double added = op_has(self, SLOT_OTHER) ? reference_load(self, SLOT_OTHER, i) : 0;
+        reference_store(self, SLOT_OUTPUT, i,
+                        is_skipped(self) ? value : own * value + other * added);
+    }
 }
 
 void reference_squared_norm(const op *self)

@@ -37,7 +37,7 @@ xarxa_status model_choose_recipe(xarxa_model *self, const char *options)
     return text_copy(&self->recipe, options);
 }
 
-static xarxa_status choose(xarxa_model *self, const xarxa_data *data)
+static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char *augment)
 {
     const shape input = data->schema.input;
     if (data->schema.outputs == 0)
@@ -48,14 +48,14 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data)
     if (input.kind == SHAPE_SEQUENCE || data->schema.tokens > 0)
         return default_for_sequences(self, data);
     if (MIN(input.height, input.width) >= LEAST_SIDE)
-        return default_for_pictures(self, data);
+        return default_for_pictures(self, data, augment);
     return data->samples.horizon > 0 ? default_for_series(self, data)
                                      : default_for_table(self, data);
 }
 
-xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data)
+xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data, const char *augment)
 {
-    const xarxa_status status = choose(self, data);
+    const xarxa_status status = choose(self, data, augment);
     if (status != XARXA_OK)
         error_prefix("the default network");
     return status;

@@ -1,38 +1,190 @@
-/* The default for pictures. */
+/* The default for pictures: K. Jordan's airbench, fitted to the data's size and count. */
 #include "model/defaults/defaults.h"
 
-enum { HIDDEN = 128, LEAST_SIDE = 8, LARGE_SIDE = 64 };
+#include "data/pictures.h"
+#include "model/defaults/symmetry.h"
 
-static const layer_kind *const rectifier = &activation_layers[ACTIVATION_RELU];
+#include <math.h>
+#include <string.h>
 
-static xarxa_status add_halving_block(network_builder *self, int channels)
+/* The first layer strides so that at most about so many places are left along a side. */
+enum { GREATEST_GRID = 40, MOST_STEM_CHANNELS = 48 };
+enum { LEAST_GROUPS = 2, MOST_GROUPS = 4, LEAST_POOLED_SIDE = 6, MOST_UNPOOLED_PLACES = 256 };
+static const int widths[MOST_GROUPS] = {32, 64, 128, 192};
+
+/* The operations of a whole run's products: a minute or two on two cores. */
+static const double most_work = 3e13;
+
+/* Fewer photos than this for each class teach a new network little. */
+enum { FEW_PHOTOS = 300, LEAST_PHOTO_SIDE = 64 };
+
+typedef struct {
+    text_builder text;
+    shape output;
+    double terms; /* the multiplications of one picture's forward pass */
+} sketch;
+
+static xarxa_status add_stem(sketch *self)
 {
-    TRY(builder_append(self, &conv_layer,
-                       WORDS(word_count(NULL, channels), word_count("kernel", 3),
-                             word_count("pad", 1), word_text("bias", "no"))));
-    TRY(builder_append(self, &batchnorm_layer, NULL, 0));
-    TRY(builder_append(self, rectifier, NULL, 0));
-    return builder_append(self, &maxpool_layer, WORDS(word_count(NULL, 2)));
+    const shape input = self->output;
+    const int shorter = MIN(input.height, input.width);
+    const int wanted = (int)ceil(sqrt((double)shape_pixels(input)) / GREATEST_GRID);
+    const int stride = MIN(wanted, shorter / 4);
+    int kernel = MAX(stride, 2);
+    while (kernel > 1 && (size_t)input.channels * kernel * kernel > MAX_WHITENED_PATCH)
+        kernel--;
+    const size_t patch = (size_t)input.channels * kernel * kernel;
+    self->output =
+        (shape){(int)MIN(2 * patch, MOST_STEM_CHANNELS), (input.height - kernel) / stride + 1,
+                (input.width - kernel) / stride + 1, SHAPE_IMAGE};
+    self->terms = (double)shape_size(self->output) * (double)patch;
+    TRY(text_append(&self->text, "conv %d kernel=%d", self->output.channels, kernel));
+    if (stride > 1)
+        TRY(text_append(&self->text, " stride=%d", stride));
+    return text_append(&self->text, "%s; gelu; ",
+                       patch <= MAX_WHITENED_PATCH ? " bias=no init=whiten frozen=yes" : "");
 }
 
-/* Blocks of convolutions that halve an image down to a few pixels. */
-static xarxa_status add_body(network_builder *self, const xarxa_data *data)
+static xarxa_status add_conv(sketch *self, int width, extent pool)
 {
-    int side = MIN(data->schema.input.height, data->schema.input.width);
-    const bool large = side > LARGE_SIDE;
-    for (int channels = large ? 16 : 32; side >= LEAST_SIDE;
-         side /= 2, channels = MIN(2 * channels, HIDDEN))
-        TRY(add_halving_block(self, channels));
-    if (large)
-        TRY(builder_append(self, &avgpool_layer, WORDS(word_text(NULL, "global"))));
-    TRY(builder_append(self, &flatten_layer, NULL, 0));
-    if (large)
+    self->terms += 9.0 * width * (double)shape_size(self->output);
+    self->output = (shape){width, self->output.height / pool.height,
+                           self->output.width / pool.width, SHAPE_IMAGE};
+    TRY(text_append(&self->text, "conv %d pad=1 bias=no init=identity; ", width));
+    if (pool.height != pool.width)
+        TRY(text_append(&self->text, "maxpool %dx%d; ", pool.height, pool.width));
+    else if (pool.height > 1)
+        TRY(text_append(&self->text, "maxpool %d; ", pool.height));
+    return text_append(&self->text, "batchnorm momentum=0.4; gelu; ");
+}
+
+static int halvings_of(int side)
+{
+    int count = 0;
+    for (; side >= LEAST_POOLED_SIDE && count < MOST_GROUPS; side /= 2)
+        count++;
+    return count;
+}
+
+/* A short side is halved by the last groups only, unless the picture is large. A class may be
+ * anywhere in a picture, but a number may say where something is. */
+static xarxa_status add_layers(sketch *self, bool classifies, bool mirrors)
+{
+    TRY(add_stem(self));
+    const int down = halvings_of(self->output.height), across = halvings_of(self->output.width);
+    const int groups = MAX(MAX(down, across), LEAST_GROUPS);
+    for (int i = 0; i < groups; i++) {
+        const bool is_large = shape_pixels(self->output) > MOST_UNPOOLED_PLACES;
+        const extent pool = {1 + (i >= groups - down || is_large),
+                             1 + (i >= groups - across || is_large)};
+        TRY(add_conv(
+            self, widths[i],
+            (extent){MIN(pool.height, self->output.height), MIN(pool.width, self->output.width)}));
+        TRY(add_conv(self, widths[i], (extent){1, 1}));
+    }
+    if (classifies)
+        TRY(text_append(&self->text, "maxpool %dx%d; ", self->output.height, self->output.width));
+    return text_append(&self->text, "flatten; %slinear outputs init=normal std=0.01",
+                       mirrors ? "mirror; " : "");
+}
+
+static xarxa_status note_symmetry(xarxa_model *self, const xarxa_data *data, symmetry found)
+{
+    const int percent = (int)lround(100 * found.share);
+    if (found.verdict == SYMMETRY_FOUND)
+        return note_add(
+            &self->notes,
+            "pictures are mirrored, to train and to predict, since they face either way; "
+            "`augment=shift` keeps them as they are\n");
+    TRY(text_append(&self->notes, "pictures are not mirrored, since "));
+    const char *name = json_string_value(json_array_get(data->schema.names, (size_t)found.label));
+    if (found.verdict == SYMMETRY_UNKNOWN)
+        TRY(text_append(&self->notes, "they are too few to tell whether that would change them"));
+    else if (found.label < 0)
+        TRY(text_append(&self->notes, "%d%% face the same way as the likest of their class",
+                        percent));
+    else
+        TRY(text_append(&self->notes, "%d%% of class %s face the same way as their likest", percent,
+                        name ? name : text_sizes(1, &(int64_t){found.label}).text));
+    return note_add(&self->notes, "; `augment=flip,shift` mirrors them\n");
+}
+
+static xarxa_status decide_mirror(bool *mirrors, xarxa_model *self, const xarxa_data *data,
+                                  const char *augment)
+{
+    augmentation given = {0};
+    TRY(augmentation_parse(&given, augment));
+    *mirrors = given.flip;
+    if (augment)
         return XARXA_OK;
-    TRY(builder_append(self, &linear_layer, WORDS(word_count(NULL, HIDDEN))));
-    return builder_append(self, rectifier, NULL, 0);
+    symmetry found;
+    TRY(symmetry_measure(&found, &data->training));
+    *mirrors = found.verdict == SYMMETRY_FOUND;
+    return note_symmetry(self, data, found);
 }
 
-xarxa_status default_for_pictures(xarxa_model *self, const xarxa_data *data)
+static xarxa_status note_few_photos(xarxa_model *self, const xarxa_data *data)
 {
-    return default_build(self, data, add_body);
+    const shape input = data->schema.input;
+    const size_t count = data->training.count;
+    const char *path = json_string_value(json_object_get(data->source, "path"));
+    if (!path || !data->samples.files || !data->samples.files->are_photos ||
+        MIN(input.height, input.width) < LEAST_PHOTO_SIDE ||
+        count >= FEW_PHOTOS * (size_t)MAX(data->schema.outputs, 2))
+        return XARXA_OK;
+    const char *quote = path[strcspn(path, " \t\"$&()*;<>?[\\]`|")] ? "'" : "";
+    return note_add(
+        &self->notes,
+        WARNING "%zu photos are too few to learn from nothing; start from a pretrained body, with "
+                "'curl -L -o resnet18.safetensors "
+                "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors' and "
+                "then: xarxa train `data` %s%s%s `weights=resnet18.safetensors`\n",
+        count, quote, path, quote);
+}
+
+/* More pictures need fewer epochs, and take larger batches. */
+static xarxa_status choose_recipe(xarxa_model *self, size_t count, double terms, const char *rest)
+{
+    const double wanted = fmin(10 * sqrt(1e4 / (double)count), 40);
+    const double affordable = most_work / (6 * terms * (double)count);
+    const int batch = count < 2000 ? 32 : count < 5000 ? 64 : count < 20000 ? 128 : 256;
+    char *text;
+    TRY(text_format(&text,
+                    "epochs=%ld batch=%d optimizer=muon lr=0.01 muon_lr=%s schedule=linear "
+                    "momentum=0.6 betas=0.85,0.99 %s",
+                    lround(fmax(fmin(wanted, affordable), 1)), batch,
+                    batch < 64    ? "0.08"
+                    : batch < 128 ? "0.12"
+                    : batch < 256 ? "0.17"
+                                  : "0.24",
+                    rest));
+    const xarxa_status status = model_choose_recipe(self, text);
+    free(text);
+    return status;
+}
+
+/* Numbers may depend on where things are, and on which way they face, so their pictures are left as
+ * they are. */
+static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char *augment,
+                           sketch *planned)
+{
+    const bool classifies = data->schema.task == TASK_CLASSIFY;
+    bool mirrors = false;
+    if (classifies)
+        TRY(decide_mirror(&mirrors, self, data, augment));
+    TRY(add_layers(planned, classifies, mirrors));
+    TRY(default_describe(self, data, planned->text.text));
+    TRY(note_few_photos(self, data));
+    return choose_recipe(self, MAX(data->training.count, 1), planned->terms,
+                         !classifies ? ""
+                         : mirrors   ? "label_smoothing=0.2 augment=flip,shift"
+                                     : "label_smoothing=0.2 augment=shift");
+}
+
+xarxa_status default_for_pictures(xarxa_model *self, const xarxa_data *data, const char *augment)
+{
+    sketch planned = {.output = data->schema.input};
+    const xarxa_status status = choose(self, data, augment, &planned);
+    free(planned.text.text);
+    return status;
 }

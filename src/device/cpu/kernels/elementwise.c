@@ -96,6 +96,20 @@ static void slice(const job *self, size_t first, size_t end, workspace space)
                   array_at(op, SLOT_INPUT, (size_t)op->first_channel), all, taken, first, end);
 }
 
+static void mirror(const job *self, size_t first, size_t end, workspace space)
+{
+    (void)space;
+    const op *op = self->op;
+    const size_t channels = (size_t)op->input.channels, width = (size_t)op->input.width;
+    const array from = array_at(op, SLOT_INPUT, 0), to = array_at(op, SLOT_OUTPUT, 0);
+    for (size_t pixel = first, x = first % width; pixel < end; pixel++) {
+        const size_t source = (pixel - x + width - 1 - x) * channels;
+        FOR_VECTORS(i, n, channels,
+                    { array_store(to, pixel * channels + i, array_load(from, source + i, n), n); });
+        x = x + 1 < width ? x + 1 : 0;
+    }
+}
+
 static size_t count_items(const op *self)
 {
     if (self->kind == OP_MAP || self->kind == OP_MULTIPLY)
@@ -112,6 +126,7 @@ void prepare_elementwise(job *self)
         [OP_MULTIPLY] = multiply_lines,
         [OP_CONCAT] = concatenate,
         [OP_SLICE] = slice,
+        [OP_MIRROR] = mirror,
     };
     const op *op = self->op;
     if (op->kind == OP_SOFTMAX)

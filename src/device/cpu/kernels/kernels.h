@@ -27,6 +27,8 @@
 #define prepare_loss ISA_NAME(prepare_loss)
 #define prepare_peak ISA_NAME(prepare_peak)
 #define prepare_update ISA_NAME(prepare_update)
+#define prepare_momentum ISA_NAME(prepare_momentum)
+#define prepare_weighted_sum ISA_NAME(prepare_weighted_sum)
 #define prepare_loss_scale ISA_NAME(prepare_loss_scale)
 #define prepare_embedding ISA_NAME(prepare_embedding)
 #define prepare_steps ISA_NAME(prepare_steps)
@@ -50,6 +52,7 @@
 #define add_partial_sums ISA_NAME(add_partial_sums)
 
 typedef void prepare_function(job *self);
+prepare_function prepare_momentum, prepare_weighted_sum;
 prepare_function prepare_gather, prepare_linear, prepare_linear_backward, prepare_linear_single,
     prepare_direct, prepare_direct_backward, prepare_depthwise, prepare_depthwise_backward,
     prepare_grey, prepare_winograd, prepare_winograd_backward, prepare_pool, prepare_norm,

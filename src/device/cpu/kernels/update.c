@@ -1,5 +1,5 @@
-/* The optimisers, each one pass over the weights and their state; the gradient's norm; and the loss
- * scale. */
+/* The optimisers, each one pass over the weights and their state; Muon's passes between its
+ * products; the gradient's norm; and the loss scale. */
 #include "device/cpu/kernels/kernels.h"
 
 /* The weights as an optimiser sees them. */
@@ -93,25 +93,83 @@ void update_weights(const op *self, size_t first, const float *gradient, size_t 
                                    scale, 0);
 }
 
+static bool is_skipped(const op *self)
+{
+    const loss_scaler *scaler = host_address(self, SLOT_SCALER);
+    return scaler && scaler->unscale == 0;
+}
+
+/* What unscales and clips the gradient. */
+static float gradient_factor(const op *self)
+{
+    const float *squared_norm = host_address(self, SLOT_SQUARED_NORM);
+    const loss_scaler *scaler = host_address(self, SLOT_SCALER);
+    const float scale = scaler ? scaler->unscale : 1;
+    if (!squared_norm)
+        return scale;
+    return scale * fminf(1, self->optimizer.clip / (scale * sqrtf(*squared_norm) + 1e-6f));
+}
+
 static void update_lines(const job *self, size_t first, size_t end, workspace space)
 {
     (void)space;
     const op *op = self->op;
-    const float *squared_norm = host_address(op, SLOT_SQUARED_NORM);
-    const loss_scaler *scaler = host_address(op, SLOT_SCALER);
-    float scale = scaler ? scaler->unscale : 1;
-    if (scale == 0)
-        return;
-    if (squared_norm)
-        scale *= fminf(1, op->optimizer.clip / (scale * sqrtf(*squared_norm) + 1e-6f));
-    update_weights(op, first * LINE, floats_of(op, SLOT_WEIGHT_GRADIENT) + first * LINE,
-                   (end - first) * LINE, scale);
+    if (!is_skipped(op))
+        update_weights(op, first * LINE, floats_of(op, SLOT_WEIGHT_GRADIENT) + first * LINE,
+                       (end - first) * LINE, gradient_factor(op));
 }
 
 void prepare_update(job *self)
 {
     self->kernel = self->op->optimizer.kind == OPTIMIZER_SGD ? "sgd" : "adam";
     job_add_phase(self, update_lines, self->op->count / LINE, streaming_cycles(self->op));
+}
+
+static void momentum_lines(const job *self, size_t first, size_t end, workspace space)
+{
+    (void)space;
+    const op *op = self->op;
+    const float *gradient = floats_of(op, SLOT_WEIGHT_GRADIENT), scale = gradient_factor(op);
+    float *velocities = floats_of(op, SLOT_VELOCITY), *directions = floats_of(op, SLOT_OUTPUT);
+    if (is_skipped(op)) {
+        memset(directions + first * LINE, 0, (end - first) * LINE * sizeof(float));
+        return;
+    }
+    const vec momentum = vec_splat(op->optimizer.momentum);
+    for (size_t i = first * LINE; i < end * LINE; i += LANES) {
+        const vec slope = scale * vec_load(gradient + i);
+        const vec velocity = vec_fma(momentum, vec_load(velocities + i), slope);
+        vec_store(velocities + i, velocity);
+        vec_store(directions + i, vec_fma(momentum, velocity, slope));
+    }
+}
+
+void prepare_momentum(job *self)
+{
+    job_add_phase(self, momentum_lines, self->op->count / LINE, streaming_cycles(self->op));
+}
+
+static void weighted_sum_lines(const job *self, size_t first, size_t end, workspace space)
+{
+    (void)space;
+    const op *op = self->op;
+    const bool skips = is_skipped(op);
+    const float *input = floats_of(op, SLOT_INPUT);
+    const float *other = skips ? NULL : host_address(op, SLOT_OTHER);
+    float *output = floats_of(op, SLOT_OUTPUT), own = skips ? 1 : op->factors.input;
+    if (!skips && op_has(op, SLOT_SQUARED_NORM))
+        own /= sqrtf(*floats_of(op, SLOT_SQUARED_NORM)) + (float)NORM_EPSILON;
+    const vec factor =
+        vec_splat(op->factors.other * (op_has(op, SLOT_STEP) ? learning_rate_of(op) : 1));
+    for (size_t i = first * LINE; i < end * LINE; i += LANES) {
+        const vec value = own * vec_load(input + i);
+        vec_store(output + i, other ? vec_fma(factor, vec_load(other + i), value) : value);
+    }
+}
+
+void prepare_weighted_sum(job *self)
+{
+    job_add_phase(self, weighted_sum_lines, self->op->count / LINE, streaming_cycles(self->op));
 }
 
 /* Short enough to be summed in floats; the pieces are summed in double. */

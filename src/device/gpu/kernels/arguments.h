@@ -51,6 +51,7 @@ typedef struct {
     int optimizer, nesterov, all_decay, decay_end;
     float momentum, weight_decay, clip;
     op_beta beta1, beta2;
+    float input_factor, other_factor; /* of a weighted sum */
 
     /* A product has `groups` of m by n results, each a sum of k terms. Any long sum may be cut into
      * `parts` of `part_size` terms. */
@@ -77,7 +78,7 @@ typedef struct {
     float norm_activation_parameter;
 
     /* Of a gather. A planar `picture` has one channel, and its planes follow on. */
-    int staged, flip, crop, cutout;
+    int staged, flip, crop, shift, cutout, unused;
     op_image picture;
 } op_arguments;
 

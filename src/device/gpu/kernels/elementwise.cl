@@ -16,9 +16,9 @@ FUNCTION int random_below(uint64_t key, int index, int count)
     return (int)(((bits >> 32) * count + ((bits & 0xFFFFF800u) * count >> 32)) >> 32);
 }
 
-FUNCTION int draw_shift(uint64_t key, int index, int side)
+FUNCTION int draw_shift(uint64_t key, int index, int side, int divisor)
 {
-    const int pad = DIVIDE_UP(side, 8);
+    const int pad = DIVIDE_UP(side, divisor);
     return random_below(key, index, 2 * pad + 1) - pad;
 }
 
@@ -41,9 +41,14 @@ FUNCTION float load_augmented(const op *self, int row, uint64_t start, int index
         return load_stored(self, self->fill, at.sample + at.channel);
     if (args->flip && random_below(key, DRAW_FLIP, 2))
         at.x = picture.width - 1 - at.x;
-    if (args->crop) {
-        at.x -= draw_shift(key, DRAW_LEFT, picture.width);
-        at.y -= draw_shift(key, DRAW_TOP, picture.height);
+    if (args->crop || args->shift) {
+        const int divisor = args->shift ? SHIFT_DIVISOR : CROP_DIVISOR;
+        at.x -= draw_shift(key, DRAW_LEFT, picture.width, divisor);
+        at.y -= draw_shift(key, DRAW_TOP, picture.height, divisor);
+    }
+    if (args->shift) {
+        at.x = at.x < 0 ? 0 : at.x < picture.width ? at.x : picture.width - 1;
+        at.y = at.y < 0 ? 0 : at.y < picture.height ? at.y : picture.height - 1;
     }
     if (!is_inside(picture, at.y, at.x))
         return 0;
@@ -60,7 +65,7 @@ KERNEL(BLOCK) gather(OPERANDS)
     const int row = HAS(SLOT_ORDER) ? self->order[self->state->position + sample] : sample;
     const uint64_t start = (uint64_t)(args->staged ? sample : row) * args->sample_step;
     const int index = args->planar ? channel * (size / channels) + pixel : within;
-    const float value = args->flip || args->crop || args->cutout
+    const float value = args->flip || args->crop || args->shift || args->cutout
                             ? load_augmented(self, row, start, index)
                             : load_stored(self, self->input, start + index);
     store_output(self, i, value * self->scaling[channel] + self->scaling[args->stride + channel]);
@@ -128,6 +133,16 @@ KERNEL(BLOCK) slice(OPERANDS)
     const int pixel = QUOTIENT(i * VECTOR, args->out.channels);
     const int channel = args->first_channel + i * VECTOR - pixel * args->out.channels;
     store_output_pack(self, i * VECTOR, LOAD_PACK(self->input, pixel * args->in.channels + channel));
+}
+#endif
+
+#if OP_MIRROR
+KERNEL(BLOCK) mirror(OPERANDS)
+{
+    FOR_EACH_ELEMENT(i);
+    const place at = place_of(args->in, i * VECTOR);
+    const int source = index_of(args->in, at.sample, at.y, args->in.width - 1 - at.x, at.channel);
+    store_output_pack(self, i * VECTOR, LOAD_PACK(self->input, source));
 }
 #endif
 

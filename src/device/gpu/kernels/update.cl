@@ -1,17 +1,58 @@
-/* The optimiser over a range of the flat arrays, the norm that clips it, and loss scaling. */
+/* The optimiser over a range of the flat arrays, Muon's passes between its products, the norm that
+ * clips, and loss scaling. */
+
+FUNCTION bool is_skipped(const op *self)
+{
+    return HAS(SLOT_SCALER) && self->scaler->unscale == 0;
+}
+
+/* What unscales and clips the gradient. */
+FUNCTION float gradient_factor(const op *self)
+{
+    const float scale = HAS(SLOT_SCALER) ? self->scaler->unscale : 1;
+    if (!HAS(SLOT_SQUARED_NORM))
+        return scale;
+    const float norm = scale * sqrt(*self->squared_norm);
+    return scale * fmin(1.0f, self->args->clip / (norm + 1e-6f));
+}
 
 #if OP_UPDATE
 KERNEL(BLOCK) update(OPERANDS)
 {
     FOR_EACH_ELEMENT(i);
-    float scale = HAS(SLOT_SCALER) ? self->scaler->unscale : 1;
-    if (scale == 0)
+    if (!is_skipped(self))
+        update_weight(self, i, gradient_factor(self) * self->weight_gradient[i]);
+}
+#endif
+
+#if OP_MOMENTUM
+KERNEL(BLOCK) momentum(OPERANDS)
+{
+    FOR_EACH_ELEMENT(i);
+    if (is_skipped(self)) {
+        store_output(self, i, 0);
         return;
-    if (HAS(SLOT_SQUARED_NORM)) {
-        const float norm = scale * sqrt(*self->squared_norm);
-        scale *= fmin(1.0f, args->clip / (norm + 1e-6f));
     }
-    update_weight(self, i, scale * self->weight_gradient[i]);
+    const float gradient = gradient_factor(self) * self->weight_gradient[i];
+    const float velocity = args->momentum * self->velocity[i] + gradient;
+    self->velocity[i] = velocity;
+    store_output(self, i, gradient + args->momentum * velocity);
+}
+#endif
+
+#if OP_WEIGHTED_SUM
+KERNEL(BLOCK) weighted_sum(OPERANDS)
+{
+    FOR_EACH_ELEMENT(i);
+    float value = LOAD(self->input, i);
+    if (!is_skipped(self)) {
+        const float norm = HAS(SLOT_SQUARED_NORM) ? sqrt(*self->squared_norm) + NORM_EPSILON : 1;
+        const float rate = HAS(SLOT_STEP) ? self->state->learning_rate : 1;
+        value *= args->input_factor / norm;
+        if (HAS(SLOT_OTHER))
+            value += args->other_factor * rate * LOAD(self->other, i);
+    }
+    store_output(self, i, value);
 }
 #endif
 
