@@ -29,6 +29,7 @@ xarxa_status answers_open(answers *self)
 void answers_close(answers *self)
 {
     xarxa_data_free(self->data);
+    inspect_free_pieces(self->rest);
     xarxa_predictor_free(self->predictor);
     json_decref(self->kept);
     free(self->names);
@@ -39,7 +40,7 @@ void answers_close(answers *self)
 
 bool answers_are_done(const answers *self)
 {
-    return !self->data && self->next_argument == self->settings->argument_count;
+    return !self->data && !self->rest && self->next_argument == self->settings->argument_count;
 }
 
 /* Whole batches, so that a sample's answer does not depend on where blocks end. */
@@ -95,9 +96,11 @@ static xarxa_status name_kept_columns(answers *self)
 static xarxa_status open_input(answers *self)
 {
     const settings *settings = self->settings;
-    TRY(xarxa_model_open_inputs(&self->data, self->model,
-                                settings->arguments[self->next_argument++],
-                                &settings->options.data));
+    self->next_argument += !self->rest;
+    TRY(inspect_open_inputs(&self->data, &self->rest, self->model,
+                            settings->arguments[self->next_argument - 1], &settings->options.data));
+    if (!self->data)
+        return XARXA_OK;
     print_notes(settings, xarxa_data_notes(self->data));
     self->next_sample = 0;
     return name_kept_columns(self);
@@ -175,8 +178,10 @@ xarxa_status answers_advance(answers *self)
     self->count = 0;
     self->names_size = 0;
     while (!answers_are_done(self) && self->count < block_samples(self)) {
-        if (!self->data)
+        if (!self->data) {
             TRY(open_input(self));
+            continue;
+        }
         if (needs_other_room(self) && self->count > 0)
             break;
         if (needs_other_room(self))

@@ -18,6 +18,7 @@ typedef struct {
     bool are_named;        /* otherwise only those that are not finite are, for a message */
     const double *offsets; /* to be added to values whose digits a float cannot hold; or NULL */
     xarxa_data *data;      /* the input being read, or NULL */
+    table_pieces *rest;    /* of that input, or NULL */
     size_t next_sample;
 
     json_t *kept; /* the names of the first input's kept columns; NULL until it is open */

@@ -99,6 +99,9 @@ static xarxa_status choose_item(predictions *chosen, const predictions *all, con
         source = equals + 1;
     }
     const json_t *place = json_object_get(places, source);
+    for (size_t i = 0; !place && i < all->column_count; i++) /* as --keep finds it */
+        if (all->columns[i].shows == SHOWS_KEPT && text_same_word(all->columns[i].name, source))
+            place = json_object_get(places, all->columns[i].name);
     if (!place)
         return refuse_name(all, source);
     output_column *added = &chosen->columns[chosen->column_count++];

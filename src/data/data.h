@@ -54,8 +54,9 @@ typedef struct {
     int target_axes[3];    /* of targets with three, until they are put in the outputs' order */
 
     /* Of a table; otherwise NULL. Lists, and arrays that lost samples, have `numbers` too. */
-    uint32_t *numbers; /* each sample's row in the file, from 0 */
-    bool *is_one_hot;  /* for each input: it stands for a category, so it is not rescaled */
+    uint32_t *numbers;   /* each sample's row in the file, from 0 */
+    size_t first_number; /* that those count from, in a piece of a table (pieces.h) */
+    bool *is_one_hot;    /* for each input: it stands for a category, so it is not rescaled */
 
     /* Of a series; otherwise zeros. */
     int horizon;        /* the rows that a sample forecasts */

@@ -3,6 +3,7 @@
 #define XARXA_DATA_READER_H
 
 #include "data/data.h"
+#include "data/pieces.h"
 #include "data/source.h"
 
 /* An array does not say whether its samples are sequences, so the network does. */
@@ -36,6 +37,10 @@ typedef struct {
     bool is_only_measured;       /* as in xarxa_data */
 
     network_wish wish; /* a model that is `expected` gives its own */
+
+    /* Unless it is NULL, a table to predict on may be read in part. What is to give the rest is
+     * then left here, for the caller to free, after a failure too. */
+    table_pieces **rest;
 
     /* data_read() fills in the rest. */
     task_kind task;         /* that `task` or `expected` asks for; TASK_NONE for the data's own */

@@ -59,7 +59,7 @@ size_t sample_set_name(const sample_set *self, size_t row, char *name, size_t ca
     if (self->files)
         return (size_t)snprintf(name, capacity, "%s", string_list_at(&self->files->paths, row));
     return (size_t)snprintf(name, capacity, "%s:%zu", self->origin,
-                            self->numbers ? self->numbers[row] : row);
+                            self->numbers ? self->first_number + self->numbers[row] : row);
 }
 
 double data_part_baseline_rmse(const data_part *self)

@@ -23,6 +23,13 @@ xarxa_status inspect_open_data_for(xarxa_data **data, const char *path,
                                    const xarxa_data_options *options, const char *network,
                                    const xarxa_model_options *model_options);
 
+/* As xarxa_model_open_inputs(), but a large table comes in pieces. While `*rest`, which starts as
+ * NULL, is not that again, a call gives the same path's next piece, or NULL if no row was left. */
+typedef struct table_pieces table_pieces;
+xarxa_status inspect_open_inputs(xarxa_data **data, table_pieces **rest, const xarxa_model *model,
+                                 const char *path, const xarxa_data_options *options);
+void inspect_free_pieces(table_pieces *rest);
+
 /* Reads a list of names, one a line, into an array for the caller to release. */
 xarxa_status inspect_read_names(json_t **names, const char *path);
 

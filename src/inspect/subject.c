@@ -33,6 +33,18 @@ xarxa_status inspect_open_data(xarxa_data **data, const char *path,
     return model_open_whole_data(data, path, options, network, NULL);
 }
 
+xarxa_status inspect_open_inputs(xarxa_data **data, table_pieces **rest, const xarxa_model *model,
+                                 const char *path, const xarxa_data_options *options)
+{
+    return *rest ? table_pieces_next(data, rest)
+                 : model_open_first_inputs(data, rest, model, path, options);
+}
+
+void inspect_free_pieces(table_pieces *rest)
+{
+    table_pieces_free(rest);
+}
+
 xarxa_status inspect_open_data_for(xarxa_data **data, const char *path,
                                    const xarxa_data_options *options, const char *network,
                                    const xarxa_model_options *model_options)

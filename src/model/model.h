@@ -2,6 +2,7 @@
 #ifndef XARXA_MODEL_MODEL_H
 #define XARXA_MODEL_MODEL_H
 
+#include "data/pieces.h"
 #include "model/normalize.h"
 #include "net/network.h"
 #include "safetensors/safetensors.h"
@@ -195,6 +196,12 @@ xarxa_status model_freeze(xarxa_model *self, const char *pattern, const char *ex
 xarxa_status model_open_whole_data(xarxa_data **data, const char *path,
                                    const xarxa_data_options *options, const char *network,
                                    const char *weights_path);
+
+/* As xarxa_model_open_inputs(), but of a large table only the first piece. `*rest` is NULL for
+ * anything else, and is to be freed after a failure too. */
+xarxa_status model_open_first_inputs(xarxa_data **data, table_pieces **rest,
+                                     const xarxa_model *model, const char *path,
+                                     const xarxa_data_options *options);
 
 typedef enum { MEASURING_NOTHING, MEASURING_PICTURES, MEASURING_OTHER_DATA } measuring;
 

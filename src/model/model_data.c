@@ -5,14 +5,19 @@
 #include "data/sequences.h"
 
 static xarxa_status open_for(xarxa_data **data, const xarxa_model *model, const char *path,
-                             const xarxa_data_options *given, data_purpose purpose)
+                             const xarxa_data_options *given, data_purpose purpose,
+                             table_pieces **rest)
 {
     *data = NULL;
     xarxa_data_options options;
     TRY(options_adopt(&options, sizeof options, given));
     if (!options.normalize)
         options.normalize = normalization_names[model->normalize];
-    TRY(data_open(data, path, &options, purpose, &model->schema));
+    TRY(data_open_request(data, (read_request){.path = path,
+                                               .options = &options,
+                                               .purpose = purpose,
+                                               .expected = &model->schema,
+                                               .rest = rest}));
     const xarxa_status status = model_fit_room(model, *data);
     if (status != XARXA_OK) {
         xarxa_data_free(*data);
@@ -24,13 +29,21 @@ static xarxa_status open_for(xarxa_data **data, const xarxa_model *model, const 
 xarxa_status xarxa_model_open_data(xarxa_data **data, const xarxa_model *model, const char *path,
                                    const xarxa_data_options *options)
 {
-    return open_for(data, model, path, options, DATA_FOR_EVALUATION);
+    return open_for(data, model, path, options, DATA_FOR_EVALUATION, NULL);
 }
 
 xarxa_status xarxa_model_open_inputs(xarxa_data **data, const xarxa_model *model, const char *path,
                                      const xarxa_data_options *options)
 {
-    return open_for(data, model, path, options, DATA_FOR_PREDICTION);
+    return open_for(data, model, path, options, DATA_FOR_PREDICTION, NULL);
+}
+
+xarxa_status model_open_first_inputs(xarxa_data **data, table_pieces **rest,
+                                     const xarxa_model *model, const char *path,
+                                     const xarxa_data_options *options)
+{
+    *rest = NULL;
+    return open_for(data, model, path, options, DATA_FOR_PREDICTION, rest);
 }
 
 /* Zeros where the data is free to decide. Whatever is wrong is reported when the model is made. */

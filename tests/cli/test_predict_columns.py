@@ -59,7 +59,7 @@ def test_a_lone_output_gives_both_classes(xarxa, tmp_path):
 
 def test_a_submission_is_one_command(xarxa, runs, tmp_path):
     line = ("predict", runs / "classes", runs / "train.csv", "--keep", "id", "--probabilities")
-    xarxa(*line, "--columns", "Id=id,Kind=class,b", "--out", tmp_path / "submission.csv")
+    xarxa(*line, "--columns", "Id,Kind=class,b", "--out", tmp_path / "submission.csv")
     expected = [f"{row['id']},{row['class']},{row['b']}" for row in read_rows(xarxa(*line).stdout)]
     assert (tmp_path / "submission.csv").read_text().splitlines() == ["Id,Kind,b", *expected]
 

@@ -74,3 +74,18 @@ xarxa_status table_keep_row(table *self)
     }
     return XARXA_OK;
 }
+
+xarxa_status table_give_kept(table *self)
+{
+    if (!self->kept)
+        return XARXA_OK;
+    TRY(ALLOCATE(self->data->kept, 1));
+    kept_cells *given = self->data->kept;
+    given->cells = self->kept->cells;
+    self->kept->cells = (string_list){0};
+    for (size_t i = 0; i < self->kept->names.count; i++) {
+        const char *name = string_list_at(&self->kept->names, i);
+        TRY(string_list_add(&given->names, name, strlen(name)));
+    }
+    return XARXA_OK;
+}

@@ -110,8 +110,12 @@ static xarxa_status skip_footer(table *self)
 static xarxa_status next_line(table *self, bool *is_passed)
 {
     record_reader *reader = &self->reader;
-    TRY(record_next(reader));
     *is_passed = false;
+    if (table_piece_is_full(self)) {
+        reader->used_count = 0;
+        return XARXA_OK;
+    }
+    TRY(record_next(reader));
     if (reader->used_count == 0 || reader->is_empty || self->layout.is_arff)
         return XARXA_OK;
     if (repeats_header(self) || is_comment(self)) {

@@ -91,21 +91,14 @@ static xarxa_status expect_rows(table *self)
     const size_t rows =
         self->given ? self->given->rows : MIN(lines, self->text.size / self->layout.width);
     self->values_capacity = rows * self->slots + 1;
+    free(self->values); /* of an earlier piece */
     return ALLOCATE_ALIGNED(self->values, self->values_capacity);
 }
 
-xarxa_status table_read_rows(table *self)
+xarxa_status table_read_body(table *self)
 {
-    for (column *each = self->columns; each < self->columns + self->count; each++)
-        if (column_is_read(each)) {
-            each->slot = self->slots;
-            self->slots += column_slot_count(each);
-            if (self->is_saved && each->kind == KIND_CATEGORY)
-                TRY(column_number_known_words(self, each));
-        }
     TRY(expect_rows(self));
     const column *weights = table_weight_column(self);
-    self->passed = (passed_lines){0};
     for (self->reader.next = self->layout.body;; self->rows++) {
         TRY(table_next_row(self));
         if (self->reader.used_count == 0)
@@ -124,6 +117,20 @@ xarxa_status table_read_rows(table *self)
         if (table_answers_rows(self) && is_all_missing(row, self->slots))
             count_line(&self->passed.empty, self->reader.start.line);
     }
+    return XARXA_OK;
+}
+
+xarxa_status table_read_rows(table *self)
+{
+    for (column *each = self->columns; each < self->columns + self->count; each++)
+        if (column_is_read(each)) {
+            each->slot = self->slots;
+            self->slots += column_slot_count(each);
+            if (self->is_saved && each->kind == KIND_CATEGORY)
+                TRY(column_number_known_words(self, each));
+        }
+    self->passed = (passed_lines){0};
+    TRY(table_read_body(self));
     if (self->rows == 0 || self->rows > INT32_MAX)
         return FAIL(XARXA_ERROR_INPUT, "%s: %s", self->reader.path,
                     self->rows ? "the limit is 2^31 rows"

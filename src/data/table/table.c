@@ -39,12 +39,14 @@ static xarxa_status read_columns(table *self, const json_t *saved)
     TRY(table_survey(self));
     TRY(require_target(self));
     TRY(table_read_rows(self));
+    if (self->pieces)
+        return XARXA_OK;
     free(self->text.bytes);
     self->text = (file_contents){0};
     return XARXA_OK;
 }
 
-static void table_free(table *self)
+void table_free(table *self)
 {
     columns_free(self->columns, self->count);
     record_reader_free(&self->reader);
@@ -95,11 +97,12 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
     TRY(text_copy(&data->samples.origin, request->path));
     if (!self->given) {
         TRY(check_start(*self, saved));
-        TRY(text_file_read_as(&self->text, request->path, &self->encoding));
+        TRY(table_start_pieces(self, saved));
+        if (!self->pieces)
+            TRY(text_file_read_as(&self->text, request->path, &self->encoding));
     }
     TRY(read_columns(self, saved));
-    data->kept = self->kept;
-    self->kept = NULL;
+    TRY(table_give_kept(self));
     TRY(table_order_rows(self));
     TRY(table_make_targets(self));
     if (self->list.paths) {
@@ -126,6 +129,8 @@ static xarxa_status read_table(xarxa_data *data, const read_request *request)
     table self = {.request = request, .data = data, .given = request->table};
     table_dialect dialect = {0};
     const xarxa_status status = read_steps(&self, &dialect);
+    if (status == XARXA_OK && self.pieces)
+        table_suspend(&self);
     missing_list_free(&dialect.missing);
     table_free(&self);
     return status;

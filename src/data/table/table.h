@@ -126,6 +126,7 @@ typedef struct {
     picture_list list;
     kept_cells *kept;       /* or NULL */
     record_reader verbatim; /* for those */
+    table_pieces *pieces;   /* if `text` is only a part of the file; not owned */
     text_encoding encoding; /* the dialect's, with what reading found */
     passed_lines passed;
     totals_verdict totals[TOTALS_LABELS];
@@ -168,6 +169,8 @@ static inline bool table_answers_rows(const table *self)
 {
     return self->request->purpose == DATA_FOR_PREDICTION && self->window == 0;
 }
+
+void table_free(table *self);
 
 /* ---- dialect.c. `saved` is a model's record of its table ---- */
 
@@ -272,6 +275,9 @@ xarxa_status table_check_first_row(table *self);
 
 xarxa_status table_read_rows(table *self);
 
+/* The rows from the layout's `body` on, once the columns have their slots. */
+xarxa_status table_read_body(table *self);
+
 /* ---- time_columns.c ---- */
 
 xarxa_status table_find_times(table *self);
@@ -345,6 +351,21 @@ xarxa_status table_make_weights(const table *self);
 /* While the columns are still the file's. */
 xarxa_status table_choose_kept(table *self);
 xarxa_status table_keep_row(table *self);
+
+/* Moves the cells so far to the data. */
+xarxa_status table_give_kept(table *self);
+
+/* ---- pieces.c ---- */
+
+/* Sets `pieces` and reads the start of `text`, if the file is to be read so. */
+xarxa_status table_start_pieces(table *self, const json_t *saved);
+
+/* Whether the rest of the rows are another piece's, and whether there is such a piece. */
+bool table_piece_is_full(const table *self);
+bool table_text_is_cut(const table *self);
+
+/* After the first piece: `pieces` takes over the table and its dialect. */
+void table_suspend(table *self);
 
 /* ---- describe.c ---- */
 

@@ -211,7 +211,7 @@ xarxa_status totals_judge(table *self, totals_verdict *verdict)
     const bool keeps_all = self->is_released && !table_answers_rows(self); /* as its run did */
     const int label = keeps_all ? -1 : find_label(&self->reader, &cell);
     *verdict = TOTALS_NONE;
-    if (label < 0)
+    if (label < 0 || table_text_is_cut(self)) /* totals are looked for in a table's last piece */
         return XARXA_OK;
     if (!self->has_judged_totals)
         TRY(judge_labels(self));
