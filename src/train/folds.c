@@ -195,6 +195,8 @@ static xarxa_status resume(cross_validation *self, const char *folder)
         return trained;
     TRY(take_over(self, folder));
     self->plan = json_incref(json_object_get(self->facts, "fold_plan"));
+    if (!self->plan) /* the first facts were of a run that this one had nearly replaced */
+        return trained;
     self->given.arrays = NULL;
     TRY(fold_plan_read(self->plan, &self->given.path, &self->given.network, &self->options));
     if (self->options.data.folds < 2)

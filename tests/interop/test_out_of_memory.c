@@ -81,6 +81,9 @@ typedef struct {
     xarxa_evaluation *evaluation;
     xarxa_options *options;
     xarxa_table *table;
+    xarxa_folds *folds;
+    xarxa_importance *importance;
+    xarxa_data *inputs;
     void *bytes;
 } attempt;
 
@@ -141,6 +144,22 @@ static xarxa_status as_a_front_end(attempt *self)
     return xarxa_model_save_memory(self->model, &self->bytes, &size);
 }
 
+static xarxa_status as_a_job_on_a_table(attempt *self)
+{
+    const xarxa_data_options reading = {XARXA_DATA_DEFAULTS, .sample_weights = "w", .folds = 2,
+                                        .keep = "w"};
+    const xarxa_train_options training = {XARXA_TRAIN_DEFAULTS, .device = &one_thread, .epochs = 1};
+    const xarxa_fold_options folding = {XARXA_FOLD_DEFAULTS, .path = "a.csv", .data = &reading,
+                                        .network = "linear 2", .train = &training};
+    TRY(xarxa_data_open(&self->data, "a.csv", &reading));
+    TRY(xarxa_model_create(&self->model, folding.network, self->data));
+    TRY(xarxa_train_folds(&self->folds, self->model, self->data, &folding));
+    TRY(xarxa_model_open_inputs(&self->inputs, self->model, "a.csv", &reading));
+    return xarxa_measure_importance(
+        &self->importance, self->model, self->data,
+        &(xarxa_importance_options){XARXA_IMPORTANCE_DEFAULTS, .device = &one_thread});
+}
+
 static void fail_each_allocation(xarxa_status (*calls)(attempt *self))
 {
     problem source = problem_create((problem_kind){
@@ -152,6 +171,9 @@ static void fail_each_allocation(xarxa_status (*calls)(attempt *self))
         heap.countdown = failures + 1;
         heap.tracking = true;
         const xarxa_status status = calls(&made);
+        xarxa_folds_free(made.folds);
+        xarxa_importance_free(made.importance);
+        xarxa_data_free(made.inputs);
         xarxa_evaluation_free(made.evaluation);
         xarxa_predictor_free(made.predictor);
         xarxa_trainer_free(made.trainer);
@@ -188,6 +210,12 @@ TEST(a_front_ends_calls_report_it_and_leak_nothing)
     fail_each_allocation(as_a_front_end);
 }
 
+TEST(weights_folds_and_importance_report_it_and_leak_nothing)
+{
+    write_text("a.csv", "k,w,y\na,1,p\nb,2,q\na,1,q\nb,3,p\na,2,p\nb,1,q\na,1,p\nb,1,q\n");
+    fail_each_allocation(as_a_job_on_a_table);
+}
+
 TEST(onnx_reports_it_and_leaks_nothing)
 {
     if (!HAS_ONNX)
@@ -201,6 +229,7 @@ int main(void)
         SCRATCH_TEST(fine_tuning_and_resuming_report_it_and_leak_nothing),
         SCRATCH_TEST(a_loop_of_steps_reports_it_and_leaks_nothing),
         SCRATCH_TEST(a_front_ends_calls_report_it_and_leak_nothing),
+        SCRATCH_TEST(weights_folds_and_importance_report_it_and_leak_nothing),
         SCRATCH_TEST(onnx_reports_it_and_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
