@@ -5,6 +5,22 @@
 
 #include <math.h>
 
+/* The only one of the first `count` samples that is not of the others' class; else SIZE_MAX. */
+static size_t find_lone_sample(const sample_set *samples, size_t count)
+{
+    if (samples->task != TASK_CLASSIFY || samples->target_steps > 0 || count < 3)
+        return SIZE_MAX;
+    const int32_t *labels = samples->targets;
+    const int32_t usual = labels[0] == labels[1] ? labels[0] : labels[2];
+    size_t lone = SIZE_MAX, others = 0;
+    for (size_t row = 0; row < count; row++)
+        if (labels[row] != usual) {
+            lone = row;
+            others++;
+        }
+    return others == 1 ? lone : SIZE_MAX;
+}
+
 xarxa_status data_check_folds(const xarxa_data *self, const xarxa_data_options *options)
 {
     const sample_set *samples = &self->samples;
@@ -25,7 +41,12 @@ xarxa_status data_check_folds(const xarxa_data *self, const xarxa_data_options *
     if ((size_t)options->folds > count)
         return FAIL(XARXA_ERROR_USAGE, "%s: there are %zu samples, too few for `folds=%d`",
                     samples->origin, count, options->folds);
-    return XARXA_OK;
+    const size_t lone = find_lone_sample(samples, count);
+    if (lone == SIZE_MAX)
+        return XARXA_OK;
+    char name[256];
+    sample_set_name(samples, lone, name, sizeof name);
+    return FAIL(XARXA_ERROR_INPUT, "%s: only this sample is of a second class, so without it there is nothing to learn; add more of its class, or leave `folds` out", name);
 }
 
 /* Shuffles the rows, and then groups them by class. Whatever is dealt out along that order gets its

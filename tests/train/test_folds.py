@@ -98,3 +98,8 @@ def test_folds_that_cannot_be_are_refused_before_training(xarxa, table, tmp_path
     line = ("train", "--data", table, "--target", "price", *options, "--out", tmp_path / "run")
     assert message in xarxa.fails(*line, status=2)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_class_that_one_fold_would_hold_alone_is_named_before_training(xarxa, tmp_path):
+    data = write_rows(tmp_path / "a.csv", [{"x": i % 7, "y": "ab"[i == 1]} for i in range(30)])
+    assert "a.csv:1: only this sample" in xarxa.fails("train", "--data", data, "--folds", 3)
