@@ -388,8 +388,8 @@ typedef struct xarxa_progress {
 #define XARXA_EVERY_EPOCH (-1.0)
 
 /** A zero that is meant, where a plain 0 would take a default or a chosen recipe's value: for
- *  `momentum`, `weight_decay`, `clip`, `label_smoothing`, `warmup`, `final_learning_rate` and
- *  `temperature`. */
+ *  `momentum`, `weight_decay`, `clip`, `label_smoothing`, `warmup`, `final_learning_rate`,
+ * `average` and `temperature`. */
 #define XARXA_ZERO (-2147483647)
 
 /** The recipe of a run, where it writes, and its callbacks. */
@@ -459,6 +459,10 @@ typedef struct xarxa_train_options {
     /** That of the matrices that "muon" trains (0.02). It follows the schedule in proportion to
      *  `learning_rate`, at which AdamW trains all else. */
     double muon_learning_rate;
+
+    /** What is validated and saved is a moving average of the weights, which forgets by a factor of
+     *  e in so many steps. */
+    int average;
 } xarxa_train_options;
 #define XARXA_TRAIN_DEFAULTS .size = sizeof(xarxa_train_options)
 

@@ -66,6 +66,30 @@ static void draw_fields(op *self, generator *rng)
     draw_fused_update(self, rng);
 }
 
+static void draw_ramps(op *self, generator *rng)
+{
+    self->batch = rng->real_sizes ? 256 : draw_size(rng, chance(rng, 60) ? 17 : 130);
+    const int fields = draw_size(rng, 20);
+    self->ramps = (ramps_setting){fields, fields, .bins = draw(rng, 1, 60)};
+    if (chance(rng, 60)) {
+        give(self, SLOT_FIELDS, TYPE_I32);
+        give(self, SLOT_ENCODING, TYPE_F32);
+        self->ramps.inputs = 0;
+        for (int field = 0; field < fields; field++)
+            self->ramps.inputs += case_field_inputs(self, field);
+    }
+    self->input = self->output = shape_flat(draw_size(rng, chance(rng, 50) ? 70 : 600));
+    if (chance(rng, 10))
+        self->ramps.bins = self->input.channels;
+    if (self->kind == OP_RAMPS)
+        return;
+    self->output = shape_flat(draw_size(rng, 300));
+    self->has_bias = chance(rng, 70);
+    if (self->kind == OP_BLEND_BACKWARD)
+        give(self, SLOT_WEIGHT_GRADIENT, TYPE_F32);
+    draw_fused_update(self, rng);
+}
+
 static void draw_late_conv(op *self, generator *rng)
 {
     const int kernel = chance(rng, 80) ? 3 : 5;
@@ -368,6 +392,7 @@ static void draw_unactivated(op *self, generator *rng)
 static double cost_of(op drawn)
 {
     give(&drawn, SLOT_FIELDS, TYPE_NONE);
+    give(&drawn, SLOT_RAMPS, TYPE_NONE);
     if (op_has(&drawn, SLOT_EXPANSION))
         drawn.input.channels *= (int)op_weight_rows(&drawn);
     return op_flops(&drawn) / 2;
@@ -396,6 +421,9 @@ static op draw_op(op_kind kind, generator rng)
         [OP_EXPAND] = draw_fields,
         [OP_LOOKUP] = draw_fields,
         [OP_LOOKUP_BACKWARD] = draw_fields,
+        [OP_RAMPS] = draw_ramps,
+        [OP_BLEND] = draw_ramps,
+        [OP_BLEND_BACKWARD] = draw_ramps,
         [OP_SEPARABLE] = draw_separable,
         [OP_EMBEDDING] = draw_embedding,
         [OP_EMBEDDING_BACKWARD] = draw_embedding,

@@ -157,6 +157,29 @@ static void fill_fields(const op *self, uint64_t key, float *values)
     }
 }
 
+/* Staircases of `bins` ramps on one input, some with gaps; and among them ramps that overlap, ones
+ * that do not rise, and numbers that are no input's. */
+static void fill_ramps(const op *self, uint64_t key, float *values)
+{
+    const size_t stride = parameter_stride(self->input.channels), bins = (size_t)self->ramps.bins;
+    const float width = 4 / (float)MIN(bins, 16);
+    memset(values, 0, RAMP_ROWS * stride * sizeof *values);
+    for (size_t i = 0; i < (size_t)self->input.channels; i++) {
+        const uint64_t kind = random_at(~key, i) % (4 * bins + 4);
+        const size_t stair = i / bins, step = i % bins, middle = bins / 2;
+        const float place = (float)step - (float)middle + 0.3125f, start = place * width;
+        float *ramp = values + i;
+        ramp[RAMP_INPUT * stride] = (float)(random_below(key, stair, self->ramps.inputs + 2) - 1);
+        ramp[RAMP_START * stride] = start;
+        ramp[RAMP_END * stride] = kind == 0   ? start - 1
+                                  : kind == 1 ? start + 2 * width
+                                  : kind == 2 ? start + width / 2
+                                              : (place + 1) * width;
+        ramp[RAMP_HEIGHT * stride] = 2 * (float)random_unit(key, stride + i) - 1;
+        ramp[RAMP_SHIFT * stride] = (float)random_unit(key, 2 * stride + i) - 0.5f;
+    }
+}
+
 void case_fill(const op *self, op_slot slot, uint64_t key, void *values)
 {
     if (slot == SLOT_STEP) {
@@ -170,6 +193,10 @@ void case_fill(const op *self, op_slot slot, uint64_t key, void *values)
     }
     if (slot == SLOT_SCALER) {
         *(loss_scaler *)values = scaler_for(self, key);
+        return;
+    }
+    if (slot == SLOT_RAMPS) {
+        fill_ramps(self, key, values);
         return;
     }
     if (slot == SLOT_FIELDS) {

@@ -159,7 +159,9 @@ size_t op_elements(const op *self, op_slot slot)
     case SIZE_OF_BOUNDS:
         return (size_t)self->fields + 1;
     case SIZE_OF_ENCODING:
-        return 3 * parameter_stride((int)shape_size(self->input));
+        return 3 * parameter_stride(op_encoded_inputs(self));
+    case SIZE_OF_RAMPS:
+        return RAMP_ROWS * parameter_stride(self->input.channels);
     case SIZE_OF_EXPANSION:
         return matrix_of(self, (size_t)self->input.channels, self->separable.channels);
     case SIZE_OF_FILTERS:
@@ -242,8 +244,8 @@ double op_flops(const op *self)
         op_has(self, SLOT_OUTPUT) + (op_has(self, SLOT_WEIGHT_GRADIENT) || self->updates);
     /* A lookup takes a row for each field of each sample, and the inputs' shifts once. */
     const double rows = (double)op_weight_rows(self);
-    const double terms =
-        op_has(self, SLOT_FIELDS) ? (double)self->batch * self->fields + rows : self->batch * rows;
+    const bool looks_up = op_has(self, SLOT_FIELDS) || op_has(self, SLOT_RAMPS);
+    const double terms = looks_up ? (double)self->batch * self->fields + rows : self->batch * rows;
     return 2.0 * products * (double)shape_size(self->output) * terms;
 }
 

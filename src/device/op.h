@@ -21,6 +21,11 @@
  * zeros, from 0; or it is negative for a missing cell, and each of them is then its share. ENCODING
  * has three rows with a column for each input: a scale, a shift and that share.
  *
+ * RAMPS has a column for each ramp, and the rows of `ramp_row`. A ramp of the input x is
+ * shift + height * t, where t rises evenly from 0 to 1 as x goes from its start to its end. If its
+ * end is not beyond its start, t is 1 between the two and 0 elsewhere. An op with RAMPS has them
+ * for its `input`; its INPUT is fields, or without FIELDS the inputs themselves.
+ *
  * In 16-bit precision an op computes in FP32 and rounds once, as it stores. Each op's row in
  * operands.c lists its operands, and says which of them are then of 16 bits. */
 #ifndef XARXA_DEVICE_OP_H
@@ -101,6 +106,10 @@ typedef enum {
      * zeros, or from STATE: the hidden state, and then an LSTM's cell. */
     OP_RECURRENT,
     OP_RECURRENT_BACKWARD, /* OTHER is the hidden states */
+    OP_RAMPS,
+    /* OP_RAMPS fused into OP_LINEAR, and into its backward op. A device need not have these. */
+    OP_BLEND,
+    OP_BLEND_BACKWARD,
     OP_KIND_COUNT
 } op_kind;
 
@@ -133,6 +142,7 @@ typedef enum {
     X(LOSSES)         /* the loss of the sample at each position of the epoch */                   \
     X(FIELDS)                                                                                      \
     X(ENCODING)                                                                                    \
+    X(RAMPS)                                                                                       \
     X(UNACTIVATED) /* what the epilogue gives an activation that does not rise; not pooled */      \
     X(CHOICES)  /* each place's likeliest class, and how many outrank its own; zeros if ignored */ \
     X(LENGTHS)  /* the steps of each of the batch's samples, as the network is given them */       \
@@ -238,6 +248,14 @@ typedef struct {
     bool broadcast;  /* its one row is that of every step */
 } table_setting;
 
+/* An input's number that is none counts as the nearest. */
+typedef enum { RAMP_INPUT, RAMP_START, RAMP_END, RAMP_HEIGHT, RAMP_SHIFT, RAMP_ROWS } ramp_row;
+
+typedef struct {
+    int fields, inputs; /* the first is the op's `fields` */
+    int bins;           /* about so many ramps follow each other; only a hint */
+} ramps_setting;
+
 typedef enum { PICK_FIRST, PICK_LAST, PICK_MEAN } pick_kind;
 
 typedef struct {
@@ -323,6 +341,7 @@ typedef struct {
         norm_setting norm;
         separable_setting separable;
         table_setting table;
+        ramps_setting ramps;
         bool repeats_last;
         pick_kind pick;
         row_norm_setting row_norm;
@@ -373,6 +392,17 @@ static inline bool op_is_pointwise(const op *conv)
     return conv->window.kernel.height == 1 && conv->window.kernel.width == 1 &&
            conv->window.stride.height == 1 && conv->window.stride.width == 1 &&
            shape_pixels(conv->input) == shape_pixels(conv->output);
+}
+
+/* The inputs that a table's fields stand for. */
+static inline int op_encoded_inputs(const op *self)
+{
+    return op_has(self, SLOT_RAMPS) ? self->ramps.inputs : (int)shape_size(self->input);
+}
+
+static inline int ramp_input(float number, int inputs)
+{
+    return number >= (float)inputs ? inputs - 1 : number > 0 ? (int)number : 0;
 }
 
 /* The F32 weights that an optimiser works on. */
@@ -533,6 +563,7 @@ typedef enum {
     SIZE_OF_RECURRENCE, /* the matrix from the hidden state to the gates */
     SIZE_OF_GATES,
     SIZE_OF_STATE,
+    SIZE_OF_RAMPS,
 } operand_size;
 
 typedef enum {

@@ -20,6 +20,9 @@ const char *const op_slot_names[SLOT_COUNT] = {OP_SLOTS(SLOT_NAME)};
 #define TABLE_INPUT \
     HAS(INPUT, READ, FIELDS, F32), HAS(FIELDS, READ, BOUNDS, I32), \
     HAS(ENCODING, READ, ENCODING, F32)
+#define RAMPS_INPUT \
+    HAS(INPUT, READ, FIELDS, F32), MAY(FIELDS, READ, BOUNDS, I32), \
+    MAY(ENCODING, READ, ENCODING, F32), HAS(RAMPS, READ, RAMPS, F32)
 #define RAGGED MAY(LENGTHS, READ, BATCH, F32)
 #define OPTIMIZER_STATE(size) \
     MAY(MASTER, UPDATE, size, F32), MAY(VELOCITY, UPDATE, size, F32), \
@@ -193,6 +196,21 @@ const op_definition op_definitions[OP_KIND_COUNT] = {
     ROW(OP_LOOKUP_BACKWARD, "lookup backward",
         HAS(GRADIENT,        READ,           OUTPUT,   PRECISION),
         TABLE_INPUT,
+        HAS(WEIGHTS,         READ_OR_UPDATE, MATRIX,   PRECISION),
+        MAY(WEIGHT_GRADIENT, WRITE,          MATRIX,   F32),
+        MAY(STEP,            READ,           STEP,     U8),
+        OPTIMIZER_STATE(MATRIX)),
+    ROW(OP_RAMPS, "ramps",
+        RAMPS_INPUT,
+        HAS(OUTPUT,          WRITE,          OUTPUT,   EITHER)),
+    ROW(OP_BLEND, "blend",
+        RAMPS_INPUT,
+        HAS(WEIGHTS,         READ,           MATRIX,   PRECISION),
+        HAS(OUTPUT,          WRITE,          OUTPUT,   EITHER),
+        EPILOGUE(OUTPUT)),
+    ROW(OP_BLEND_BACKWARD, "blend backward",
+        HAS(GRADIENT,        READ,           OUTPUT,   PRECISION),
+        RAMPS_INPUT,
         HAS(WEIGHTS,         READ_OR_UPDATE, MATRIX,   PRECISION),
         MAY(WEIGHT_GRADIENT, WRITE,          MATRIX,   F32),
         MAY(STEP,            READ,           STEP,     U8),

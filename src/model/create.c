@@ -2,6 +2,7 @@
 #include "model/model.h"
 
 #include "base/traps.h"
+#include "model/ramps.h"
 
 typedef struct {
     xarxa_model *model;
@@ -249,6 +250,18 @@ static xarxa_status whiten(creation *self)
     return XARXA_OK;
 }
 
+/* Like other first values, but in the units of the scaled inputs. */
+static xarxa_status place_ramps(creation *self, const data_part *training)
+{
+    const xarxa_model_options *options = &self->options;
+    const network *network = self->model->network;
+    for (const layer *each = network->layers; each < network->layers + network->count; each++)
+        if (each->kind->has_ramps &&
+            (!options->weights || pattern_matches(options->reset, each->name)))
+            TRY(ramps_place(self->model, each, training));
+    return XARXA_OK;
+}
+
 static xarxa_status build(creation *self, const char *source)
 {
     const xarxa_model_options *options = &self->options;
@@ -280,6 +293,7 @@ static xarxa_status build(creation *self, const char *source)
     TRY(fill_values(self));
     TRY(scale_inputs(self, data ? &data->training : NULL));
     TRY(whiten(self));
+    TRY(place_ramps(self, data ? &data->training : NULL));
     return scale_targets(self, data ? &data->training : NULL);
 }
 

@@ -80,6 +80,12 @@ xarxa_status model_note_ignored_inputs(const xarxa_model *self, const data_part 
 
 /* ---- defaults/choose.c ---- */
 
+/* To pick an epoch by the data's own test part would be to tune on it. */
+static inline bool data_may_pick_an_epoch(const xarxa_data *data)
+{
+    return data->validation.count > 0 && !(data->validation_is_test && data->held == PART_TEST);
+}
+
 /* Gives the model a small network that suits the data, and a note of it. `augment` is the option,
  * or NULL. */
 xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data, const char *augment);

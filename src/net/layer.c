@@ -26,6 +26,7 @@ const layer_kind *const layer_kinds[] = {
     &lstm_layer,
     &gru_layer,
     &mirror_layer,
+    &ramps_layer,
     ACTIVATION_LAYERS(ACTIVATION_ROW) NULL,
 };
 

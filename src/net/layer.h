@@ -81,6 +81,10 @@ typedef struct {
         attention_setting attention;
         pick_kind pick;
         struct {
+            int bins, least; /* a number's most ramps; the rows that a category needs for one */
+            float height;
+        } ramps;
+        struct {
             cell_kind cell;
             int directions;
         } recurrent;
@@ -99,6 +103,9 @@ typedef struct {
     bool streams;
     tensor state;
     tensor inputs[2];
+    /* For a kind that `reads_exactly`: a table's, if its input is fields; else absent. */
+    tensor fields, encoding;
+    int field_count;
     tensor weights, statistics, step;
     tensor matrix;  /* the weights as products take them: rounded, in 16-bit precision */
     tensor output;  /* set by `forward` */
@@ -131,9 +138,11 @@ struct layer_kind {
     bool mirrors;
     bool can_tie, can_be_shared; /* it takes `tie`; its `weight` can be what that names */
     bool needs_sequence, makes_sequence;
-    bool counts_steps; /* a stream through it ends after as many as the network's input has */
-    bool reads_tokens; /* its input is whole numbers, as many kinds as layer_tokens() */
-    bool gives_shares; /* each pixel's channels become probabilities that sum to 1 */
+    bool counts_steps;  /* a stream through it ends after as many as the network's input has */
+    bool reads_tokens;  /* its input is whole numbers, as many kinds as layer_tokens() */
+    bool reads_exactly; /* it takes the network's input in F32, and a table's as its fields */
+    bool has_ramps;     /* its statistics are the RAMPS of op.h, which the training data sets */
+    bool gives_shares;  /* each pixel's channels become probabilities that sum to 1 */
     /* It trains on the batch's statistics, and otherwise is a scale and a shift a channel. Its
      * tensors and options are those of batch norm. */
     bool normalizes_batch;
@@ -147,7 +156,7 @@ extern const layer_kind linear_layer, conv_layer, maxpool_layer, avgpool_layer, 
     dropout_layer, softmax_layer, flatten_layer, add_layer, mul_layer, concat_layer,
     embedding_layer, positions_layer, classtoken_layer, sequence_layer, pick_layer, layernorm_layer,
     rmsnorm_layer, attention_layer, lstm_layer, gru_layer;
-extern const layer_kind mirror_layer;
+extern const layer_kind mirror_layer, ramps_layer;
 extern const layer_kind activation_layers[ACTIVATION_KIND_COUNT];
 
 /* NULL if there is none of that name, in either case. */

@@ -35,7 +35,7 @@ static shape shape_of_source(const importer *self, int source)
 /* The layer itself checks the words, and works out the shape. */
 static xarxa_status configure(const importer *self, draft *added)
 {
-    layer trial = {0};
+    layer trial = {.sources = {added->sources[0], added->sources[1]}};
     layer_options options = {0};
     TRY(options_add_all(&options, added->words, added->word_count));
     TRY(layer_configure(&trial, added->kind, &options, shape_of_source(self, added->sources[0]),

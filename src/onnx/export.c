@@ -229,6 +229,7 @@ static const struct {
     {&mul_layer, write_mul, false},
     {&concat_layer, write_concat, false},
     {&mirror_layer, write_mirror, false},
+    {&ramps_layer, write_ramps, false},
     {&embedding_layer, write_embedding, false},
     {&positions_layer, write_positions, false},
     {&classtoken_layer, write_classtoken, false},

@@ -37,4 +37,6 @@ layer_exporter write_mirror;
 layer_exporter write_embedding, write_positions, write_classtoken, write_sequence, write_pick,
     write_mean_of_steps, write_step_linear, write_row_norm, write_attention, write_recurrent;
 
+layer_exporter write_ramps; /* ramps.c */
+
 #endif

@@ -110,6 +110,15 @@ typedef struct {
 xarxa_status graph_read(importer *self, const Onnx__GraphProto *graph);
 bool is_default_domain(const char *domain);
 
+/* The value of a name that a node reads. */
+xarxa_status graph_fetch(importer *self, value **fetched, const char *name);
+
+/* ---- ramps.c: a layer that is a run of nodes ---- */
+
+/* How many, if one begins at node `first`; else 0. */
+size_t ramps_nodes_at(const Onnx__GraphProto *graph, size_t first);
+xarxa_status ramps_read(importer *self, size_t first);
+
 /* ---- node.c. An attribute that is not asked for, or has another type, gets its node refused ----
  */
 

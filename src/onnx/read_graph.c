@@ -41,6 +41,8 @@ static xarxa_status check_operators(const Onnx__GraphProto *graph)
     const Onnx__NodeProto *lacking[64];
     size_t count = 0;
     for (size_t i = 0; i < graph->n_node && count < COUNT_OF(lacking); i++) {
+        const size_t run = ramps_nodes_at(graph, i);
+        i += run > 0 ? run - 1 : 0; /* to its last node, which is of a known operator */
         const Onnx__NodeProto *node = graph->node[i];
         bool is_new = !find_operator(node);
         for (size_t j = 0; is_new && j < count; j++)
@@ -162,7 +164,7 @@ static xarxa_status declare_results(importer *self, const Onnx__GraphProto *grap
     return XARXA_OK;
 }
 
-static xarxa_status fetch(importer *self, value **fetched, const char *name)
+xarxa_status graph_fetch(importer *self, value **fetched, const char *name)
 {
     if (!is_declared(self, name) || !declared_value(self, name)->made_by)
         return REFUSE("'%s' is not a dense initializer, nor an earlier node's first output", name);
@@ -190,7 +192,7 @@ static xarxa_status fetch_inputs(importer *self, const onnx_operator *known)
         return XARXA_ERROR_MEMORY;
     for (size_t i = 0; i < MAX(node->n_input, needed); i++) {
         if (i < node->n_input && *node->input[i])
-            TRY(fetch(self, &self->inputs[i], node->input[i]));
+            TRY(graph_fetch(self, &self->inputs[i], node->input[i]));
         else if (i < needed)
             return REFUSE("its input %zu (from 0) is missing", i);
         if (self->inputs[i] && self->inputs[i]->is_integer && strcmp(known->name, "Cast") != 0 &&
@@ -227,6 +229,17 @@ static xarxa_status read_node(importer *self)
     return XARXA_OK;
 }
 
+static xarxa_status read_run(importer *self, size_t first, size_t count)
+{
+    self->result = declared_value(self, self->proto->graph->node[first + count - 1]->output[0]);
+    const value declared = *self->result;
+    TRY(ramps_read(self, first));
+    self->result->name = declared.name;
+    self->result->readers = declared.readers;
+    self->result->made_by = "a layer of ramps";
+    return XARXA_OK;
+}
+
 /* Probabilities are known by the last layer, so what merely passes them on is left out. */
 static int last_layer(const importer *self, int output)
 {
@@ -245,7 +258,7 @@ static xarxa_status read_output(importer *self, const Onnx__GraphProto *graph)
         return REFUSE("the graph has %zu outputs, and a network has one; export it with that one",
                       graph->n_output);
     value *output;
-    TRY(fetch(self, &output, or_empty(graph->output[0]->name)));
+    TRY(graph_fetch(self, &output, or_empty(graph->output[0]->name)));
     if (output->kind != VALUE_SAMPLES)
         return REFUSE("the output '%s' is a constant, from %s", output->name, output->made_by);
     TRY(draft_settle(self, output));
@@ -266,9 +279,10 @@ xarxa_status graph_read(importer *self, const Onnx__GraphProto *graph)
     TRY(declare_results(self, graph));
     if (graph->n_output > 0 && is_declared(self, graph->output[0]->name))
         declared_value(self, graph->output[0]->name)->readers++;
-    for (size_t i = 0; i < graph->n_node; i++) {
+    for (size_t i = 0, run; i < graph->n_node; i += MAX(run, 1)) {
         self->node = graph->node[i];
-        const xarxa_status status = read_node(self);
+        run = ramps_nodes_at(graph, i);
+        const xarxa_status status = run > 0 ? read_run(self, i, run) : read_node(self);
         if (status != XARXA_OK) {
             error_prefix("node '%s' (%s)", node_name(self->node), self->node->op_type);
             return status;

@@ -164,6 +164,8 @@ const option option_table[] = {
     {"save", "last|best", OPTION_TEXT, {PLACE(train, save)},
      .help = "the epoch whose weights are the model", .choices = save_names,
      .rule = "last; best with `patience`", RECIPE},
+    {"average", "STEPS", OPTION_WHOLE, {PLACE(train, average)},
+     .help = "validate and save a moving average of the weights", RECIPE},
 
     {"sync", "gradients|weights", OPTION_TEXT, {PLACE(train, sync)},
      .help = "what ranks average", .choices = sync_names, .fallback = "gradients",

@@ -17,6 +17,7 @@ typedef struct {
     int first, last; /* before `first`, a kept body's output is the batch */
     tensor lengths;
     tensor mirrored; /* the second input of a layer that `mirrors` */
+    tensor exact; /* the batch in F32, or its fields, where a layer reads it so */
 } emitter;
 
 static bool streams(const emitter *self)
@@ -149,6 +150,16 @@ static tensor emit_lengths(emitter *self)
     return gather->tensors[SLOT_OUTPUT];
 }
 
+static bool input_is_read(const emitter *self, bool exactly)
+{
+    for (const node *each = self->nodes; each <= self->nodes + self->last; each++)
+        for (int which = 0; each->readers > 0 && which <= each->layer.kind->joins; which++)
+            if (each->layer.sources[which] == NETWORK_INPUT &&
+                each->layer.kind->reads_exactly == exactly)
+                return true;
+    return false;
+}
+
 /* Tokens and fields stay F32, since 16 bits cannot number many. */
 static tensor emit_input(emitter *self)
 {
@@ -159,9 +170,14 @@ static tensor emit_input(emitter *self)
                            self->setting->device->precision);
     if (self->setting->network->tokens > 0)
         return emit_gather(self, input, TYPE_F32);
+    if (data->field_count > 0 || input_is_read(self, true))
+        self->exact = emit_gather(
+            self, data->field_count > 0 ? shape_flat(data->field_count) : input, TYPE_F32);
+    tensor batch = self->exact;
+    if (!input_is_read(self, false))
+        return batch;
     if (data->field_count == 0)
         return emit_gather(self, input, self->setting->device->precision);
-    tensor batch = emit_gather(self, shape_flat(data->field_count), TYPE_F32);
     op *expand = add_input_op(self, OP_EXPAND, shape_flat((int)shape_size(input)), &batch);
     expand->fields = data->field_count;
     expand->tensors[SLOT_FIELDS] = data->fields;
@@ -228,6 +244,13 @@ static void emit_forward(emitter *self, int index)
     }
     if (layer->kind->mirrors)
         pass->inputs[1] = self->mirrored;
+    if (layer->kind->reads_exactly) {
+        const plan_data *data = self->request.data;
+        pass->inputs[0] = self->exact;
+        pass->field_count = data->field_count;
+        pass->fields = data->field_count > 0 ? data->fields : (tensor){0};
+        pass->encoding = data->field_count > 0 ? data->encoding : (tensor){0};
+    }
     layer->kind->forward(layer, pass);
 }
 

@@ -167,15 +167,23 @@ static void fuse_pool_backward(fuser *self, size_t index)
  * field. */
 enum { LOOKUP_INPUTS_A_FIELD = 8 };
 
+/* A blend takes three rows for a number: two of its staircase, and that of the number itself. */
+enum { BLEND_BINS = 12 };
+
 static bool look_up(const fuser *self, op *reader, const op *expand)
 {
     const bool is_forward = reader->kind == OP_LINEAR;
     if (!is_forward && (reader->kind != OP_LINEAR_BACKWARD || op_has(reader, SLOT_OUTPUT)))
         return false;
     op fused = *reader;
-    fused.kind = is_forward ? OP_LOOKUP : OP_LOOKUP_BACKWARD;
-    fused.fields = expand->fields;
-    static const op_slot carried[] = {SLOT_INPUT, SLOT_FIELDS, SLOT_ENCODING};
+    if (expand->kind == OP_RAMPS) {
+        fused.kind = is_forward ? OP_BLEND : OP_BLEND_BACKWARD;
+        fused.ramps = expand->ramps;
+    } else {
+        fused.kind = is_forward ? OP_LOOKUP : OP_LOOKUP_BACKWARD;
+        fused.fields = expand->fields;
+    }
+    static const op_slot carried[] = {SLOT_INPUT, SLOT_FIELDS, SLOT_ENCODING, SLOT_RAMPS};
     for (size_t i = 0; i < COUNT_OF(carried); i++)
         fused.tensors[carried[i]] = expand->tensors[carried[i]];
     if (!fuser_allows(self, &fused))
@@ -184,12 +192,14 @@ static bool look_up(const fuser *self, op *reader, const op *expand)
     return true;
 }
 
-/* One-hot inputs are never written if all of their readers can take the fields instead. */
+/* One-hot inputs, or ramps, are never written if all of their readers can take the fields instead.
+ */
 static void fuse_expand(fuser *self, size_t index)
 {
     const op *expand = &self->ops[index];
     const int id = expand->tensors[SLOT_OUTPUT].id;
-    if (expand->input.channels / expand->fields < LOOKUP_INPUTS_A_FIELD)
+    if (expand->kind == OP_RAMPS ? expand->ramps.bins < BLEND_BINS
+                                 : expand->input.channels / expand->fields < LOOKUP_INPUTS_A_FIELD)
         return;
     for (op *reader = self->ops + index + 1; reader < self->ops + self->count; reader++)
         if (reader->tensors[SLOT_INPUT].id == id)
@@ -206,7 +216,7 @@ static void fuse_into_neighbour(fuser *self, size_t index)
         fuse_pool(self, index);
     else if (kind == OP_POOL_BACKWARD)
         fuse_pool_backward(self, index);
-    else if (kind == OP_EXPAND)
+    else if (kind == OP_EXPAND || kind == OP_RAMPS)
         fuse_expand(self, index);
 }
 

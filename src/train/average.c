@@ -25,8 +25,8 @@ static xarxa_status average(exchange *self, tensor array, span range, size_t *by
     return XARXA_OK;
 }
 
-/* Neighbours go together. Frozen layers stay out: the average of equal floats may differ from
- * them. */
+/* Neighbours go together. Frozen layers and ramps stay out: the average of equal floats may differ
+ * from them. */
 static xarxa_status average_layers(exchange *self, tensor array, bool statistics, size_t *bytes)
 {
     const network *network = self->engine->setting.network;
@@ -35,7 +35,7 @@ static xarxa_status average_layers(exchange *self, tensor array, bool statistics
         const layer *each = &network->layers[i];
         const span own = statistics ? (span){each->statistics_offset, each->statistics_size}
                                     : (span){each->weights_offset, each->weights_size};
-        if (each->frozen || own.count == 0)
+        if (each->frozen || each->kind->has_ramps || own.count == 0)
             continue;
         if (own.first != range.first + range.count) {
             TRY(average(self, array, range, bytes));

@@ -25,6 +25,7 @@ const field run_state_fields[] = {
     FIELD(run_state, joules, FIELD_REAL),
     FIELD(run_state, spent, FIELD_REAL),
     FIELD(run_state, fitted_steps, FIELD_INT64),
+    FIELD(run_state, averaged_step, FIELD_INT64),
     FIELD(run_state, fingerprint, FIELD_INT64),
     FIELD(run_state, digest, FIELD_INT64),
     FIELD(run_state, loss_scale.scale, FIELD_REAL),
@@ -36,6 +37,7 @@ const field run_state_fields[] = {
 static const char velocity_prefix[] = TRAINING_PREFIX "velocity.";
 static const char squares_prefix[] = TRAINING_PREFIX "squares.";
 static const char best_prefix[] = TRAINING_PREFIX "best.";
+static const char average_prefix[] = TRAINING_PREFIX "average.";
 
 /* The network with only the layers that have further tensors. A frozen layer has no optimiser's
  * state, and its best weights are its only ones. The caller frees `layers`, and nothing in them. */
@@ -68,6 +70,8 @@ static xarxa_status import_tensors(run *self, const safetensors *file, const net
     const plan_state *state = &self->trainer.engine.setting.state;
     TRY(import_state(self, file, stored, state->velocity, velocity_prefix));
     TRY(import_state(self, file, stored, state->squares, squares_prefix));
+    if (self->average)
+        TRY(weights_import(file, stored, self->average, average_prefix, true));
     if (self->state.best_epoch == 0)
         return XARXA_OK;
     memcpy(self->best, self->model->values, stored->total_size * sizeof(float));
@@ -101,6 +105,8 @@ static xarxa_status write_checkpoint(safetensors *file, run *self, const network
     TRY(model_export(file, self->model, self->model->values));
     TRY(export_state(file, self, stored, state->velocity, velocity_prefix));
     TRY(export_state(file, self, stored, state->squares, squares_prefix));
+    if (self->average)
+        TRY(weights_export(file, stored, self->average, average_prefix, true));
     if (self->state.best_epoch > 0)
         TRY(weights_export(file, stored, self->best, best_prefix, true));
     TRY(safetensors_set_json(file, "training",
@@ -140,6 +146,6 @@ xarxa_status checkpoint_write(run *self)
     safetensors_free(&file);
     free(stored.layers);
     TRY(status);
-    TRY(xarxa_model_save(self->model, self->folder.files[RUN_MODEL]));
+    TRY(model_save_values(self->model, run_result(self), self->folder.files[RUN_MODEL]));
     return self->state.best_epoch > 0 && !self->best_is_saved ? write_best(self) : XARXA_OK;
 }

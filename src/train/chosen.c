@@ -85,7 +85,7 @@ static void yield_to_caller(xarxa_train_options *chosen, const xarxa_train_optio
 {
     const double own_rate = rate_of(chosen, chosen);
     if (given->epochs != 0 || given->steps != 0 || given->time != 0)
-        chosen->epochs = chosen->steps = 0;
+        chosen->epochs = chosen->steps = chosen->patience = 0;
     yield_optimizer(chosen, given);
     yield_schedule(chosen, given, own_rate);
     yield_muon_rate(chosen, given, own_rate);
@@ -93,12 +93,6 @@ static void yield_to_caller(xarxa_train_options *chosen, const xarxa_train_optio
         chosen->label_smoothing = 0;
     if (given->label_smoothing > 0)
         chosen->loss = NULL;
-}
-
-/* To pick an epoch by the data's own test part would be to tune on it. */
-static bool may_pick_an_epoch(const xarxa_data *data)
-{
-    return data->validation.count > 0 && !(data->validation_is_test && data->held == PART_TEST);
 }
 
 xarxa_status chosen_fill(recipe *self, const char *text, const xarxa_data *data)
@@ -113,7 +107,7 @@ xarxa_status chosen_fill(recipe *self, const char *text, const xarxa_data *data)
         return status;
     }
     self->chosen_steps = self->chosen.steps;
-    if (!may_pick_an_epoch(data)) {
+    if (!data_may_pick_an_epoch(data)) {
         self->chosen.patience = 0;
         self->chosen.save = NULL;
     }
@@ -124,6 +118,9 @@ xarxa_status chosen_fill(recipe *self, const char *text, const xarxa_data *data)
 
 void chosen_fit_length(recipe *self, int64_t steps)
 {
+    /* An average must soon forget the first steps. */
+    if (self->chosen.average > steps / 10)
+        self->options.average = self->chosen.average = (int)(steps / 10);
     const int64_t own = self->chosen.warmup;
     if (own <= 0)
         return;

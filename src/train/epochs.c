@@ -75,14 +75,16 @@ static xarxa_status validate(run *self)
 {
     run_state *state = &self->state;
     const xarxa_evaluation *result = &self->validator.result;
+    TRY(run_use_average(self, true));
     TRY(evaluator_run(&self->validator, &self->cluster));
     if (!isfinite(result->loss))
         return run_diverged(self, "the validation loss");
+    TRY(run_use_average(self, false));
     state->last = (validation_figures){result->loss, result->accuracy, result->rmse};
     if (state->best_epoch > 0 && state->last.loss >= state->best.loss)
         return XARXA_OK;
     TRY(run_fetch_weights(self));
-    memcpy(self->best, self->model->values, self->model->network->total_size * sizeof(float));
+    memcpy(self->best, run_result(self), self->model->network->total_size * sizeof(float));
     state->best = state->last;
     state->best_epoch = state->epoch + 1;
     state->best_step = state->step;
@@ -170,6 +172,8 @@ static xarxa_status save_results(loop *self, enum xarxa_stop stop, char **profil
     TRY(save_checkpoint(self));
     if (run->recipe.keeps_best && stop != XARXA_STOP_CANCELLED)
         TRY(keep_best(run));
+    else if (run->average)
+        memcpy(run->model->values, run->average, run->model->network->total_size * sizeof(float));
     TRY(save_profile(run, profile_text));
     if (stop != XARXA_STOP_CANCELLED) /* whoever stops a run wants it to end now */
         facts_add_sample(&self->facts);

@@ -12,6 +12,7 @@ typedef struct {
     size_t summed;   /* the position up to which the losses are in it */
     double timed;    /* when `seconds` was last brought up to date */
     double saved;    /* when the last checkpoint was written */
+    double notified; /* when the caller last heard of steps */
     double rate;     /* of the latest step */
     bool asked_to_stop;
     time_budget budget;

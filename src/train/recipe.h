@@ -73,7 +73,7 @@ double schedule_rate(const recipe *self, int64_t step, int64_t steps);
 /* Fills `options`, which are still as the caller gave them, from the text of a model's recipe. */
 xarxa_status chosen_fill(recipe *self, const char *text, const xarxa_data *data);
 
-/* Shortens a chosen warm-up for a short run. */
+/* Shortens a chosen warm-up, and a chosen average, for a short run. */
 void chosen_fit_length(recipe *self, int64_t steps);
 
 /* Appends a line with the options that repeat the choice, if there was any. */

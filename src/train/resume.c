@@ -75,7 +75,8 @@ static bool is_between_steps(const run *self)
 static bool has_possible_best(const run *self, long long begun)
 {
     const run_state *state = &self->state;
-    if (state->best_step < 0 || state->best_step > state->step)
+    if (state->averaged_step < 0 || state->averaged_step > state->step || state->best_step < 0 ||
+        state->best_step > state->step)
         return false;
     if (state->best_epoch == 0)
         return !self->best || state->epoch == 0;

@@ -39,6 +39,10 @@ xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data)
         TRY(ALLOCATE_ALIGNED(self->best, model->network->total_size));
     }
     const xarxa_train_options *options = &self->recipe.options;
+    if (options->average > 0) {
+        TRY(ALLOCATE_ALIGNED(self->average, model->network->total_size));
+        memcpy(self->average, model->values, model->network->total_size * sizeof(float));
+    }
     if (options->profile || options->trace)
         TRY(profile_create(&self->profile, options->trace != NULL));
     if (options->trace && self->cluster.rank == 0)
@@ -65,6 +69,7 @@ void run_close(run *self)
     profile_free(self->profile);
     free(self->fetched);
     free(self->best);
+    free(self->average);
     free(self->choice.text);
     cluster_close(&self->cluster);
 }

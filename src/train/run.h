@@ -28,8 +28,9 @@ typedef struct {
     double train_loss;
     validation_figures last, best;
     double seconds, joules;
-    double spent;         /* of a budget of time: `seconds`, and those of validating and saving */
-    int64_t fitted_steps; /* the total that the budget seems to allow; 0 before any is known */
+    double spent;          /* of a budget of time: `seconds`, and those of validating and saving */
+    int64_t fitted_steps;  /* the total that the budget seems to allow; 0 before any is known */
+    int64_t averaged_step; /* the last that is in the moving average of the weights */
     int64_t fingerprint, digest; /* of the data; release 0.1 has no digest, which is then 0 */
     loss_scale loss_scale;
 } run_state;
@@ -48,6 +49,7 @@ typedef struct {
     int64_t earlier_steps; /* the model's, before this run */
     float *fetched;        /* room for a flat array from the device */
     float *best;           /* the weights of `best_epoch` */
+    float *average;        /* their moving average, or NULL */
     bool best_is_saved;
     bool is_resumed;
     bool stores_frozen; /* its checkpoints repeat the frozen layers, as release 0.1 began them */
@@ -120,6 +122,22 @@ xarxa_status run_diverged(run *self, const char *what);
 /* Collective. Brings the loss scale up to date, and fails if the steps have gone wrong. Those
  * before position `checked` of the epoch were good. */
 xarxa_status run_check_steps(run *self, size_t checked);
+
+/* ---- moving_average.c. Without `average` these do nothing ---- */
+
+bool run_average_is_due(const run *self);
+
+/* Takes in the weights as they are now. The ranks must have settled. */
+xarxa_status run_update_average(run *self);
+
+/* Puts the average on the device, or else the model's own weights again. */
+xarxa_status run_use_average(run *self, bool uses);
+
+/* The weights that stand for the run so far: the average, or else the model's own. */
+static inline const float *run_result(const run *self)
+{
+    return self->average ? self->average : self->model->values;
+}
 
 /* ---- checkpoint.c ---- */
 

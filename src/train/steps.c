@@ -43,14 +43,20 @@ static xarxa_status meet(loop *self, size_t met)
     budget_fit(&self->budget, run, votes[CLOCK]);
     self->strides_between_meetings = (int64_t)(votes[PACE] * meeting_interval(self));
     self->strides = 0;
-    if (run_epoch_is_over(run) || self->save_is_due || self->cancelled)
+    const bool averages = run_average_is_due(run);
+    if (run_epoch_is_over(run) || self->save_is_due || self->cancelled || averages)
         TRY(trainer_settle(&run->trainer));
+    xarxa_status status = run_check_steps(run, met);
+    if (status == XARXA_OK && averages)
+        status = run_update_average(run);
     state->seconds += system_seconds() - self->timed;
-    return run_check_steps(run, met);
+    return status;
 }
 
 static bool is_time_to_meet(const loop *self)
 {
+    if (run_average_is_due(self->run))
+        return true;
     if (self->run->cluster.ranks > 1)
         return self->strides >= self->strides_between_meetings;
     return self->asked_to_stop || system_seconds() - self->timed >= meeting_interval(self);
@@ -156,7 +162,11 @@ xarxa_status loop_run_steps(loop *self)
         met = (size_t)run->state.position;
         if (run_epoch_is_over(run) || self->cancelled)
             return run_energy_pause(&self->energy, false, &run->state.joules);
-        loop_notify(self, loop_describe(self, XARXA_EVENT_STEPS));
+        /* An average brings more meetings than anyone wants to hear of. */
+        if (!run->average || system_seconds() - self->notified >= report_seconds) {
+            self->notified = system_seconds();
+            loop_notify(self, loop_describe(self, XARXA_EVENT_STEPS));
+        }
         if (self->save_is_due) {
             TRY(loop_save(self));
             energy_start(self->energy.meter);

@@ -1,7 +1,7 @@
 """Ranks that look up a table's categories compute what one process does."""
 
 import pytest
-from cluster_jobs import distance
+from cluster_jobs import distance, weights
 
 from support.jobs import CLASSES, TINY, make_rows, write_rows
 from support.samples import MANY_CATEGORIES, write_many_categories
@@ -26,3 +26,15 @@ def test_ranks_weigh_samples_and_cross_validate_as_one_process_does(mpi, tmp_pat
     for key in "train_loss", "val_loss", "val_accuracy":
         assert many[key] == pytest.approx(one[key], rel=1e-5)
     assert many["folds"]["mean"] == pytest.approx(one["folds"]["mean"], rel=1e-5)
+
+
+def test_ranks_match_one_process_with_the_default(mpi, tmp_path):
+    recipe = ["--data", write_many_categories(tmp_path / "a.csv"), "--threads", 1, "--epochs", 2]
+    recipe += ["--optimizer", "sgd", "--lr", 0.02, "--average", 16]
+    mpi.xarxa("train", *recipe, "--out", tmp_path / "one")
+    mpi.train(3, *recipe, "--out", tmp_path / "many")
+    assert distance(tmp_path / "many", tmp_path / "one") < 1e-5
+    # A ramp's input is a whole number, which a mean over the ranks need not be.
+    mpi.train(3, *recipe, "--sync", "weights", "--out", tmp_path / "apart")
+    for name in "0.input", "0.start":
+        assert list(weights(tmp_path / "apart")[name]) == list(weights(tmp_path / "one")[name])

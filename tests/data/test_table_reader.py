@@ -169,7 +169,7 @@ def test_the_limits_are_named(xarxa, write):
     assert "1 MiB" in xarxa.fails("info", write("a,b\n1,2\n3," + "x" * (2**20 + 1)))
     assert "100,000 columns" in xarxa.fails("info", write(",".join(["1"] * 100_001)))
     many = "".join(f"w{i % 10_001},1\n" for i in range(30_000))
-    assert "10,000 categories" in xarxa.fails("info", write("a,b\n" + many))
+    assert "10,000 categories" in xarxa.fails("info", write("a,b\n" + many), "--target", "a")
 
 
 def test_a_missing_target_lists_the_columns(xarxa, write):

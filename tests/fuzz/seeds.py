@@ -30,6 +30,7 @@ NETWORKS = [
     "attention 2 causal=yes dropout=0.1; add start; end; linear 3 tie=e",
     "input 5x2; conv 3 pad=causal init=normal std=1; classtoken; lstm 2 bidirectional=yes; gru 2; "
     "layernorm; maxpool 2; pick last",
+    "input 3; ramps 20 bins=12 least=2 height=0.5; linear 4; silu; linear 2",
     "input 1x4x4; avgpool 2 pad=1 countpad=no ceil=yes; softmax; linear 2",
 ]
 

@@ -14,8 +14,13 @@ from support.tensors import read_tensors
 @pytest.mark.parametrize("device", ["opencl", "stand_in"])
 @pytest.mark.parametrize(
     ("front", "options"),
-    [("", ()), ("", ("--window", 3)), ("dropout 0.1;", ())],
-    ids=["lookup", "windows", "dense"],
+    [
+        ("", ()),
+        ("", ("--window", 3)),
+        ("dropout 0.1;", ()),
+        ("ramps 140 bins=16;", ("--average", 2)),
+    ],
+    ids=["lookup", "windows", "dense", "ramps"],
 )
 def test_a_table_trains_and_predicts_as_on_the_cpu(
     xarxa, request, tmp_path, device, front, options

@@ -83,7 +83,7 @@ static void check_network(const char *description, bool regression, xarxa_train_
 
     for (int i = 0; i < model->network->count; i++) {
         const layer *owner = &model->network->layers[i];
-        if (owner->parameter_count > 0 && check_layer(&self, loss, owner) == 0)
+        if (owner->weights_size > 0 && check_layer(&self, loss, owner) == 0)
             FAIL_TEST("%s: next to no gradient reaches layer %s", description, owner->name);
     }
     free(self.start);
@@ -177,6 +177,7 @@ static const char *const sequence_layers[] = {
 
 static const char *const whole_networks[] = {
     "input 2x3x2; conv 3 kernel=1; sequence; linear 2; flatten; linear 3",
+    "input 5; ramps 40 bins=6; linear 4 name=a; linear 4 from=input; add a; tanh; linear 3",
     "input 5; embedding 4 tokens=3 std=1; tanh; flatten; linear 3",
     "input 5; embedding 4 tokens=3 std=1 name=a; tanh; linear 3 tie=a; flatten; linear 3",
 };

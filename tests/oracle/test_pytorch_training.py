@@ -43,6 +43,9 @@ NETWORKS = {
     "avgpool 2 from=input; concat gated name=both; tanh; mul both; softmax; linear 4",
     "mirrored": "input 2x9x8; conv 6 kernel=2; gelu; conv 16 pad=1 bias=no; maxpool 2; batchnorm; "
     "gelu name=a; conv 16 pad=1; add a; flatten; mirror; linear 9; tanh; linear 4",
+    # The first are blended, and the second written out.
+    "ramps": "input 3; ramps 48 bins=16; linear 20 name=a; ramps 9 bins=3 from=input; linear 20; "
+    "add a; silu; concat input; linear 4",
     "normalised": "input 9; linear 20 bias=no; batchnorm; relu; linear 4",
     "flattened": "input 2x5x4; conv 3 bias=no; flatten name=list; batchnorm; tanh; add list; "
     "linear 4",
@@ -126,6 +129,9 @@ def assert_moved_alike(start, ours, network):
         assert ours[name].shape == expected.shape
         moved = np.linalg.norm(expected - start[name])
         rounding = 2e-7 * np.linalg.norm(expected)
+        if name.rpartition(".")[2] in ("input", "start", "end", "height", "shift"):  # of ramps
+            assert np.array_equal(ours[name], start[name]), name
+            continue
         assert moved > 50 * rounding, f"{name} has hardly moved, so this would test nothing"
         assert np.linalg.norm(ours[name] - expected) <= 1e-3 * moved + rounding, name
 

@@ -93,7 +93,7 @@ def cases() -> dict[str, Case]:
     trained = ("info pictures --size 8", "pictures/a/a.png")
     filtered = ("filter a.png b.png --kernel box:3", "a.png")
     mebibyte, layers, header = "limit of 1 MiB", "limit of 4,096", "limit of 100 MB"
-    columns, kinds = "limit of 100,000 columns", "limit of 10,000 categories"
+    columns, kinds = "limit of 100,000 columns", "limit of 250,000 categories"
     found = {
         "description": Case(*described, plain(b"input 1;relu", b" ", 2**20 - 11), mebibyte),
         "description, huge": Case(*described, sparse(b"input 1;relu", HUGE), mebibyte),
@@ -115,8 +115,8 @@ def cases() -> dict[str, Case]:
         "cell, quoted and huge": Case(
             *tabled, gzipped(b'a,b\n1,"', lambda: b"x\n" * 2**19), mebibyte
         ),
-        "categories": Case(*tabled, lambda p: p.write_bytes(categories(10_001)), kinds),
-        "categories, huge": Case(*tabled, gzipped(b"", lambda: categories(10_001) * 4), kinds),
+        "categories": Case(*tabled, lambda p: p.write_bytes(categories(250_001)), kinds),
+        "categories, huge": Case(*tabled, gzipped(b"", lambda: categories(250_001)), kinds),
     }
     for make in (pnm, png, jpeg):
         for use, limit, side in ((trained, 28, 16385), (filtered, 31, 46341)):

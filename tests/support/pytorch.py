@@ -147,6 +147,30 @@ def _embedding(x, features, tokens):
     return embedding
 
 
+class _Ramps(nn.Module):
+    """Staircases on each input, whose every seventh ramp is a mark instead."""
+
+    def __init__(self, x, count, bins="32"):
+        super().__init__()
+        ramps, steps = torch.arange(int(count)), int(bins)
+        start = (ramps % steps) * 4 / steps - 2
+        tensors = {
+            "input": (ramps // steps % x.shape[1]).float(),
+            "start": start,
+            "end": torch.where(ramps % 7 == 6, start - 0.5, (ramps % steps + 1) * 4 / steps - 2),
+            "height": torch.rand(len(ramps)),
+            "shift": -0.5 * torch.rand(len(ramps)),
+        }
+        for name, values in tensors.items():
+            self.register_buffer(name, values)
+
+    def forward(self, x):
+        x = x[:, self.input.long()]
+        risen = ((x - self.start) / (self.end - self.start)).clamp(0, 1)
+        marked = ((self.end <= x) & (x <= self.start)).to(x.dtype)
+        return self.shift + self.height * torch.where(self.end > self.start, risen, marked)
+
+
 class _Positions(nn.Module):
     def __init__(self, x, steps=None):
         super().__init__()
@@ -205,6 +229,7 @@ LAYERS = {
     "softmax": lambda x: nn.Softmax(_feature_axis(x)),
     "flatten": lambda x: nn.Flatten(),
     "mirror": lambda x: _Mirror(),
+    "ramps": _Ramps,
     "embedding": _embedding,
     "positions": _Positions,
     "classtoken": _ClassToken,

@@ -65,16 +65,20 @@ xarxa_status column_number_known_words(const table *table, column *self)
     return table->folding == FOLD_NONE || resumes ? XARXA_OK : index_codes(self);
 }
 
+/* Each has its name, its share and its scaling in a model's metadata. */
+enum { MAX_INPUT_CATEGORIES = 250000 };
+
 xarxa_status column_read_word(table *table, column *self, const char *cell, double *slot)
 {
     int32_t number;
     TRY(number_word(table, self, &number, cell));
-    table->is_past_limit = number >= MAX_CATEGORIES && !table->is_saved && !table->list.paths;
+    const int32_t most = self->role == ROLE_TARGET ? MAX_CATEGORIES : MAX_INPUT_CATEGORIES;
+    table->is_past_limit = number >= most && !table->is_saved && !table->list.paths;
     if (table->is_past_limit)
         return FAIL(XARXA_ERROR_INPUT,
-                    "%s:%zu: column '%s' has more than the limit of 10,000 categories; group them, "
+                    "%s:%zu: column '%s' has more than the limit of %s categories; group them, "
                     "or `ignore` it",
-                    table->reader.path, table->reader.start.line, self->name);
+                    table->reader.path, table->reader.start.line, self->name, text_count(most).text);
     if (number >= 1 << FLT_MANT_DIG)
         return FAIL(XARXA_ERROR_INPUT, "%s:%zu: column '%s' has too many categories to tell apart",
                     table->reader.path, table->reader.start.line, self->name);

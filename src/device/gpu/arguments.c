@@ -137,11 +137,12 @@ static void describe_particulars(op_arguments *arguments, const op *self)
     case OP_SLICE:
         arguments->first_channel = self->first_channel;
         break;
+    case OP_RAMPS:
     case OP_EXPAND:
     case OP_LOOKUP:
     case OP_LOOKUP_BACKWARD:
         arguments->fields = self->fields;
-        arguments->k = (int)shape_size(self->input);
+        arguments->k = op_encoded_inputs(self);
         arguments->n = self->output.channels;
         arguments->encoding_stride = (int)parameter_stride(arguments->k);
         break;

@@ -30,6 +30,11 @@ static xarxa_status lower_expand(lowering *self)
     return lower_elements(self, "expand");
 }
 
+static xarxa_status lower_ramps(lowering *self)
+{
+    return lower_elements(self, "ramps");
+}
+
 static xarxa_status lower_rows(lowering *self, const char *name, size_t rows)
 {
     self->arguments.count = (int)rows;
@@ -162,6 +167,7 @@ static const struct {
     [OP_EXPAND] = {"lookup", NULL, lower_expand},
     [OP_LOOKUP] = {"lookup", NULL, lower_lookup},
     [OP_LOOKUP_BACKWARD] = {"lookup", NULL, lower_lookup_backward},
+    [OP_RAMPS] = {"lookup", NULL, lower_ramps},
     [OP_EMBEDDING] = {"steps", "embedding", NULL},
     [OP_EMBEDDING_BACKWARD] = {"steps", NULL, lower_embedding_backward},
     [OP_ADD_ROWS] = {"steps", "add_rows", NULL},

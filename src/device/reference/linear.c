@@ -1,5 +1,5 @@
 /* Linear layers: y = x W + b, and its gradients. A lookup is the same product, with an x that is
- * expanded from a table's fields. */
+ * expanded from a table's fields; and a blend, with an x that is ramps of those. */
 #include "device/reference/reference.h"
 
 /* Outputs that are summed side by side, so that an input is expanded once for all of them. */
@@ -16,9 +16,9 @@ static size_t field_of(const op *self, size_t k)
     return low;
 }
 
-static double input_at(const op *self, size_t m, size_t k)
+static double decoded_at(const op *self, size_t m, size_t k)
 {
-    const size_t inputs = shape_size(self->input), stride = parameter_stride((int)inputs);
+    const size_t inputs = (size_t)op_encoded_inputs(self), stride = parameter_stride((int)inputs);
     if (!op_has(self, SLOT_FIELDS))
         return reference_load(self, SLOT_INPUT, m * inputs + k);
     const size_t field = field_of(self, k);
@@ -28,6 +28,24 @@ static double input_at(const op *self, size_t m, size_t k)
         x = x < 0 ? reference_load(self, SLOT_ENCODING, 2 * stride + k) : first + x == (double)k;
     return x * reference_load(self, SLOT_ENCODING, k) +
            reference_load(self, SLOT_ENCODING, stride + k);
+}
+
+static double input_at(const op *self, size_t m, size_t k)
+{
+    if (!op_has(self, SLOT_RAMPS))
+        return decoded_at(self, m, k);
+    double ramp[RAMP_ROWS];
+    for (size_t row = 0; row < RAMP_ROWS; row++)
+        ramp[row] =
+            reference_load(self, SLOT_RAMPS, row * parameter_stride(self->input.channels) + k);
+    const double start = ramp[RAMP_START], end = ramp[RAMP_END];
+    const double x =
+        decoded_at(self, m, (size_t)ramp_input((float)ramp[RAMP_INPUT], self->ramps.inputs));
+    const double risen = end <= start ? end <= x && x <= start
+                         : x <= start ? 0
+                         : x >= end   ? 1
+                                      : (x - start) / (end - start);
+    return ramp[RAMP_SHIFT] + ramp[RAMP_HEIGHT] * risen;
 }
 
 void reference_expand(const op *self)

@@ -14,7 +14,7 @@ typedef struct {
 INLINE field_batch field_batch_of(const op *self)
 {
     const float *encoding = floats_of(self, SLOT_ENCODING);
-    const size_t stride = parameter_stride((int)shape_size(self->input));
+    const size_t stride = parameter_stride(op_encoded_inputs(self));
     return (field_batch){.values = floats_of(self, SLOT_INPUT),
                          .bounds = (const uint32_t *)floats_of(self, SLOT_FIELDS),
                          .scales = encoding,

@@ -8,6 +8,9 @@
 #define prepare_expand ISA_NAME(prepare_expand)
 #define prepare_lookup ISA_NAME(prepare_lookup)
 #define prepare_lookup_backward ISA_NAME(prepare_lookup_backward)
+#define prepare_ramps ISA_NAME(prepare_ramps)
+#define prepare_blend ISA_NAME(prepare_blend)
+#define prepare_blend_backward ISA_NAME(prepare_blend_backward)
 #define prepare_linear ISA_NAME(prepare_linear)
 #define prepare_linear_backward ISA_NAME(prepare_linear_backward)
 #define prepare_linear_single ISA_NAME(prepare_linear_single)
@@ -61,6 +64,8 @@ prepare_function prepare_gather, prepare_linear, prepare_linear_backward, prepar
     prepare_embedding, prepare_steps, prepare_row_norm, prepare_row_norm_backward,
     prepare_attention, prepare_attention_backward, prepare_cached_attention, prepare_recurrent,
     prepare_recurrent_backward;
+
+prepare_function prepare_ramps, prepare_blend, prepare_blend_backward;
 
 double prepare_peak(job *self);
 

@@ -17,7 +17,7 @@ FUNCTION bool is_number(const op *self, int field)
     return self->fields[field + 1] - self->fields[field] == 1;
 }
 
-#if OP_EXPAND || OP_LOOKUP_BACKWARD
+#if OP_EXPAND || OP_RAMPS || OP_LOOKUP_BACKWARD
 FUNCTION int field_of(const op *self, int k)
 {
     int low = 0, high = self->args->fields;
@@ -32,15 +32,41 @@ FUNCTION int field_of(const op *self, int k)
 }
 #endif
 
+#if OP_EXPAND || OP_RAMPS
+FUNCTION float input_at(const op *self, int sample, int k)
+{
+    const int field = field_of(self, k);
+    float value = field_at(self, sample, field);
+    if (!is_number(self, field))
+        value = value < 0 ? SHARE(k) : (float)(self->fields[field] + (int)value == k);
+    return value * SCALE(k) + SHIFT(k);
+}
+#endif
+
 #if OP_EXPAND
 KERNEL(BLOCK) expand(OPERANDS)
 {
     FOR_EACH_ELEMENT(i);
-    const int sample = i / args->k, k = i - sample * args->k, field = field_of(self, k);
-    float value = field_at(self, sample, field);
-    if (!is_number(self, field))
-        value = value < 0 ? SHARE(k) : (float)(self->fields[field] + (int)value == k);
-    store_output(self, i, value * SCALE(k) + SHIFT(k));
+    const int sample = i / args->k;
+    store_output(self, i, input_at(self, sample, i - sample * args->k));
+}
+#endif
+
+#if OP_RAMPS
+/* There are n. They are written out, since a GPU's product is quicker than its lookup. */
+KERNEL(BLOCK) ramps(OPERANDS)
+{
+    FOR_EACH_ELEMENT(i);
+    const int sample = i / args->n;
+    GLOBAL const float *ramp = self->ramps + (i - sample * args->n);
+    const float number = ramp[0], start = ramp[args->stride], end = ramp[2 * args->stride];
+    const int k = number >= (float)args->k ? args->k - 1 : number > 0 ? (int)number : 0;
+    const float x = HAS(SLOT_FIELDS) ? input_at(self, sample, k) : field_at(self, sample, k);
+    const float risen = end <= start ? (float)(end <= x && x <= start)
+                        : x <= start ? 0
+                        : x >= end   ? 1
+                                     : (x - start) / (end - start);
+    store_output(self, i, ramp[4 * args->stride] + ramp[3 * args->stride] * risen);
 }
 #endif
 

@@ -64,6 +64,7 @@ typedef struct {
     X(float, losses, LOSSES)                          \
     X(const int, fields, FIELDS)                      \
     X(const float, encoding, ENCODING)                \
+    X(const float, ramps, RAMPS)                      \
     X(stored, unactivated, UNACTIVATED)               \
     X(int, choices, CHOICES)                          \
     X(const float, lengths, LENGTHS)                  \
