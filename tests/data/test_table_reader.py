@@ -307,7 +307,7 @@ def test_the_public_tables_are_learnt(train, test_data):
         return train(path, "--target", target, *options, net=None, epochs=epochs)
 
     assert run("penguins", "species", 30)["val_accuracy"] >= 0.96
-    assert run("concrete", "strength", 200)["val_rmse"] <= 5.5
+    assert run("concrete", "strength", 60)["val_rmse"] <= 5.5
     assert run("winequality-red", "quality", 30, "--task", "regress")["val_rmse"] <= 0.70
     sunspots = run("monthly-sunspots", "Sunspots", 30, "--window", 24)
     assert sunspots["val_rmse"] < sunspots["val_baseline_rmse"]
