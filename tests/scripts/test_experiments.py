@@ -32,6 +32,10 @@ def test_the_experiments_of_the_cpu_print_their_tables(xarxa, tmp_path):
     assert "| 64 | 7x7 | cpu" in run(xarxa, tmp_path, "images", "shapes")
 
 
+def test_airbench_prints_its_table(xarxa, tmp_path):
+    assert "% |" in run(xarxa, tmp_path, "airbench", pictures(tmp_path, 3, 32, 32))
+
+
 def test_the_experiment_of_gpus_prints_its_table(xarxa, tmp_path):
     names = [each["name"] for each in xarxa.json("devices")["devices"] if each["available"]]
     if "opencl:0" not in names:
