@@ -51,6 +51,7 @@ def release_seconds(bench: Bench, data: Path) -> float:
 def fine_tune(bench: Bench, missed: list[str]) -> list[str]:
     """PyTorch trains the last layer for five epochs. Its seconds leave out importing it."""
     from huggingface_hub import hf_hub_download
+
     from interop_finetune import RATE, with_pytorch
 
     data = bench.data / "ants-bees"

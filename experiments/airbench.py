@@ -12,7 +12,7 @@ layers += ["maxpool 3", "flatten", "mirror", "linear outputs bias=no init=normal
 
 words = "--optimizer muon --lr 0.01 --muon-lr 0.24 --momentum 0.6 --betas 0.85,0.99"
 words += " --schedule linear --batch 500 --label-smoothing 0.2 --augment flip,shift"
-words += " --limit 8" if lab.quick else ""
+words += " --limit 30" if lab.quick else ""
 rows = lab.sweep(
     "airbench",
     words,

@@ -157,7 +157,7 @@ def test_a_batch_that_does_not_fit_in_memory(xarxa, tmp_path):
         ("--batch half", "or 'full'"),
         ("--quiet=yes", "takes no value"),
         ("--top 3", "belongs to predict"),
-        ("--optimizer lion", "adamw, adam and sgd"),
+        ("--optimizer lion", "adamw, adam, sgd and muon"),
         ("--momentum 0.9", "--optimizer sgd"),
         ("--optimizer sgd --nesterov", "needs --momentum"),
         ("--loss mse --label-smoothing 0.1", "is for --loss ce"),

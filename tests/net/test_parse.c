@@ -110,7 +110,7 @@ TEST(each_error_names_its_place_and_its_cause)
         {"linear 1000000000", "limit of 2^31"},
         {"linear outputs", "needs data"},
         {"linear 4 bias=maybe", "yes and no"},
-        {"linear 4 init=he", "kaiming, xavier and normal"},
+        {"linear 4 init=he", "kaiming, xavier, normal, identity and whiten"},
         {"conv 4 kernel=3x", "like 3 or 3x5"},
         {"conv 4 stride=0", "like 3 or 3x5"},
         {"conv 4 pad=1x2x3", "top, left, bottom"},

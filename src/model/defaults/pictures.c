@@ -15,6 +15,10 @@ static const int widths[MOST_GROUPS] = {32, 64, 128, 192};
 /* The operations of a whole run's products: a minute or two on two cores. */
 static const double most_work = 3e13;
 
+/* So many pictures that face one way are seen only a few times each, and shifts then cost more than
+ * they bring: 0.8 points on a tenth of Fashion-MNIST's training part. */
+enum { MANY_PICTURES = 30000 };
+
 /* Fewer photos than this for each class teach a new network little. */
 enum { FEW_PHOTOS = 300, LEAST_PHOTO_SIDE = 64 };
 
@@ -142,22 +146,28 @@ static xarxa_status note_few_photos(xarxa_model *self, const xarxa_data *data)
         count, quote, path, quote);
 }
 
-/* More pictures need fewer epochs, and take larger batches. */
+/* Muon's rate is airbench's at the largest batch, and follows the batch's square root. */
+static const struct {
+    size_t below; /* pictures */
+    const char *options;
+} batches[] = {{2000, "batch=32 muon_lr=0.08"},
+               {4000, "batch=64 muon_lr=0.12"},
+               {8000, "batch=128 muon_lr=0.17"},
+               {SIZE_MAX, "batch=256 muon_lr=0.24"}};
+
+/* More pictures need fewer epochs. */
 static xarxa_status choose_recipe(xarxa_model *self, size_t count, double terms, const char *rest)
 {
-    const double wanted = fmin(10 * sqrt(1e4 / (double)count), 40);
+    const double wanted = fmin(12 * sqrt(1e4 / (double)count), 40);
     const double affordable = most_work / (6 * terms * (double)count);
-    const int batch = count < 2000 ? 32 : count < 5000 ? 64 : count < 20000 ? 128 : 256;
+    size_t row = 0;
+    while (count >= batches[row].below)
+        row++;
     char *text;
     TRY(text_format(&text,
-                    "epochs=%ld batch=%d optimizer=muon lr=0.01 muon_lr=%s schedule=linear "
-                    "momentum=0.6 betas=0.85,0.99 %s",
-                    lround(fmax(fmin(wanted, affordable), 1)), batch,
-                    batch < 64    ? "0.08"
-                    : batch < 128 ? "0.12"
-                    : batch < 256 ? "0.17"
-                                  : "0.24",
-                    rest));
+                    "epochs=%ld %s optimizer=muon lr=0.01 schedule=linear momentum=0.6 "
+                    "betas=0.85,0.99 %s",
+                    lround(fmax(fmin(wanted, affordable), 1)), batches[row].options, rest));
     const xarxa_status status = model_choose_recipe(self, text);
     free(text);
     return status;
@@ -175,10 +185,12 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char
     TRY(add_layers(planned, classifies, mirrors));
     TRY(default_describe(self, data, planned->text.text));
     TRY(note_few_photos(self, data));
-    return choose_recipe(self, MAX(data->training.count, 1), planned->terms,
-                         !classifies ? ""
-                         : mirrors   ? "label_smoothing=0.2 augment=flip,shift"
-                                     : "label_smoothing=0.2 augment=shift");
+    const size_t count = MAX(data->training.count, 1);
+    return choose_recipe(self, count, planned->terms,
+                         !classifies             ? ""
+                         : mirrors               ? "label_smoothing=0.2 augment=flip,shift"
+                         : count < MANY_PICTURES ? "label_smoothing=0.2 augment=shift"
+                                                 : "label_smoothing=0.2");
 }
 
 xarxa_status default_for_pictures(xarxa_model *self, const xarxa_data *data, const char *augment)

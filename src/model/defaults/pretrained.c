@@ -17,10 +17,9 @@ enum { FEW_PICTURES = 2000, FEW_A_CLASS = 50 };
  * sees about so many pictures. */
 enum { HEAD_STEPS = 200, TUNED_PICTURES = 20000 };
 
-xarxa_status pretrained_recognize(const char **name, const model_source *weights)
+static xarxa_status find_body(const char **name, const model_source *weights)
 {
-    *name = NULL;
-    for (size_t i = 0; weights->path && !weights->model && !*name && i < COUNT_OF(bodies); i++) {
+    for (size_t i = 0; !*name && i < COUNT_OF(bodies); i++) {
         network *tried;
         text_builder notes = {0};
         const xarxa_status status =
@@ -32,6 +31,12 @@ xarxa_status pretrained_recognize(const char **name, const model_source *weights
         network_free(tried);
     }
     return XARXA_OK;
+}
+
+xarxa_status pretrained_recognize(const char **network, const model_source *weights)
+{
+    *network = NULL;
+    return weights->path && !weights->model ? find_body(network, weights) : XARXA_OK;
 }
 
 static xarxa_status choose_recipe(xarxa_model *self, const xarxa_data *data, bool is_frozen)
