@@ -36,6 +36,7 @@ void answers_close(answers *self)
     free(self->name_starts);
     free(self->values);
     free(self->lengths);
+    json_decref(self->forecasts);
 }
 
 bool answers_are_done(const answers *self)
@@ -68,6 +69,15 @@ static xarxa_status add_name(answers *self)
         self->names_size += size;
     }
     return XARXA_OK;
+}
+
+static xarxa_status add_forecast(answers *self, size_t sample)
+{
+    json_t *facts;
+    TRY(inspect_forecast(&facts, self->data, sample));
+    if (facts && !self->forecasts)
+        self->forecasts = json_array();
+    return facts ? json_push(self->forecasts, facts) : XARXA_OK;
 }
 
 static bool is_finite(const answers *self, size_t sample)
@@ -141,6 +151,8 @@ static xarxa_status add_samples(answers *self)
             self->steps > 0
                 ? inspect_result_steps(self->predictor, self->data, self->next_sample + i)
                 : 1;
+    for (size_t i = 0; self->are_named && !self->raw && i < count; i++)
+        TRY(add_forecast(self, self->next_sample + i));
     for (size_t i = 0; i < count; i++, self->count++, self->next_sample++)
         if (self->are_named || !is_finite(self, self->count))
             TRY(add_name(self));
@@ -177,6 +189,7 @@ xarxa_status answers_advance(answers *self)
     self->first += self->count;
     self->count = 0;
     self->names_size = 0;
+    json_array_clear(self->forecasts);
     while (!answers_are_done(self) && self->count < block_samples(self)) {
         if (!self->data) {
             TRY(open_input(self));

@@ -29,6 +29,7 @@ typedef struct {
     int *lengths; /* the steps that each sample has; 1 where there are none */
     char *names;  /* one after another, each followed by its sample's kept cells */
     size_t *name_starts;
+    json_t *forecasts; /* of a series: inspect_forecast() of each; else NULL */
     size_t names_size, values_capacity, lengths_capacity, names_capacity, starts_capacity;
 } answers;
 

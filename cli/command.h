@@ -28,6 +28,7 @@ typedef struct {
     int top, cases, tokens;
     double seconds;
     bool inference, json, csv, quiet, verbatim, large;
+    bool backtest;
 
     char **words; /* as they were typed, from the one after the command's name */
     int word_count;

@@ -34,6 +34,10 @@ static xarxa_status describe(json_t **facts, const xarxa_evaluation *result,
     TRY(json_check(*facts != NULL));
     TRY(json_put(*facts, "places", json_integer((json_int_t)result->places)));
     TRY(json_put(*facts, "baseline_rmse", json_figure(result->baseline_rmse)));
+    TRY(json_put(*facts, "season_rmse", json_figure(result->season_rmse)));
+    TRY(json_put(*facts, "season",
+                 result->season > 0 ? json_integer(result->season) : json_null()));
+    TRY(json_put(*facts, "coverage", json_figure(result->coverage)));
     for (size_t i = 0; result->per_class && i < result->classes; i++) {
         short_text number;
         TRY(json_push(classes,
@@ -102,6 +106,12 @@ static void print_evaluation(const json_t *facts, const xarxa_evaluation *result
         if (!isnan(result->baseline_rmse))
             printf("baseline  %#.4g, the RMSE of repeating the last value\n",
                    result->baseline_rmse);
+        if (!isnan(result->season_rmse))
+            printf("season    %#.4g, the RMSE of repeating the last %d rows\n", result->season_rmse,
+                   result->season);
+        if (!isnan(result->coverage))
+            printf("coverage  %.2f%% of the values lie between the outermost quantiles\n",
+                   100 * result->coverage);
         print_energy(stdout, facts);
         return;
     }

@@ -29,7 +29,9 @@ xarxa_status output_columns_check(const predictions *self)
 /* `places` has each column's, by its name. */
 static xarxa_status add(predictions *self, json_t *places, output_column added, const char *name)
 {
-    const char *mark = added.shows == SHOWS_KEPT ? "kept" : "probability";
+    const char *mark = added.shows == SHOWS_KEPT    ? "kept"
+                       : added.shows == SHOWS_SHARE ? "probability"
+                                                    : "of the forecast";
     TRY(text_copy(&added.name, name));
     text_repair_utf8(added.name);
     while (added.shows >= SHOWS_KEPT && json_object_get(places, added.name)) {
@@ -47,13 +49,39 @@ static size_t share_count(const predictions *self)
     return self->answers.settings->probabilities ? xarxa_model_class_count(self->answers.model) : 0;
 }
 
+/* What a forecast of a series is for: its "series", or its "dates". */
+static json_t *forecast_fact(const predictions *self, size_t sample, const char *key)
+{
+    return json_object_get(json_array_get(self->answers.forecasts, sample), key);
+}
+
+static xarxa_status add_of_forecasts(predictions *self, json_t *places)
+{
+    size_t keys = 0;
+    const char *name;
+    const json_t *value;
+    json_object_foreach(forecast_fact(self, 0, "series"), name, value)
+    {
+        TRY(add(self, places, (output_column){.shows = SHOWS_SERIES, .index = keys++}, name));
+    }
+    for (size_t i = 0, count = json_array_size(forecast_fact(self, 0, "dates")); i < count; i++) {
+        short_text dated = {"date"};
+        if (count > 1)
+            snprintf(dated.text, sizeof dated.text, "date+%zu", i + 1);
+        TRY(add(self, places, (output_column){.shows = SHOWS_DATE, .index = i}, dated.text));
+    }
+    return XARXA_OK;
+}
+
 static xarxa_status add_all(predictions *self, json_t *places)
 {
     const answers *all = &self->answers;
     const size_t kept = json_array_size(all->kept);
     short_text storage;
     TRY(ALLOCATE(self->cells, kept));
-    TRY(ALLOCATE(self->columns, SHOWS_VALUE + all->width + kept + share_count(self)));
+    TRY(ALLOCATE(self->columns, SHOWS_VALUE + all->width + kept + share_count(self) +
+                                    json_object_size(forecast_fact(self, 0, "series")) +
+                                    json_array_size(forecast_fact(self, 0, "dates"))));
     TRY(add(self, places, (output_column){.shows = SHOWS_INPUT}, "input"));
     if (all->steps > 0)
         TRY(add(self, places, (output_column){.shows = SHOWS_STEP}, "step"));
@@ -70,7 +98,7 @@ static xarxa_status add_all(predictions *self, json_t *places)
     for (size_t i = 0; i < share_count(self); i++)
         TRY(add(self, places, (output_column){.shows = SHOWS_SHARE, .index = i},
                 predictions_class(self, i, &storage)));
-    return XARXA_OK;
+    return add_of_forecasts(self, places);
 }
 
 static xarxa_status refuse_name(const predictions *self, const char *name)
@@ -138,7 +166,8 @@ static xarxa_status choose_listed(predictions *self, const json_t *places, const
 xarxa_status output_columns_choose(predictions *self)
 {
     const settings *settings = self->answers.settings;
-    if (!settings->probabilities && !settings->columns && !settings->options.data.keep)
+    if (!settings->probabilities && !settings->columns && !settings->options.data.keep &&
+        !self->answers.forecasts)
         return XARXA_OK;
     json_t *places = json_object();
     xarxa_status status = add_all(self, places);
@@ -167,6 +196,21 @@ static float share_of(const predictions *self, const float *row, size_t class)
 {
     const float share = self->answers.width > 1 ? row[class] : class ? row[0] : 1 - row[0];
     return share < 0 ? 0 : share > 1 ? 1 : share;
+}
+
+/* A series' value in one of its columns, or a date; empty for one that is not known. */
+static const char *forecast_cell(const predictions *self, const output_column *column,
+                                 size_t sample)
+{
+    json_t *keys = forecast_fact(self, sample, "series");
+    void *key = json_object_iter(keys);
+    for (size_t i = 0; key && i < column->index; i++)
+        key = json_object_iter_next(keys, key);
+    const char *text = json_string_value(
+        column->shows == SHOWS_SERIES
+            ? json_object_iter_value(key)
+            : json_array_get(forecast_fact(self, sample, "dates"), column->index));
+    return text ? text : "";
 }
 
 typedef struct {
@@ -201,6 +245,10 @@ static void write_column(predictions *self, FILE *stream, const output_column *c
         if (self->column_count == 1 && !*self->cells[column->index])
             fputs("\"\"", stream);
         predictions_write_cell(self, stream, self->cells[column->index]);
+        break;
+    case SHOWS_SERIES:
+    case SHOWS_DATE:
+        predictions_write_cell(self, stream, forecast_cell(self, column, at.sample));
         break;
     case SHOWS_SHARE:
         fprintf(stream, "%.*g", FLT_DECIMAL_DIG, share_of(self, row, column->index));

@@ -129,6 +129,8 @@ static xarxa_status predict(predictions *self, const settings *settings)
     TRY(ALLOCATE(self->ranks, 2 * self->top));
     TRY(output_columns_check(self));
     TRY(answers_open(all));
+    if (settings->backtest)
+        return backtest_run(self);
     TRY(answers_advance(all));
     TRY(output_columns_choose(self));
     if (settings->out)
@@ -165,6 +167,8 @@ static const option_group own_group = {
             {"classes", "FILE", OPTION_TEXT, SETTING(classes), "the classes' names, one a line"},
             {"out", "FILE", OPTION_TEXT, SETTING(out),
              "a .csv or an .npy [CSV on standard output]"},
+            {"backtest", NULL, OPTION_FLAG, SETTING(backtest),
+             "of a series: forecast from every window, beside what came"},
             {"verbatim", NULL, OPTION_FLAG, SETTING(verbatim),
              "put no apostrophe before text like a formula"},
             {"batch", "N", OPTION_COUNT, .places = {PLACE(predictor, batch)},

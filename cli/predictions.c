@@ -189,7 +189,9 @@ static json_t *place_row(const predictions *self, size_t sample, int step, json_
     json_t *row = json_pack("{so}", "input", json_text(answers_name(block, sample)));
     const bool is_whole =
         (block->steps == 0 || json_put(row, "step", json_integer(step)) == XARXA_OK) &&
-        json_object_update(row, result) == 0;
+        json_object_update(row, result) == 0 &&
+        (!block->forecasts ||
+         json_object_update(row, json_array_get(block->forecasts, sample)) == 0);
     json_decref(result);
     if (!is_whole)
         json_decref(row);

@@ -17,7 +17,9 @@ typedef struct {
         SHOWS_PROBABILITY,
         SHOWS_VALUE,
         SHOWS_KEPT,
-        SHOWS_SHARE
+        SHOWS_SHARE,
+        SHOWS_SERIES,
+        SHOWS_DATE
     } shows;
     size_t index; /* of the value, the kept cell, or the class whose share it is */
     char *name;
@@ -63,5 +65,10 @@ predictions_writer output_columns_write_csv;
 /* Adds `kept` and `probabilities` to a row of JSON. It takes over `row`, and gives NULL when memory
  * runs out. */
 json_t *output_columns_extend(const predictions *self, json_t *row, size_t sample, int step);
+
+/* ---- backtest.c ---- */
+
+/* Forecasts from every window of the inputs, beside what came. `answers` must be open. */
+xarxa_status backtest_run(predictions *self);
 
 #endif

@@ -70,6 +70,10 @@ static void on_progress(const xarxa_progress *progress, void *context)
     if (progress->event == XARXA_EVENT_FINISH) {
         self->result = describe_result(progress, self->folder);
         (void)json_put(self->result, "val_baseline_rmse", json_figure(progress->val_baseline_rmse));
+        (void)json_put(self->result, "val_season_rmse", json_figure(progress->val_season_rmse));
+        (void)json_put(self->result, "val_coverage", json_figure(progress->val_coverage));
+        (void)json_put(self->result, "season",
+                       progress->season > 0 ? json_integer(progress->season) : json_null());
         (void)json_put(self->result, "loss_scale", json_figure(progress->loss_scale));
         (void)json_put(self->result, "skipped_steps", json_integer(progress->skipped_steps));
         (void)json_put(self->result, "steps", json_integer(progress->step));
@@ -106,6 +110,20 @@ static xarxa_fold_options fold_options(const settings *settings, const xarxa_dat
                                 .on_fold = on_fold};
 }
 
+static void print_forecast_figures(const json_t *result)
+{
+    if (isnan(number_at(result, "val_baseline_rmse")))
+        return;
+    printf(" (repeating the last value: %#.4g", number_at(result, "val_baseline_rmse"));
+    if (!isnan(number_at(result, "val_season_rmse")))
+        printf("; the last season, of %.0f rows: %#.4g", number_at(result, "season"),
+               number_at(result, "val_season_rmse"));
+    putchar(')');
+    if (!isnan(number_at(result, "val_coverage")))
+        printf("\n%.1f%% of the values lie between the outermost quantiles",
+               100 * number_at(result, "val_coverage"));
+}
+
 static void print_result(const json_t *result)
 {
     const char *reason = text_at(result, "stopped_by");
@@ -128,8 +146,7 @@ static void print_result(const json_t *result)
         printf("  val_accuracy %.2f%%", 100 * number_at(result, "val_accuracy"));
     if (!isnan(number_at(result, "val_rmse")))
         printf("  val_rmse %#.4g", number_at(result, "val_rmse"));
-    if (!isnan(number_at(result, "val_baseline_rmse")))
-        printf(" (repeating the last value: %#.4g)", number_at(result, "val_baseline_rmse"));
+    print_forecast_figures(result);
     putchar('\n');
     const double skipped = number_at(result, "skipped_steps");
     if (!isnan(number_at(result, "loss_scale")))

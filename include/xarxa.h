@@ -149,6 +149,11 @@ typedef struct xarxa_data_options {
     int folds;
     /** Holds this one of them, from 1, out of both parts; xarxa_evaluate() then measures on it. */
     int fold;
+
+    /* Of a series. A model remembers these. */
+    const char *series;    /**< the columns that say which series a row is of */
+    const char *known;     /**< columns whose values are known for the rows to be forecast */
+    const char *quantiles; /**< to forecast in the place of the mean, such as "0.1,0.5,0.9" */
 } xarxa_data_options;
 #define XARXA_DATA_DEFAULTS .size = sizeof(xarxa_data_options)
 
@@ -206,6 +211,13 @@ size_t xarxa_data_sample_name(const xarxa_data *data, size_t index, char *name, 
 size_t xarxa_data_kept_count(const xarxa_data *data);
 const char *xarxa_data_kept_name(const xarxa_data *data, size_t column);
 const char *xarxa_data_kept_cell(const xarxa_data *data, size_t index, size_t column);
+
+/** For a window of a series: the time of the row that it forecasts `ahead` rows ahead, from 1, in
+ *  seconds since 1970 on the file's own clock; or NaN if there are no dates. */
+double xarxa_data_forecast_time(const xarxa_data *data, size_t index, int ahead);
+
+/** Its series' value in column `key` of the option `series`, from 0; NULL past the last. */
+const char *xarxa_data_series_key(const xarxa_data *data, size_t index, size_t key);
 
 /** What the reader decided that its user should know, a line each; empty if nothing. Here and in
  *  all notes, a line that begins with "warning: " says that the result may not be what was meant.
@@ -381,6 +393,9 @@ typedef struct xarxa_progress {
     int64_t skipped_steps; /**< those whose gradient overflowed fp16, and that changed nothing */
     int64_t step, steps;   /**< taken, and planned */
     size_t last_samples; /**< of the last epoch: `samples`, unless a total of steps cuts it short */
+    double val_season_rmse; /**< of a series: the error of repeating its last season */
+    double val_coverage;    /**< the share of its values between the outermost `quantiles` */
+    int season;             /**< in rows; 0 if none was found */
 } xarxa_progress;
 
 /** For `batch`, the whole training part; for `checkpoint_every`, at the end of each epoch. */
@@ -547,6 +562,10 @@ typedef struct xarxa_evaluation {
     double *each_auc; /**< of each class against the rest, or each target of 0 and 1; or NULL */
     size_t targets;   /**< 0 for classes */
     xarxa_target_errors *per_target;
+    double season_rmse; /**< of a series: the error of repeating its last season */
+    /** The share of its values between the outermost `quantiles`. The errors are the median's. */
+    double coverage;
+    int season; /**< in rows; 0 if none was found */
 } xarxa_evaluation;
 
 /** Measures `model` on the validation part of `data`, or on all of it when it has none. */

@@ -291,13 +291,14 @@ static void draw_loss(op *self, generator *rng)
     self->data.loss = chance(rng, 30) ? LOSS_CE : (loss_kind)draw(rng, 0, LOSS_KIND_COUNT - 1);
     if (chance(rng, 80))
         give(self, SLOT_OUTPUT, TYPE_F32);
-    const bool is_ce = self->data.loss == LOSS_CE, has_labels = is_ce || chance(rng, 40);
+    const bool is_ce = self->data.loss == LOSS_CE, is_pinball = self->data.loss == LOSS_PINBALL;
+    const bool has_labels = is_ce || (chance(rng, 40) && !is_pinball);
     if (is_ce && self->input.channels == 1)
         self->input = self->output = shape_flat(2);
     give(self, SLOT_TARGETS, has_labels ? TYPE_I32 : TYPE_F32);
     if (!has_labels && chance(rng, 50))
         give(self, SLOT_SCALING, TYPE_F32);
-    if (is_ce && chance(rng, 30))
+    if (is_pinball || (is_ce && chance(rng, 30)))
         give(self, SLOT_CLASS_WEIGHTS, TYPE_F32);
     self->data.label_smoothing = is_ce && chance(rng, 40) ? 0.1f : 0;
     self->data.place_weight = 1;

@@ -93,6 +93,8 @@ static float float_at(const op *self, op_slot slot, uint64_t key, size_t index)
     const float unit = (float)random_unit(key, index);
     if (slot == SLOT_SQUARED_NORM && self->kind == OP_LOSS_SCALE)
         return key % 4 == 0 ? INFINITY : key % 4 == 1 ? NAN : 1e30f * unit;
+    if (slot == SLOT_CLASS_WEIGHTS && self->data.loss == LOSS_PINBALL)
+        return unit;
     const bool is_variance =
         (slot == SLOT_MOMENTS || slot == SLOT_AFTER_MOMENTS) && index >= stride;
     if (is_variance || slot == SLOT_SQUARES || slot == SLOT_SQUARED_NORM ||

@@ -16,6 +16,7 @@ typedef struct picture_files picture_files;
 typedef struct stored_rows stored_rows;
 typedef struct array_stream array_stream;
 typedef struct kept_cells kept_cells;
+typedef struct series_rows series_rows;
 
 /* The samples of one file, or of one part of a folder. */
 typedef struct {
@@ -59,8 +60,9 @@ typedef struct {
     bool *is_one_hot;    /* for each input: it stands for a category, so it is not rescaled */
 
     /* Of a series; otherwise zeros. */
-    int horizon;        /* the rows that a sample forecasts */
-    float *last_values; /* laid out like `targets`: the forecast that nothing changes */
+    int horizon;         /* the rows that a sample forecasts */
+    float *last_values;  /* laid out like `targets`: the forecast that nothing changes */
+    series_rows *series; /* see forecast.h */
 } sample_set;
 
 /* Some of a set's rows, in order. */

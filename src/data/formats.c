@@ -121,6 +121,11 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
                     "%s: `target`, `ignore`, `categorical`, `window` and `horizon` are for tables, "
                     "and this data's format is %s",
                     request->path, reader->name);
+    if (reader != &table_reader && (options->series || options->known || options->quantiles))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s: `series`, `known` and `quantiles` are for a table's series, and this "
+                    "data's format is %s",
+                    request->path, reader->name);
     if (reader != &text_reader && options->context)
         return FAIL(XARXA_ERROR_USAGE,
                     "%s: `context` is for plain text, and this data's format is %s", request->path,

@@ -1,5 +1,6 @@
 /* Sets of samples: checking them, and matching them with a network's input. */
 #include "data/array_stream.h"
+#include "data/forecast.h"
 #include "data/pictures.h"
 #include "data/sequences.h"
 #include "data/stored.h"
@@ -234,6 +235,7 @@ void sample_set_free(sample_set *self)
     free(self->target_offsets);
     free(self->exact_targets);
     free(self->last_values);
+    series_rows_free(self->series);
     array_stream_free(self->stream);
     free(self->origin);
     *self = (sample_set){0};

@@ -2,6 +2,7 @@
 #include "data/data.h"
 
 #include "base/random.h"
+#include "data/forecast.h"
 
 #include <math.h>
 
@@ -52,11 +53,41 @@ static xarxa_status draw_rows(bool *drawn, const data_part *part, size_t wanted,
     return XARXA_OK;
 }
 
+/* Each of several series is validated on its own end, unless that would leave it nothing to train
+ * on. */
+static xarxa_status split_each_series(xarxa_data *self, double fraction)
+{
+    data_part *training = &self->training, *validation = &self->validation;
+    const sample_set *samples = validation->samples = training->samples;
+    const size_t count = training->count, overlap = (size_t)samples->horizon - 1;
+    TRY(ALLOCATE(validation->rows, count));
+    training->count = 0;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && series_of_sample(samples, end) == series_of_sample(samples, first))
+            end++;
+        size_t wanted = MAX((size_t)llround(fraction * (double)(end - first)), 1);
+        wanted = wanted + overlap < end - first ? wanted : 0;
+        for (size_t row = first; row < end; row++)
+            if (row >= end - wanted)
+                validation->rows[validation->count++] = (uint32_t)row;
+            else if (wanted == 0 || row < end - wanted - overlap)
+                training->rows[training->count++] = (uint32_t)row;
+    }
+    if (validation->count > 0)
+        return XARXA_OK;
+    return FAIL(XARXA_ERROR_INPUT,
+                "%s: the series are too short to validate on their ends; use a smaller `window` or "
+                "`horizon`, or `validation=0`",
+                samples->origin);
+}
+
 /* Both parts keep the file's order. A series is validated on its end, and loses the windows whose
  * targets reach into that. */
 static xarxa_status split_off(xarxa_data *self, double fraction, int64_t seed)
 {
     data_part *training = &self->training, *validation = &self->validation;
+    if (training->samples->series && training->samples->series->series_count > 1)
+        return split_each_series(self, fraction);
     const size_t count = training->count, horizon = (size_t)training->samples->horizon;
     const size_t rounded = (size_t)llround(fraction * (double)count);
     const size_t wanted = MIN(MAX(rounded, 1), count - 1);

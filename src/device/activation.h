@@ -30,9 +30,13 @@
 /* Those that an option of one of the layers above chooses. */
 #define ACTIVATION_VARIANTS(X)                                                                     \
     X(GELU_TANH, "gelu", .rectifies = true, .variant = {"approximate", "tanh"})
+
+/* Those that are no layer, and that others put in their epilogues. */
+#define ACTIVATION_PARTS(X)                                                                        \
+    X(TIMES, "times", .parameter = {"factor", -1, -1e6, 1e6})
 /* clang-format on */
 
-#define ACTIVATIONS(X) ACTIVATION_LAYERS(X) ACTIVATION_VARIANTS(X)
+#define ACTIVATIONS(X) ACTIVATION_LAYERS(X) ACTIVATION_VARIANTS(X) ACTIVATION_PARTS(X)
 
 #define ACTIVATION_ENUMERATOR(symbol, ...) ACTIVATION_##symbol,
 typedef enum { ACTIVATION_NONE, ACTIVATIONS(ACTIVATION_ENUMERATOR) } activation_kind;

@@ -136,7 +136,7 @@ typedef enum {
     X(SCALING)        /* a scale and a shift for each channel of the data */                       \
     X(FILL)           /* the pixel in a cutout, of the samples' type */                            \
     X(TARGETS)        /* of all the samples */                                                     \
-    X(CLASS_WEIGHTS)  /* for cross entropy */                                                      \
+    X(CLASS_WEIGHTS)  /* for cross entropy; for the pinball loss, each output's quantile */        \
     X(SAMPLE_WEIGHTS) /* in the loss, at each position of the epoch */                             \
     X(ORDER)          /* the row of the data at each position of the epoch */                      \
     X(LOSSES)         /* the loss of the sample at each position of the epoch */                   \
@@ -284,7 +284,15 @@ typedef struct {
     bool reverse; /* from each sequence's last step to its first */
 } recurrent_setting;
 
-typedef enum { LOSS_CE, LOSS_MSE, LOSS_BCE, LOSS_MAE, LOSS_HUBER, LOSS_KIND_COUNT } loss_kind;
+typedef enum {
+    LOSS_CE,
+    LOSS_MSE,
+    LOSS_BCE,
+    LOSS_MAE,
+    LOSS_HUBER,
+    LOSS_PINBALL,
+    LOSS_KIND_COUNT
+} loss_kind;
 /* No op has Muon for its optimiser: the planner makes that of products. */
 typedef enum { OPTIMIZER_ADAMW, OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MUON } optimizer_kind;
 

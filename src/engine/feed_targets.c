@@ -1,6 +1,8 @@
 /* Puts a part's targets on the device. Those that are a picture move as their sample does. */
 #include "engine/feed.h"
 
+#include "data/quantiles.h"
+
 /* Zeros for targets that are no picture. A flat output says nothing of their layout, so they are
  * known there by their number. */
 static xarxa_status find_target_shape(shape *result, const feed *self, shape sample)
@@ -57,9 +59,29 @@ xarxa_status feed_choose_target_moves(feed *self, const augmentation *of_samples
     return ALLOCATE(self->moved_target, shape_size(target));
 }
 
+static xarxa_status place_quantiles(feed *self)
+{
+    const xarxa_model *model = self->engine->model;
+    const quantile_list quantiles = quantiles_of(&model->schema);
+    if (quantiles.count == 0)
+        return FAIL(XARXA_ERROR_INPUT, "the model's loss is pinball, but its record of `quantiles` "
+                                       "is damaged; train it again");
+    const size_t outputs = model_outputs(model), stride = parameter_stride((int)outputs);
+    float *levels;
+    TRY(ALLOCATE(levels, stride));
+    for (size_t i = 0; i < outputs; i++)
+        levels[i] = (float)quantiles.levels[i * (size_t)quantiles.count / outputs];
+    const xarxa_status status =
+        engine_allocate(self->engine, &self->data.quantiles, TYPE_F32, stride, levels);
+    free(levels);
+    return status;
+}
+
 xarxa_status feed_place_targets(feed *self)
 {
     const sample_set *samples = self->part->samples;
+    if (self->engine->setting.loss == LOSS_PINBALL)
+        TRY(place_quantiles(self));
     /* The data's own must stay as they are. */
     return (self->moved_target ? engine_allocate : engine_share)(
         self->engine, &self->data.targets, samples->task == TASK_CLASSIFY ? TYPE_I32 : TYPE_F32,

@@ -1,6 +1,8 @@
 /* Chooses the layer whose values are given, and makes answers of them. */
 #include "engine/outputs.h"
 
+#include "data/quantiles.h"
+
 #include <math.h>
 
 enum { DEFAULT_BATCH = 64 };
@@ -68,4 +70,8 @@ void outputs_interpret(const xarxa_model *model, float *values, size_t count, co
             model->loss == LOSS_BCE
                 ? 1 / (1 + expf(-values[i]))
                 : (float)(scaling_undo(&model->targets, i, values[i]) - offset_at(offsets, i));
+    if (model->loss == LOSS_PINBALL) {
+        const quantile_list quantiles = quantiles_of(&model->schema);
+        quantiles_sort(&quantiles, values, count);
+    }
 }

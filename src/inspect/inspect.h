@@ -33,7 +33,7 @@ void inspect_free_pieces(table_pieces *rest);
 /* Reads a list of names, one a line, into an array for the caller to release. */
 xarxa_status inspect_read_names(json_t **names, const char *path);
 
-/* ---- model.c, data.c, devices.c, peak.c ---- */
+/* ---- model.c, data.c, devices.c ---- */
 
 /* The built-in networks' names, and NULL after the last. */
 const char *inspect_builtin_network(size_t index);
@@ -48,6 +48,23 @@ xarxa_status inspect_devices(json_t **facts);
 /* As predictor_result_steps() and predictor_centre_outputs(). */
 int inspect_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index);
 const double *inspect_centre_outputs(xarxa_predictor *predictor);
+
+/* ---- forecast.c ---- */
+
+bool inspect_is_series_model(const xarxa_model *model);
+
+/* Of a series, {"time", "targets", "series", "quantiles", "horizon"}: the names of its columns and
+ * of its quantiles. NULL for other data. The caller releases it, as it does the next. */
+xarxa_status inspect_series(json_t **facts, const xarxa_data *data);
+
+/* Of one of its samples, {"series": {name: value}, "dates": [...]}, each where the data has such.
+ */
+xarxa_status inspect_forecast(json_t **facts, const xarxa_data *data, size_t index);
+
+/* What came, for output `output` of a quantile of a sample that has targets. */
+double inspect_actual(const xarxa_data *data, size_t index, size_t output);
+
+/* ---- peak.c ---- */
 
 /* Measures what the device can do at best: {"gflops", "gflops_of", "gigabytes_per_second"}. */
 xarxa_status inspect_peak(json_t **facts, const xarxa_device_options *options);

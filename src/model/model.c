@@ -1,6 +1,7 @@
 /* What can be asked of a model, and whether data fits it. */
 #include "model/model.h"
 
+#include "data/quantiles.h"
 #include "data/sequences.h"
 #include "data/targets.h"
 
@@ -13,6 +14,8 @@ void model_set_task(xarxa_model *self, task_kind task)
     self->schema.output = network_output(self->network);
     self->schema.outputs = (int)MAX(outputs, xarxa_model_class_count(self));
     self->loss = task == TASK_REGRESS ? LOSS_MSE : outputs > 1 ? LOSS_CE : LOSS_BCE;
+    if (quantiles_of(&self->schema).count > 0)
+        self->loss = LOSS_PINBALL;
 }
 
 void model_meet_data(xarxa_model *self, const xarxa_data *data)

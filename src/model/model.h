@@ -73,6 +73,12 @@ xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const c
 /* Pads or trims the data's sequences, where the weights allow for them but not for their room. */
 xarxa_status model_fit_room(const xarxa_model *self, xarxa_data *data);
 
+/* ---- level_scaling.c ---- */
+
+/* A network that puts a window's level back needs one scaling for a column of the series, in every
+ * row of the window and of the forecast. Any other keeps what was measured. */
+xarxa_status model_share_scaling(xarxa_model *self, const sample_set *samples);
+
 /* ---- ignored_inputs.c ---- */
 
 /* Leaves a call's note if the model ignores inputs that vary in `training`, or with NULL, any. */

@@ -80,6 +80,7 @@ typedef struct {
         row_norm_setting row_norm;
         attention_setting attention;
         pick_kind pick;
+        int first_feature;
         struct {
             int bins, least; /* a number's most ramps; the rows that a category needs for one */
             float height;
@@ -138,6 +139,7 @@ struct layer_kind {
     bool mirrors;
     bool can_tie, can_be_shared; /* it takes `tie`; its `weight` can be what that names */
     bool needs_sequence, makes_sequence;
+    bool restores_level; /* so its output is in the units of the network's input */
     bool counts_steps;  /* a stream through it ends after as many as the network's input has */
     bool reads_tokens;  /* its input is whole numbers, as many kinds as layer_tokens() */
     bool reads_exactly; /* it takes the network's input in F32, and a table's as its fields */
@@ -158,6 +160,7 @@ extern const layer_kind linear_layer, conv_layer, maxpool_layer, avgpool_layer, 
     rmsnorm_layer, attention_layer, lstm_layer, gru_layer;
 extern const layer_kind mirror_layer, ramps_layer;
 extern const layer_kind activation_layers[ACTIVATION_KIND_COUNT];
+extern const layer_kind transpose_layer, slice_layer, sub_layer, relevel_layer;
 
 /* NULL if there is none of that name, in either case. */
 const layer_kind *layer_kind_named(const char *name);

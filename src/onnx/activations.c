@@ -73,6 +73,8 @@ const char *activation_write(writer *self, activation function, const char *x)
         return NODE(self, "HardSwish", x);
     case ACTIVATION_MISH:
         return NODE(self, "Mul", x, NODE(self, "Tanh", NODE(self, "Softplus", x)));
+    case ACTIVATION_TIMES:
+        return with_scalar(self, "Mul", x, parameter);
     }
     return result;
 }

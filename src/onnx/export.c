@@ -199,6 +199,11 @@ static const char *write_add(const export_step *self)
     return join(self, "Add");
 }
 
+static const char *write_sub(const export_step *self)
+{
+    return join(self, "Sub");
+}
+
 static const char *write_mul(const export_step *self)
 {
     return join(self, "Mul");
@@ -226,6 +231,10 @@ static const struct {
     {&softmax_layer, write_softmax, false},
     {&flatten_layer, write_flatten, false},
     {&add_layer, write_add, false},
+    {&sub_layer, write_sub, false},
+    {&relevel_layer, write_add, false},
+    {&slice_layer, write_slice, false},
+    {&transpose_layer, write_transpose, false},
     {&mul_layer, write_mul, false},
     {&concat_layer, write_concat, false},
     {&mirror_layer, write_mirror, false},

@@ -35,7 +35,8 @@ layer_exporter write_mirror;
 
 /* export_sequences.c */
 layer_exporter write_embedding, write_positions, write_classtoken, write_sequence, write_pick,
-    write_mean_of_steps, write_step_linear, write_row_norm, write_attention, write_recurrent;
+    write_mean_of_steps, write_step_linear, write_row_norm, write_attention, write_recurrent,
+    write_transpose, write_slice;
 
 layer_exporter write_ramps; /* ramps.c */
 

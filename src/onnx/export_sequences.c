@@ -57,10 +57,27 @@ const char *write_classtoken(const export_step *self)
 const char *write_sequence(const export_step *self)
 {
     const shape steps = self->layer->output;
+    if (!shape_order_matters(self->layer->input))
+        return export_reshape(self->writer, self->input, SIZES(0, steps.width, steps.channels));
     return export_transpose(
         self->writer,
         export_reshape(self->writer, self->input, SIZES(0, steps.channels, steps.width)),
         SIZES(0, 2, 1));
+}
+
+const char *write_transpose(const export_step *self)
+{
+    return export_transpose(self->writer, self->input, SIZES(0, 2, 1));
+}
+
+const char *write_slice(const export_step *self)
+{
+    writer *writer = self->writer;
+    const layer *slice = self->layer;
+    const char *starts = writer_list(writer, SIZES(slice->first_feature));
+    const char *ends = writer_list(writer, SIZES(slice->first_feature + slice->output.channels));
+    return NODE(writer, "Slice", self->input, starts, ends,
+                writer_list(writer, SIZES(slice->input.kind == SHAPE_SEQUENCE ? 2 : 1)));
 }
 
 const char *write_pick(const export_step *self)

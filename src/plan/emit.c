@@ -297,6 +297,8 @@ static void emit_loss(emitter *self)
         loss->tensors[SLOT_CLASS_WEIGHTS] = data->class_weights;
         loss->tensors[SLOT_SCALER] = self->setting->state.scaler;
     }
+    if (loss->data.loss == LOSS_PINBALL)
+        loss->tensors[SLOT_CLASS_WEIGHTS] = data->quantiles;
 }
 
 /* A shared matrix gets the gradient of each layer that is tied to it, after its own. */

@@ -52,6 +52,7 @@ typedef struct {
     const network *network; /* the setting's, for sequences of other steps than that has; or NULL */
     tensor samples, input_scaling;
     tensor targets, target_scaling, class_weights;
+    tensor quantiles; /* of each output, for the pinball loss */
     tensor order, losses, sample_weights;
     size_t rows, positions;
     bool planar, staged;

@@ -21,6 +21,8 @@ const field run_state_fields[] = {
     FIELD(run_state, best.loss, FIELD_REAL),
     FIELD(run_state, best.accuracy, FIELD_REAL),
     FIELD(run_state, best.rmse, FIELD_REAL),
+    FIELD(run_state, last.coverage, FIELD_REAL),
+    FIELD(run_state, best.coverage, FIELD_REAL),
     FIELD(run_state, seconds, FIELD_REAL),
     FIELD(run_state, joules, FIELD_REAL),
     FIELD(run_state, spent, FIELD_REAL),

@@ -38,6 +38,11 @@ xarxa_progress loop_describe(const loop *self, enum xarxa_event event)
         .val_baseline_rmse =
             run->data->validation.count > 0 ? run->validator.result.baseline_rmse : NAN,
     };
+    const xarxa_evaluation *latest = &run->validator.result;
+    const bool is_validated = run->data->validation.count > 0 && !isnan(state->last.loss);
+    progress.season = latest->season;
+    progress.val_season_rmse = latest->season > 0 ? latest->season_rmse : NAN;
+    progress.val_coverage = is_validated && !isnan(latest->coverage) ? state->last.coverage : NAN;
     run_describe_length(run, &progress);
     run_energy_describe(&self->energy, &progress);
     return progress;
@@ -80,7 +85,8 @@ static xarxa_status validate(run *self)
     if (!isfinite(result->loss))
         return run_diverged(self, "the validation loss");
     TRY(run_use_average(self, false));
-    state->last = (validation_figures){result->loss, result->accuracy, result->rmse};
+    state->last =
+        (validation_figures){result->loss, result->accuracy, result->rmse, result->coverage};
     if (state->best_epoch > 0 && state->last.loss >= state->best.loss)
         return XARXA_OK;
     TRY(run_fetch_weights(self));
@@ -175,6 +181,8 @@ static xarxa_status save_results(loop *self, enum xarxa_stop stop, char **profil
     else if (run->average)
         memcpy(run->model->values, run->average, run->model->network->total_size * sizeof(float));
     TRY(save_profile(run, profile_text));
+    if (stop != XARXA_STOP_CANCELLED && run->data->validation.count > 0)
+        evaluation_judge_forecast(&run->validator.result, run->state.last.rmse);
     if (stop != XARXA_STOP_CANCELLED) /* whoever stops a run wants it to end now */
         facts_add_sample(&self->facts);
     if (stop != XARXA_STOP_CANCELLED)

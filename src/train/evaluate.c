@@ -59,8 +59,10 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
     const bool has_steps = part->samples->target_steps > 0;
     self->kept = classes > 0 ? 1 : MIN(outputs, MAX_KEPT_TARGETS);
     ranking_choose_samples(self);
-    self->values = part->count * (1 + self->kept + has_steps) + self->ranked * outputs;
+    const size_t of_samples = part->count * (1 + self->kept + has_steps);
+    self->values = of_samples + evaluator_open_series(self) + self->ranked * outputs;
     TRY(ALLOCATE(self->losses, self->values));
+    self->forecasts = self->losses + of_samples;
     self->predictions = self->losses + part->count;
     self->shown = has_steps ? self->predictions + part->count * self->kept : NULL;
     self->scores = self->losses + self->values - self->ranked * outputs;
@@ -70,7 +72,6 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
                               : (size_t)llround(feed_loss_divisor(&self->feed, 0, part->count) *
                                                 (double)places_of(self));
     self->result.classes = classes;
-    self->result.baseline_rmse = data_part_baseline_rmse(part);
     if (classes == 0)
         TRY(ALLOCATE(self->errors, outputs));
     if (classes > 0)
@@ -186,6 +187,7 @@ static void score_numbers(evaluator *self, size_t sample, size_t position)
 {
     const size_t outputs = model_outputs(self->feed.engine->model), places = places_of(self);
     const float *targets = feed_targets(&self->feed, self->feed.part->rows[position]);
+    evaluator_score_forecast(self, self->outputs + sample * places * outputs, targets, position);
     for (size_t place = 0; place < places; place++) {
         if (isnan(targets[place * outputs]))
             continue;
@@ -202,6 +204,7 @@ static void clear(evaluator *self, size_t outputs)
     xarxa_evaluation *result = &self->result;
     result->loss = result->accuracy = result->top5_accuracy = 0;
     result->rmse = result->mae = result->r2 = 0;
+    result->coverage = isnan(result->coverage) ? NAN : 0;
     memset(self->losses, 0, self->values * sizeof(float));
     if (self->errors)
         memset(self->errors, 0, outputs * sizeof *self->errors);
@@ -283,8 +286,8 @@ static xarxa_status count_classes(evaluator *self, cluster *cluster)
 static xarxa_status combine(evaluator *self, cluster *cluster)
 {
     xarxa_evaluation *result = &self->result;
-    double *const means[] = {&result->loss, &result->accuracy, &result->top5_accuracy, &result->mae,
-                             &result->rmse};
+    double *const means[] = {&result->loss, &result->accuracy, &result->top5_accuracy,
+                             &result->mae,  &result->rmse,     &result->coverage};
     double totals[COUNT_OF(means)];
     for (size_t i = 0; i < COUNT_OF(means); i++)
         totals[i] = *means[i];
@@ -349,6 +352,7 @@ xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *mo
     if (status == XARXA_OK)
         status = ALLOCATE(*evaluation, 1);
     if (status == XARXA_OK) {
+        evaluation_judge_forecast(&evaluator.result, evaluator.result.rmse);
         **evaluation = evaluator.result;
         evaluator.result = (xarxa_evaluation){0};
     }

@@ -26,6 +26,12 @@ typedef struct {
     enum { RANK_NONE, RANK_SOME, RANK_ALL } ranks;
     size_t ranked;
     float *scores;
+
+    /* Of a series, in that allocation too: for each row of its last `drawn` forecasts that do not
+     * overlap, the first target's lowest, middle and highest value. */
+    float *forecasts;
+    size_t drawn;
+    double total_weight; /* of its samples */
 } evaluator;
 
 /* `batch` is one that is known to fit; a larger is used where samples are small. */
@@ -35,5 +41,17 @@ void evaluator_close(evaluator *self);
 /* Fills `result`, from the weights that the engine has now. Ranks take a share each, and all
  * get the whole result, but for `r2`, which is that of their own share. */
 xarxa_status evaluator_run(evaluator *self, cluster *cluster);
+
+/* ---- evaluate_series.c. These do nothing for other data ---- */
+
+/* Sets the baselines and `drawn`, and returns the floats that `forecasts` needs. */
+size_t evaluator_open_series(evaluator *self);
+
+/* Adds a sample's share to `coverage`, and leaves the median in the place of each quantile. */
+void evaluator_score_forecast(evaluator *self, float *outputs, const float *targets,
+                              size_t position);
+
+/* Warns if a forecast with this error is no better than the baselines of `result`. */
+void evaluation_judge_forecast(const xarxa_evaluation *result, double rmse);
 
 #endif

@@ -56,6 +56,11 @@ void facts_add_importance(run_facts *self);
 /* Adds the ROC and calibration curves of a pass to its facts, if it has probabilities. */
 xarxa_status facts_add_curves(json_t *facts, const validation_pass *pass, const run *run);
 
+/* ---- facts_forecast.c ---- */
+
+/* Of a series: the end of its validation part, with what the pass forecast for that. */
+xarxa_status facts_add_forecast(json_t *facts, const validation_pass *pass, const run *run);
+
 /* ---- facts_validation.c ---- */
 
 /* Copies the validator's latest pass over `self`, which starts zeroed. */

@@ -175,6 +175,7 @@ xarxa_status facts_validation(json_t **facts, const validation_pass *pass, const
     if (pass->shown)
         TRY(json_put(*facts, "places", json_integer((json_int_t)result->places)));
     TRY(facts_add_curves(*facts, pass, run));
+    TRY(facts_add_forecast(*facts, pass, run));
     if (result->classes == 0)
         return add_targets(*facts, pass, run);
     TRY(add_classes(*facts, result));

@@ -4,6 +4,7 @@
 #include "base/augment.h"
 #include "base/precision.h"
 #include "base/traps.h"
+#include "data/quantiles.h"
 #include "data/sequences.h"
 #include "data/targets.h"
 
@@ -193,7 +194,15 @@ xarxa_status recipe_fit(recipe *self, const xarxa_model *model, const xarxa_data
             "%sthe targets are all 0 or 1, and are fitted as quantities; for probabilities give "
             "`loss=bce`, or else `task=regress`\n",
             last->kind->has_matrix ? WARNING : "");
-    self->loss = options->loss ? self->loss : model->loss;
+    const bool has_quantiles = quantiles_of(&model->schema).count > 0;
+    self->loss = options->loss ? self->loss : has_quantiles ? LOSS_PINBALL : model->loss;
+    if (has_quantiles != (self->loss == LOSS_PINBALL))
+        return FAIL(
+            XARXA_ERROR_USAGE, "%s",
+            message_spell(has_quantiles
+                              ? "`quantiles` have the pinball loss; leave `loss` out"
+                              : "`loss=pinball` needs a series' `quantiles`, such as 0.1,0.5,0.9")
+                .text);
     options->loss = loss_names[self->loss];
     TRY(check_loss(self, model, data));
     if ((options->patience > 0 || self->keeps_best) && data->validation.count == 0)

@@ -12,7 +12,7 @@ xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data)
     self->model = model;
     self->data = data;
     self->earlier_steps = model->steps;
-    const validation_figures unknown = {NAN, NAN, NAN};
+    const validation_figures unknown = {NAN, NAN, NAN, NAN};
     self->state = (run_state){.train_loss = NAN, .last = unknown, .best = unknown};
     model_meet_data(model, data);
     TRY(model_check_samples(model, data->training.samples, true));

@@ -7,7 +7,7 @@
 #include "train/loss_scale.h"
 
 typedef struct {
-    double loss, accuracy, rmse;
+    double loss, accuracy, rmse, coverage;
 } validation_figures;
 
 /* Where a total of steps ended the latest epoch; zeros if that was whole. */

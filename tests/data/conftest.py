@@ -25,14 +25,20 @@ def seen(xarxa, tmp_path):
 
 @pytest.fixture
 def train(xarxa, tmp_path):
-    """Trains briefly into tmp_path/run, and gives the result with the notes under "notes"."""
+    """Trains briefly into tmp_path/run, and gives the result with the notes under "notes".
+
+    So brief a forecast loses to its baselines. That warning, which is not the reader's, is dropped.
+    """
 
     def run(data, *arguments, net="flatten; linear outputs", epochs=1, threads=1, **options):
         recipe = ["--epochs", epochs, "--threads", threads, *(["--net", net] if net else [])]
         out = ["--out", tmp_path / "run", "--force", "--json"]
         result = xarxa("train", "--data", data, *recipe, *arguments, *out, **options)
         model = (tmp_path / "run" / "model.safetensors").read_bytes()
-        return {**json.loads(result.stdout), "notes": result.stderr, "model": model}
+        facts, lines = json.loads(result.stdout), result.stderr.splitlines(keepends=True)
+        facts["warnings"] = [each for each in facts["warnings"] if "forecasts worse" not in each]
+        notes = "".join(line for line in lines if "forecasts worse" not in line)
+        return {**facts, "notes": notes, "model": model}
 
     return run
 

@@ -2,6 +2,7 @@
  * then the files. */
 #include "fuzz.h"
 
+#include "data/forecast.h"
 #include "data/pictures.h"
 #include "data/sequences.h"
 #include "data/stored.h"
@@ -52,8 +53,13 @@ static const opening table_openings[] = {
                                     .decimal = "comma", .missing = "-9,b"}},
     {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "-1", .header = "no",
                                     .encoding = "shift_jis", .exact_categories = true}},
-    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "y", .sample_weights = "x", .folds = 2, .fold = 1}},
+    {DATA_FOR_TRAINING,
+     .options = {XARXA_DATA_DEFAULTS, .target = "y", .sample_weights = "x", .folds = 2, .fold = 1}},
     {DATA_FOR_PREDICTION, .options = {XARXA_DATA_DEFAULTS, .keep = "-1,1"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .target = "y", .window = 1, .horizon = 2,
+                                    .series = "k", .known = "x", .quantiles = "0.9,0.1"}},
+    {DATA_FOR_TRAINING,
+     .options = {XARXA_DATA_DEFAULTS, .target = "y", .window = 2, .series = "k,x", .known = "1"}},
 };
 
 static const opening *take_array_opening(fuzz_input *input)
@@ -81,6 +87,7 @@ static void check_part(const data_part *part, const data_schema *schema)
                     (uint32_t)sample_set_labels(set, row)[j] < (uint32_t)schema->outputs);
     }
     (void)data_part_baseline_rmse(part);
+    (void)data_part_season_rmse(part);
 }
 
 static void check_data(const xarxa_data *data)
@@ -91,8 +98,12 @@ static void check_data(const xarxa_data *data)
     check_part(&data->validation, &data->schema);
     check_part(&data->fold, &data->schema);
     for (size_t i = 0; i < data->training.count * xarxa_data_kept_count(data); i++)
-        REQUIRE(text_is_utf8(xarxa_data_kept_cell(data, i % data->training.count, i / data->training.count)));
+        REQUIRE(text_is_utf8(
+            xarxa_data_kept_cell(data, i % data->training.count, i / data->training.count)));
     (void)data_fingerprint(data);
+    json_t *forecast;
+    REQUIRE_OK(inspect_forecast(&forecast, data, data->training.count - 1));
+    json_decref(forecast);
     json_t *facts = NULL;
     if (data->schema.outputs <= MOST_DESCRIBED)
         REQUIRE_OK(inspect_data(&facts, data));

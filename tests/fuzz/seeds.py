@@ -148,6 +148,9 @@ def table(_):
         yield bytes([opening]) + TABLE.encode()
     hours = b"".join(b"202001%02d,%d:00,a,%d.5\n" % (9 - i // 3, 9 - i % 3, i) for i in range(9))
     yield b"\6date,time,store,y\n" + hours
+    days = [(1 + i // 2, b"ab"[i % 2], i % 2, b"%d.5" % i * (i < 20)) for i in range(24)]
+    for opening in b"\14", b"\15":
+        yield opening + b"date,k,x,y\n" + b"".join(b"2020-01-%02d,%c,%d,%s\n" % day for day in days)
     yield b"\6year,month,y\n" + b"".join(b"2020,%d,%d.5\n" % (i, i) for i in (1, 2, 3, 4, 8, 9, 10))
     yield b"\0" + parts(UNTIDY_TABLE.encode(), b"y;x;kind;when\n1;2,5;new;1/2/2024 1:00 pm\n")
     yield b"\0" + UNTIDY_TABLE.replace(";", "\t").encode("utf-16")

@@ -7,7 +7,7 @@ import pytest
 from gpu_runs import Target
 
 from support.jobs import CLASSES, TINY, make_rows, write_rows
-from support.samples import MANY_CATEGORIES, write_many_categories
+from support.samples import MANY_CATEGORIES, PROMOTIONS, write_many_categories, write_promotions
 from support.tensors import read_tensors
 
 
@@ -52,3 +52,16 @@ def test_sample_weights_and_importance_are_as_on_the_cpu(xarxa, request, tmp_pat
         rises = {each["column"]: each["loss_increase"] for each in result["importance"]}
         results.append({**rises, "loss": result["loss"]})
     assert results[1] == pytest.approx(results[0], abs=1e-5)  # only the order of sums differs
+
+
+@pytest.mark.parametrize("device", ["opencl", "stand_in"])
+@pytest.mark.parametrize("network", [(), ("--net", "linear outputs")], ids=["default", "dense"])
+def test_quantiles_are_forecast_as_on_the_cpu(xarxa, request, tmp_path, device, network):
+    recipe = ("--data", write_promotions(tmp_path / "a.csv"), *PROMOTIONS, *network)
+    results = [
+        target("train", *recipe, "--out", tmp_path / target.device)
+        and read_tensors(tmp_path / target.device / "model.safetensors")
+        for target in (Target(xarxa, "cpu", {}), request.getfixturevalue(device))
+    ]
+    for name, expected in results[0].items():
+        np.testing.assert_allclose(results[1][name], expected, rtol=0, atol=1e-5, equal_nan=False)

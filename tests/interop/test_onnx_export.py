@@ -23,6 +23,10 @@ SEQUENCE_NETWORKS = {
     "temporal": "input 23x3; conv 6 kernel=4 dilation=2 pad=causal; batchnorm; maxpool 3 stride=2 "
     "pad=1 ceil=yes; avgpool 3 stride=2 pad=1 ceil=yes name=steps; avgpool global; linear 6; "
     "mul steps; flatten; linear 6; linear 6 name=a; tanh; linear 6 tie=a",
+    "forecast": "input 18; sequence steps=6; slice 1 3 name=past; pick last name=level; "
+    "sub level from=past; transpose; linear 6; transpose; relevel level; sub past; flatten; "
+    "slice 2 9",
+    "grey_rows": "input 1x5x3; sequence steps=5; conv 4; avgpool global",
     "pixels": "input 3x1x4; layernorm; rmsnorm; sequence; classtoken; avgpool global",
 }
 NETWORKS = {

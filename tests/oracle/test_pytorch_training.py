@@ -58,6 +58,9 @@ NETWORKS = {
     "positions name=in; linear 24 bias=no; attention 2; add in; pick first; layernorm; linear 4",
     "recurrent": "input 7x3; lstm 5 bidirectional=yes; gru 6 bidirectional=yes; lstm 17; gru 4; "
     "pick last; linear 4",
+    "forecast": "input 18; linear 18; sequence steps=6 name=rows; slice 1 3; tanh name=past; "
+    "pick last name=level; sub level from=past; transpose; linear 4; transpose; relevel level "
+    "name=own; transpose from=rows; slice 2 6; transpose; linear 2; sub own; flatten; linear 4",
     "tagger": "input 6; embedding 5 tokens=9; gru 7 name=a; lstm 3; concat a; linear 4; softmax",
     "temporal": "input 23x3; conv 6 kernel=4 dilation=2 pad=causal bias=no; batchnorm; silu; "
     "maxpool 3 stride=2 pad=1 ceil=yes; conv 6 groups=3 stride=2 pad=same; tanh name=steps; "

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from report_support import TINY, jetson, metrics, page_facts, wait_until, write_points
 
+from support.samples import PROMOTIONS, write_promotions
+
 # Markup, a script's end, a comment, a formula, quotes, and a terminal's escape.
 AWKWARD = ["<img src=x onerror=alert(1)>", "<b>bold</b></script><!--", "=1+1,\"é'\x1b[31m&amp;"]
 
@@ -86,6 +88,14 @@ def test_a_regression_of_one_epoch_shows_predicted_against_actual(xarxa, browse,
     assert rmse == pytest.approx(facts["val_rmse"], rel=1e-3)  # the page keeps 7 digits
     page = browse(tmp_path / "run" / "report.html").check()
     assert page.elements.count("circle") == 2 * 18 + 3
+
+
+def test_a_series_shows_its_forecast_in_a_band(xarxa, browse, tmp_path):
+    data = write_promotions(tmp_path / "a.csv")
+    xarxa("train", "--data", data, *PROMOTIONS, "--out", tmp_path / "run")
+    page = browse(tmp_path / "run" / "report.html").check()
+    assert {"Forecast: sales, b", "Within the band"} <= set(page.texts)
+    assert page.elements.count("polygon") == 1
 
 
 def test_a_run_in_fp16_shows_its_skipped_steps(xarxa, browse, points, tmp_path):

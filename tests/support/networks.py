@@ -102,6 +102,8 @@ def _sequence_block(pick, width, name):
             f"{norm}; linear 19; {pick(ACTIVATIONS)}; dropout 0.1; linear {width}; add {name}",
             f"{pick(['lstm', 'gru'])} {width}",
             f"{pick(['lstm', 'gru'])} {width // 2} bidirectional=yes; mul {name}",
+            f"pick last name={name}.level; sub {name}.level from={name}; transpose; tanh; "
+            f"transpose; slice 1 {width - 2}; linear {width}; relevel {name}.level",
             f"conv {width} dilation={pick([1, 2])} pad={pick(['causal', 'same'])}; "
             f"{pick(['batchnorm', 'maxpool 3 stride=1 pad=1'])}; {pick(ACTIVATIONS)}",
         ]

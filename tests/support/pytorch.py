@@ -206,6 +206,16 @@ def _recurrent(kind, x, units, bidirectional="no"):
     return layer
 
 
+def _sequence(x, steps=None):
+    if steps:
+        return _Function(lambda x: x.reshape(len(x), int(steps), -1))
+    return _Function(lambda x: x.flatten(2).transpose(1, 2))
+
+
+def _slice(x, first, end):
+    return _Function(lambda x: x.narrow(_feature_axis(x), int(first), int(end) - int(first)))
+
+
 # Each takes a batch of its input, and then the layer's words.
 LAYERS = {
     "linear": _linear,
@@ -233,7 +243,9 @@ LAYERS = {
     "embedding": _embedding,
     "positions": _Positions,
     "classtoken": _ClassToken,
-    "sequence": lambda x: _Function(lambda x: x.flatten(2).transpose(1, 2)),
+    "sequence": _sequence,
+    "transpose": lambda x: _Function(lambda x: x.transpose(1, 2)),
+    "slice": _slice,
     "pick": lambda x, which: _Function(lambda x: x[:, {"first": 0, "last": -1}[which]]),
     "layernorm": lambda x, eps="1e-5", bias="yes": _row_norm(
         nn.LayerNorm, x, eps=float(eps), bias=bias == "yes"
@@ -256,6 +268,8 @@ def _with_steps(x):
 
 JOINS = {
     "add": torch.add,
+    "sub": lambda a, b: a - (_with_steps(b) if a.dim() == 3 else b),
+    "relevel": lambda a, b: a + (_with_steps(b) if a.dim() == 3 else b),
     "mul": _multiply,
     "concat": lambda a, b: torch.cat((a, b), _feature_axis(a)),
 }

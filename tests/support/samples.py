@@ -34,3 +34,19 @@ def write_many_categories(path):
         lines.append(",".join([*cells, f"{np.sin(shop) + np.cos(item) + size:.3f}"]))
     path.write_text("\n".join(lines) + "\n")
     return path
+
+
+PROMOTIONS = (
+    *("--series", "store", "--known", "promo", "--window", 4, "--horizon", 2),
+    *("--quantiles", "0.1,0.9", "--optimizer", "sgd", "--lr", 0.1, "--epochs", 2, "--batch", 20),
+)
+
+
+def write_promotions(path):
+    """Two stores' sales, for PROMOTIONS."""
+    generator = np.random.default_rng(0)
+    promo = generator.integers(0, 2, 112)
+    sales = 100 + 50 * promo + generator.normal(0, 2, len(promo))
+    rows = (f"{'ab'[i % 2]},{promo[i]},{sales[i]:.2f}\n" for i in range(len(promo)))
+    path.write_text("store,promo,sales\n" + "".join(rows))
+    return path

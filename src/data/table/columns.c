@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-const char *const role_names[] = {"input", "target", "order", "unused", "weight", NULL};
+const char *const role_names[] = {"input", "target", "order", "unused", "weight", "series", NULL};
 const char *const kind_names[] = {"number", "category", "date", "unknown", NULL};
 
 /* What a target is taken to be called when `target` is not given. */
@@ -194,6 +194,31 @@ static xarxa_status apply_list(table *self, const column_index *index, const cha
     return XARXA_OK;
 }
 
+/* Those of `series` or, unless `are_keys`, of `known`. */
+static xarxa_status apply_series_list(table *self, const column_index *index, const char *list,
+                                      bool are_keys)
+{
+    const char *option = are_keys ? "`series`" : "`known`";
+    folded_name item;
+    const bool is_one_name = list && column_index_find(index, list) != NOT_IN_FILE;
+    for (const char *rest = list; (rest = list_next_item(rest, &item));) {
+        column *found;
+        TRY(table_find_column(&found, self, index, is_one_name ? list : item.text, option));
+        if (found->role != ROLE_INPUT && !(are_keys && found->role == ROLE_SERIES))
+            return FAIL(XARXA_ERROR_USAGE, "column '%s' is in both %s and %s", found->name,
+                        message_spell(found->role == ROLE_TARGET   ? "`target`"
+                                      : found->role == ROLE_UNUSED ? "`ignore`"
+                                      : found->role == ROLE_WEIGHT ? "`sample_weights`"
+                                                                   : "`series`")
+                            .text,
+                        message_spell(option).text);
+        found->is_known = !are_keys;
+        found->role = are_keys ? ROLE_SERIES : ROLE_INPUT;
+        found->kind = are_keys ? KIND_CATEGORY : found->kind;
+    }
+    return XARXA_OK;
+}
+
 static xarxa_status assign(table *self, const column_index *index)
 {
     const xarxa_data_options *options = self->request->options;
@@ -208,7 +233,9 @@ static xarxa_status assign(table *self, const column_index *index)
     TRY(apply_list(self, index, options->ignore, "`ignore`", ROLE_UNUSED, KIND_UNKNOWN));
     TRY(apply_list(self, index, options->categorical, "`categorical`", ROLE_INPUT, KIND_CATEGORY));
     TRY(apply_list(self, index, options->numeric, "`numeric`", ROLE_INPUT, KIND_NUMBER));
-    return table_assign_weights(self, index);
+    TRY(table_assign_weights(self, index));
+    TRY(apply_series_list(self, index, options->series, true));
+    return apply_series_list(self, index, options->known, false);
 }
 
 xarxa_status table_assign_roles(table *self)

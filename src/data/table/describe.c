@@ -89,10 +89,19 @@ static xarxa_status summarize(text_builder *text, const table *table, const colu
         return text_append(text, "how much each row counts");
     if (self->role == ROLE_UNUSED)
         return text_append(text, "left out: %s", message_spell(self->reason).text);
+    if (self->role == ROLE_SERIES)
+        return text_append(text, "says which of %zu series a row is of%s", table->series_count,
+                           self->respelled
+                               ? message_spell("; spellings that differ slightly count as one, "
+                                               "unless `exact_categories` is given")
+                                     .text
+                               : "");
     TRY(self->role == ROLE_TARGET ? summarize_target(text, table, self)
                                   : summarize_kind(text, self));
     if (self->role == ROLE_ORDER)
         TRY(text_append(text, "; orders the series"));
+    if (self->is_known)
+        TRY(text_append(text, "; known in advance"));
     if (self->missing > 0 && self->fill)
         TRY(text_append(text, "; %zu missing cell%s filled", self->missing,
                         self->missing == 1 ? "" : "s"));

@@ -41,12 +41,16 @@ void column_encode(const column *self, const double *slots, float *fields)
 static size_t training_row_count(const table *self)
 {
     const data_part *part = &self->data->training;
+    if (self->training_rows)
+        return self->training_row_count;
     return self->window > 0 ? part->samples->numbers[part->rows[part->count - 1]] : part->count;
 }
 
 static const double *training_row(const table *self, size_t index)
 {
     const data_part *part = &self->data->training;
+    if (self->training_rows)
+        index = self->training_rows[index];
     return self->values +
            self->slots * (self->window > 0 ? index : part->samples->numbers[part->rows[index]]);
 }

@@ -3,25 +3,7 @@
 #include "data/table/series.h"
 
 /* Easter and the turn of the year close markets for up to four working days. */
-enum { MOST_HOLIDAYS = 4, WEEK = 7 };
-
-typedef struct {
-    double step, limit;  /* the median one, and the longest that is no gap */
-    double uneven_limit; /* the same, for a series that keeps to no step */
-    bool is_closed[WEEK], has_closed_days, has_daily_pauses;
-    int holidays; /* the working days that may be left out at once */
-} spacing;
-
-static double day_of(const timed_row *self)
-{
-    return floor(self->local / DAY);
-}
-
-/* From Sunday, as in struct tm. 1970 began on a Thursday. */
-static size_t weekday_of(double day)
-{
-    return (size_t)(day + 4 - WEEK * floor((day + 4) / WEEK));
-}
+enum { MOST_HOLIDAYS = 4 };
 
 /* The next row with a time after `row`, which may be NULL to start; NULL after the last. */
 static const timed_row *next_timed(const timeline *times, const timed_row *row)
@@ -84,6 +66,13 @@ static void find_pauses(spacing *self, const timeline *times)
         self->holidays = MOST_HOLIDAYS;
 }
 
+xarxa_status spacing_measure(spacing *self, const timeline *times)
+{
+    TRY(measure_steps(self, times));
+    find_pauses(self, times);
+    return XARXA_OK;
+}
+
 static bool is_gap(const spacing *self, const timed_row *from, const timed_row *to)
 {
     const double step = step_between(from, to), skipped = day_of(to) - day_of(from) - 1;
@@ -126,7 +115,7 @@ static gap_list mark_gaps(table *self, const timeline *times, const spacing *rul
 static xarxa_status report_gaps(table *self, const column *source, gap_list gaps, size_t windows)
 {
     const short_text from = calendar_text(gaps.from->local), to = calendar_text(gaps.to->local);
-    if (gaps.windows == 0)
+    if (gaps.windows == 0 && !self->is_one_of_several)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: column '%s' has a gap from %s to %s, and no window fits between its gaps; "
                     "add the rows that are missing, or train with a smaller `window`",
@@ -152,8 +141,7 @@ static xarxa_status warn_of_uneven_steps(const table *self, const column *source
 xarxa_status table_find_gaps(table *self, const timeline *times)
 {
     spacing rule = {0};
-    TRY(measure_steps(&rule, times));
-    find_pauses(&rule, times);
+    TRY(spacing_measure(&rule, times));
     TRY(ALLOCATE(self->follows_gap, self->rows));
     const size_t length = (size_t)self->window + (size_t)self->horizon;
     const size_t windows = self->rows >= length ? self->rows - length + 1 : 0;

@@ -193,11 +193,19 @@ static xarxa_status refine(timeline *self, const table *table, const column *clo
     return XARXA_OK;
 }
 
+static bool has_any_time(const table *table, const column *of)
+{
+    size_t row = 0;
+    while (row < table->rows && isnan(*row_slots(table, row, of)))
+        row++;
+    return row < table->rows;
+}
+
 xarxa_status timeline_make(timeline *self, const table *table)
 {
     const column *date = NULL, *clock = NULL;
     for (const column *each = table->columns; each < table->columns + table->count; each++)
-        if (each->role == ROLE_ORDER && column_is_read(each) && each->missing < table->rows)
+        if (each->role == ROLE_ORDER && column_is_read(each) && has_any_time(table, each))
             *(each->dates.has_days ? &date : &clock) = each;
     date = date ? date : find_input(table, year_words, 1000, 2200);
     *self = (timeline){.source = date ? date : clock, .count = table->rows};

@@ -17,6 +17,8 @@ static xarxa_status save_column(const column *self, json_t *columns)
     TRY(column_save_dates(self, object));
     if (!self->fill)
         return XARXA_OK;
+    if (self->is_known)
+        TRY(json_put(object, "known", json_true()));
     json_t *fill = json_array();
     TRY(json_put(object, "fill", fill));
     for (size_t i = 0; i < column_input_count(self); i++)
@@ -39,7 +41,7 @@ xarxa_status table_save(const table *self, json_t *reader)
         TRY(json_put(saved, "header_rows",
                      json_integer((json_int_t)self->layout.lower_header_rows + 1)));
     if (self->window > 0)
-        TRY(json_put(saved, "instants", json_true()));
+        TRY(table_save_series(self, saved));
     json_t *columns = json_array();
     TRY(json_put(saved, "columns", columns));
     for (size_t i = 0; i < self->count; i++)
@@ -72,10 +74,13 @@ static xarxa_status load_column(column *self, const table *table, const json_t *
                                    : day_first   ? DAY_FIRST
                                                  : MONTH_FIRST};
     self->has_groups = json_is_true(json_object_get(object, "thousands"));
+    self->is_known = json_is_true(json_object_get(object, "known"));
     TRY(text_copy(&self->name, name));
     if (!column_load_dates(self, object) ||
         (self->kind == KIND_UNKNOWN && self->role != ROLE_UNUSED) ||
         (self->role == ROLE_WEIGHT && self->kind != KIND_NUMBER) ||
+        (self->role == ROLE_SERIES && self->kind != KIND_CATEGORY) ||
+        ((self->role == ROLE_SERIES || self->is_known) && table->window == 0) ||
         (self->role == ROLE_ORDER && self->kind != KIND_DATE))
         return refuse_saved();
     if (!column_is_input(table, self))
@@ -93,7 +98,7 @@ static xarxa_status load_column(column *self, const table *table, const json_t *
 
 static bool is_needed(const table *self, const column *wanted)
 {
-    return column_is_input(self, wanted) ||
+    return column_is_input(self, wanted) || wanted->role == ROLE_SERIES ||
            (wanted->role == ROLE_TARGET && self->request->purpose != DATA_FOR_PREDICTION);
 }
 
@@ -154,6 +159,8 @@ static xarxa_status load_columns(table *self, column *wanted, const json_t *save
     self->knows_instants = json_is_true(json_object_get(saved, "instants"));
     self->window = (int)window;
     self->horizon = window > 0 ? (int)horizon : 0;
+    if (!quantiles_load(&self->quantiles, saved) || (self->quantiles.count > 0 && window == 0))
+        return refuse_saved();
     for (size_t i = 0; i < count; i++)
         TRY(load_column(&wanted[i], self, json_array_get(columns, i)));
     self->is_matched_by_name =

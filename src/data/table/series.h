@@ -6,7 +6,9 @@
  *   timeline.c        the rows' order
  *   several_series.c  whether they are of one series
  *   gaps.c            where that breaks off
- *   series.c          the windows */
+ *   series_groups.c   has those four done for each of several series
+ *   series.c          the windows; or last_windows.c, those to forecast from
+ *   series_record.c   what the samples keep of it all, with next_times.c and season.c */
 #ifndef XARXA_DATA_TABLE_SERIES_H
 #define XARXA_DATA_TABLE_SERIES_H
 
@@ -66,6 +68,22 @@ static inline const double *row_slots(const table *self, size_t row, const colum
     return self->values + row * self->slots + of->slot;
 }
 
+static inline bool follows_gap(const table *self, size_t row)
+{
+    return self->follows_gap && self->follows_gap[row];
+}
+
+/* ---- series_groups.c ---- */
+
+/* Its values in the columns of `series`, for a message. */
+short_text series_name(const table *self, size_t series);
+
+/* ---- next_times.c ---- */
+
+/* The `wanted` times after the `count` of a series, which may be NaN. So are they if those show no
+ * step. */
+xarxa_status times_continue(double *next, size_t wanted, const double *times, size_t count);
+
 /* ---- time_names.c. `words` have a space on both sides of each ---- */
 
 extern const char year_words[], date_words[], day_words[], step_words[];
@@ -103,6 +121,29 @@ xarxa_status check_series_patterns(const table *table, bool is_in_order);
 const column *find_step_counter(const table *table);
 
 /* ---- gaps.c ---- */
+
+enum { WEEK = 7 };
+
+typedef struct {
+    double step, limit;  /* the median one, and the longest that is no gap */
+    double uneven_limit; /* the same, for a series that keeps to no step */
+    bool is_closed[WEEK], has_closed_days, has_daily_pauses;
+    int holidays; /* the working days that may be left out at once */
+} spacing;
+
+static inline double day_of(const timed_row *self)
+{
+    return floor(self->local / DAY);
+}
+
+/* From Sunday, as in struct tm. 1970 began on a Thursday. */
+static inline size_t weekday_of(double day)
+{
+    return (size_t)(day + 4 - WEEK * floor((day + 4) / WEEK));
+}
+
+/* `self` starts zeroed. */
+xarxa_status spacing_measure(spacing *self, const timeline *times);
 
 /* Makes the table's `follows_gap`, for rows that are in the timeline's order. */
 xarxa_status table_find_gaps(table *self, const timeline *times);

@@ -76,11 +76,12 @@ static xarxa_status warn_of_series(const table *table, const column *key)
 {
     TRY(note_add(&table->data->notes,
                  WARNING "%s: column '%s' may tell several series apart, but the file is read as "
-                         "one; give each series a file of its own",
+                         "one",
                  table->request->path, key->name));
     return table->is_saved
-               ? text_append(&table->data->notes, "\n")
-               : note_add(&table->data->notes, ", or if it is one, `ignore` the column\n");
+               ? text_append(&table->data->notes, "; give each series a file of its own\n")
+               : note_add(&table->data->notes,
+                          "; name it in `series`, or if it is one, `ignore` the column\n");
 }
 
 static xarxa_status refuse_series(const table *table, const column *const *keys, size_t count)
@@ -88,11 +89,13 @@ static xarxa_status refuse_series(const table *table, const column *const *keys,
     error_set("%s: column%s", table->request->path, count > 1 ? "s" : "");
     for (size_t i = 0; i < count; i++)
         error_append("%s '%s'", i == 0 ? "" : i + 1 < count ? "," : " and", keys[i]->name);
-    error_append(" tell%s several series apart, but a file is read as one; give each series a file "
-                 "of its own, or a column of its own with one row for each time",
+    error_append(" tell%s several series apart, but the rows are read as one; ",
                  count > 1 ? "" : "s");
-    if (!table->is_saved)
-        error_append("; if it is one series, `ignore` the column%s", count > 1 ? "s" : "");
+    if (table->is_saved)
+        error_append("give each series a file of its own, or train a model with `series`");
+    else
+        error_append("name %s in `series`, or if it is one series, `ignore` the column%s",
+                     count > 1 ? "them" : "it", count > 1 ? "s" : "");
     return XARXA_ERROR_INPUT;
 }
 
@@ -205,7 +208,8 @@ static xarxa_status check_pattern(const table *table, const column *of, bool is_
 xarxa_status check_series_patterns(const table *table, bool is_in_order)
 {
     for (const column *each = table->columns; each < table->columns + table->count; each++)
-        if (!table->is_saved && (each->kind == KIND_CATEGORY || is_named_for_series(each->name)) &&
+        if (!table->is_saved && !table->is_one_of_several && !each->is_known &&
+            (each->kind == KIND_CATEGORY || is_named_for_series(each->name)) &&
             could_name_series(table, each))
             TRY(check_pattern(table, each, is_in_order));
     return XARXA_OK;

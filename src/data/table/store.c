@@ -11,16 +11,27 @@ static size_t field_count(const column *self)
     return !self->fill ? 0 : self->kind == KIND_CATEGORY ? 1 : column_input_count(self);
 }
 
-/* `previous` holds the fields of the row before, or is NULL. */
-static void store_row(const table *self, size_t row, float *fields, const float *previous)
+/* The copies of the known columns that a row has after its own fields. */
+static int copies_of(const table *self)
+{
+    for (size_t i = 0; i < self->count; i++)
+        if (column_is_stored(&self->columns[i], 1))
+            return table_known_copies(self);
+    return 0;
+}
+
+/* Writes one copy of a row, whose cells are `values`, or NULL if all are missing. `previous` holds
+ * the fields of the row before, or is NULL. Returns their number. */
+static size_t store_row(const table *self, int copy, const double *values, float *fields,
+                        const float *previous)
 {
     size_t first = 0;
     for (const column *each = self->columns; each < self->columns + self->count; each++) {
-        if (!each->fill)
+        if (!column_is_stored(each, copy))
             continue;
-        const double *slots = self->values + row * self->slots + each->slot;
+        const double *slots = values ? values + each->slot : NULL;
         const size_t count = field_count(each);
-        if (!isnan(slots[0]))
+        if (slots && !isnan(slots[0]))
             column_encode(each, slots, fields + first);
         else if (previous)
             memcpy(fields + first, previous + first, count * sizeof *fields);
@@ -30,6 +41,23 @@ static void store_row(const table *self, size_t row, float *fields, const float 
             for (size_t i = 0; i < count; i++)
                 fields[first + i] = (float)(each->fill[i] - (i == 0 ? each->offset : 0));
         first += count;
+    }
+    return first;
+}
+
+/* Nothing passes from one series to the next. */
+static void store_series(const table *self, float *fields, size_t width)
+{
+    const int copies = copies_of(self);
+    for (size_t series = 0; series < self->series_count; series++) {
+        const size_t start = self->series_starts[series], end = self->series_starts[series + 1];
+        for (size_t row = start; row < end; row++)
+            for (int copy = 0; copy <= copies; copy++) {
+                const size_t source = row + table_copy_shift(self, copy);
+                fields +=
+                    store_row(self, copy, source < end ? self->values + source * self->slots : NULL,
+                              fields, row > start ? fields - width : NULL);
+            }
     }
 }
 
@@ -60,9 +88,10 @@ static xarxa_status describe_inputs(const table *self, bool has_categories)
     for (size_t i = 0; !samples->input_offsets && i < self->count; i++)
         if (self->columns[i].offset != 0)
             TRY(ALLOCATE(samples->input_offsets, size));
-    for (size_t field = 0, input = 0; input < size;)
+    const size_t copies = (size_t)copies_of(self) + 1;
+    for (size_t field = 0, input = 0, round = 0; input < size; round++)
         for (const column *each = self->columns; each < self->columns + self->count; each++)
-            if (each->fill) {
+            if (column_is_stored(each, (int)(round % copies))) {
                 describe_column(samples, each, field, input);
                 field += field_count(each);
                 input += column_input_count(each);
@@ -108,13 +137,17 @@ static xarxa_status name_fields(const table *self)
     json_t *list = self->data->column_fields = json_array();
     TRY(json_check(list != NULL));
     size_t first = 0;
-    for (const column *each = self->columns; each < self->columns + self->count; each++) {
-        if (each->fill)
-            TRY(json_push(list,
-                          json_pack("{so sI sI}", "name", json_text(each->name), "first",
-                                    (json_int_t)first, "count", (json_int_t)field_count(each))));
-        first += field_count(each);
-    }
+    for (int copy = 0, copies = copies_of(self); copy <= copies; copy++)
+        for (const column *each = self->columns; each < self->columns + self->count; each++) {
+            if (!column_is_stored(each, copy))
+                continue;
+            json_t *name = copy > 0
+                               ? json_sprintf("%s+%zu", each->name, table_copy_shift(self, copy))
+                               : json_text(each->name);
+            TRY(json_push(list, json_pack("{so sI sI}", "name", name, "first", (json_int_t)first,
+                                          "count", (json_int_t)field_count(each))));
+            first += field_count(each);
+        }
     return XARXA_OK;
 }
 
@@ -124,8 +157,9 @@ xarxa_status table_store_inputs(const table *self)
     const bool is_series = self->window > 0;
     size_t width = 0, inputs = 0;
     for (const column *each = self->columns; each < self->columns + self->count; each++) {
-        width += field_count(each);
-        inputs += each->fill ? column_input_count(each) : 0;
+        const size_t copies = each->is_known ? 1 + (size_t)table_known_copies(self) : 1;
+        width += copies * field_count(each);
+        inputs += each->fill ? copies * column_input_count(each) : 0;
     }
     const size_t count = is_series ? self->rows : samples->count;
     const size_t size = size_multiply(inputs, MAX((size_t)self->window, 1));
@@ -137,9 +171,10 @@ xarxa_status table_store_inputs(const table *self)
     else if (!(samples->inputs = memory_allocate_aligned(count, width * sizeof(float))))
         return XARXA_ERROR_MEMORY;
     float *fields = stored_values(samples);
-    for (size_t i = 0; i < count; i++, fields += width)
-        store_row(self, is_series ? i : samples->numbers[i], fields,
-                  is_series && i > 0 ? fields - width : NULL);
+    if (is_series)
+        store_series(self, fields, width);
+    for (size_t i = 0; !is_series && i < count; i++, fields += width)
+        store_row(self, 0, self->values + samples->numbers[i] * self->slots, fields, NULL);
     TRY(name_fields(self));
     return describe_inputs(self, inputs > width);
 }
@@ -161,7 +196,8 @@ static double target_at(const void *context, size_t sample, size_t output)
 {
     const target_list *self = context;
     const table *table = self->table;
-    const size_t row = table->data->samples.numbers[sample] + output / self->count;
+    const size_t row = table->data->samples.numbers[sample] +
+                       output / self->count % (size_t)MAX(table->horizon, 1);
     return table->values[row * table->slots + self->columns[output % self->count].column->slot];
 }
 

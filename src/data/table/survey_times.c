@@ -40,13 +40,14 @@ static void choose_series_roles(table *self)
     for (size_t i = 0; i < self->count; i++)
         has_order |= self->columns[i].role == ROLE_ORDER;
     for (column *each = self->columns; each < self->columns + self->count; each++) {
-        if (each->role == ROLE_INPUT && each->kind == KIND_DATE) {
+        if (each->role == ROLE_INPUT && each->kind == KIND_DATE && !(each->is_known && has_order)) {
             each->role = has_order ? ROLE_UNUSED : ROLE_ORDER;
             each->reason = "a series needs only one date";
             has_order = true;
         }
         has_target |= each->role == ROLE_TARGET;
-        if (each->role == ROLE_INPUT && each->kind == KIND_NUMBER && candidates++ == 0)
+        if (each->role == ROLE_INPUT && each->kind == KIND_NUMBER && !each->is_known &&
+            candidates++ == 0)
             candidate = each;
     }
     if (!has_target && candidates == 1)

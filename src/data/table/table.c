@@ -38,6 +38,7 @@ static xarxa_status read_columns(table *self, const json_t *saved)
     TRY(table_find_times(self));
     TRY(table_survey(self));
     TRY(require_target(self));
+    TRY(table_check_series_roles(self));
     TRY(table_read_rows(self));
     if (self->pieces)
         return XARXA_OK;
@@ -56,6 +57,9 @@ void table_free(table *self)
     free(self->text.bytes);
     free(self->values);
     free(self->follows_gap);
+    free(self->times);
+    free(self->series_starts);
+    free(self->training_rows);
     string_list_free(&self->list.cells);
     free(self->list.lines);
 }
@@ -82,8 +86,6 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
         return FAIL(XARXA_ERROR_USAGE, "`window` and `horizon` must be at least 1");
     json_t *remembered = request->expected ? request->expected->reader : NULL;
     const json_t *saved = json_object_get(remembered, "table");
-    if (options->horizon > 0 && options->window == 0 && !saved)
-        return FAIL(XARXA_ERROR_USAGE, "`horizon` needs `window=N`, the rows to forecast from");
     self->is_saved = saved != NULL;
     self->is_plain = !saved && request->expected && request->purpose != DATA_FOR_TRAINING;
     self->is_released = saved && !json_is_true(json_object_get(saved, "folds_unicode"));
@@ -91,8 +93,7 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
     self->dialect = dialect;
     self->encoding = dialect->encoding;
     self->folding = dialect->is_exact ? FOLD_NONE : self->is_released ? FOLD_LATIN : FOLD_ALL;
-    self->window = options->window;
-    self->horizon = MAX(options->horizon, options->window > 0);
+    TRY(table_read_series_options(self, saved != NULL));
 
     TRY(text_copy(&data->samples.origin, request->path));
     if (!self->given) {
@@ -103,7 +104,7 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
     }
     TRY(read_columns(self, saved));
     TRY(table_give_kept(self));
-    TRY(table_order_rows(self));
+    TRY(table_arrange_rows(self));
     TRY(table_make_targets(self));
     if (self->list.paths) {
         TRY(list_make_samples(self));
@@ -112,8 +113,11 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
     }
     TRY(list_note_unfound(self));
     TRY(table_make_weights(self));
+    TRY(table_record_series(self));
     TRY(data_split(data, options, request->purpose));
+    TRY(table_list_training_rows(self));
     TRY(table_make_inputs(self));
+    TRY(table_record_inputs(self, saved));
     TRY(table_name_number_inputs(self));
     data->format = self->window > 0 ? "series" : "table";
     data->schema.reader = saved ? json_deep_copy(remembered) : json_object();

@@ -18,11 +18,19 @@
 #ifndef XARXA_DATA_TABLE_TABLE_H
 #define XARXA_DATA_TABLE_TABLE_H
 
+#include "data/quantiles.h"
 #include "data/reader.h"
 #include "data/table/dates.h"
 #include "data/table/layout.h"
 
-typedef enum { ROLE_INPUT, ROLE_TARGET, ROLE_ORDER, ROLE_UNUSED, ROLE_WEIGHT } column_role;
+typedef enum {
+    ROLE_INPUT,
+    ROLE_TARGET,
+    ROLE_ORDER,
+    ROLE_UNUSED,
+    ROLE_WEIGHT,
+    ROLE_SERIES
+} column_role;
 typedef enum { KIND_NUMBER, KIND_CATEGORY, KIND_DATE, KIND_UNKNOWN } column_kind;
 extern const char *const role_names[], *const kind_names[];
 
@@ -47,6 +55,7 @@ typedef struct {
     column_role role;   /* ROLE_ORDER is the time of a series */
     const char *reason; /* for ROLE_UNUSED */
     column_kind kind;
+    bool is_known;         /* in advance, for the rows that a series forecasts */
     bool has_time;         /* a date's */
     string_set categories; /* those that have an input */
     double *fill;          /* for a missing cell: the mean of each of its inputs */
@@ -146,6 +155,14 @@ typedef struct {
     const column *unread_time; /* it may order the series, in a form that is not known */
     bool runs_backwards;       /* that column surely does, and its numbers only fall */
     bool *follows_gap;         /* for each row of a series; NULL if it has no times */
+    double *times;             /* likewise, as the clock showed them; NULL without dates */
+    const column *time_source;
+    uint32_t *series_starts; /* the first row of each series, and then the end */
+    size_t series_count;
+    bool is_one_of_several;  /* this is a view of one series' rows */
+    uint32_t *training_rows; /* of several series: those that the training samples see */
+    size_t training_row_count;
+    quantile_list quantiles;
 
     /* A row has a slot for a number or a word's number, and two for a date: the day and the second.
      * NaN is a missing cell. */
@@ -161,7 +178,26 @@ static inline bool column_is_read(const column *self)
 /* The past of a series' target is an input too. */
 static inline bool column_is_input(const table *table, const column *self)
 {
-    return self->role == ROLE_INPUT || (self->role == ROLE_TARGET && table->window > 0);
+    return self->role == ROLE_INPUT || (self->role == ROLE_TARGET && table->window > 0) ||
+           (self->role == ROLE_ORDER && self->is_known);
+}
+
+/* A row of a window has all inputs, and then `copy` 1 and on of those that are known: from
+ * `horizon` rows later, and from `window` rows less each time, until all rows to be forecast are
+ * in. */
+static inline int table_known_copies(const table *self)
+{
+    return self->window > 0 ? (self->horizon - 1) / self->window + 1 : 0;
+}
+
+static inline size_t table_copy_shift(const table *self, int copy)
+{
+    return copy > 0 ? (size_t)(self->horizon - (copy - 1) * self->window) : 0;
+}
+
+static inline bool column_is_stored(const column *self, int copy)
+{
+    return self->fill && (copy == 0 || self->is_known);
 }
 
 /* Each row gets an answer under its own number, so none may be dropped. */
@@ -299,6 +335,7 @@ xarxa_status column_summarize_dates(text_builder *text, const column *self);
 
 /* ---- timeline.c ---- */
 
+/* Of one series. */
 xarxa_status table_order_rows(table *self);
 
 /* A run of release 0.1.0 can only go on with the samples that it had. */
@@ -307,7 +344,31 @@ bool table_keeps_released_windows(const table *self);
 /* ---- series.c. `slots` are those of the `count` targets ---- */
 
 xarxa_status table_choose_samples(table *self, const size_t *slots, size_t count);
-xarxa_status table_take_last_window(table *self, const size_t *slots, size_t count);
+
+/* ---- last_windows.c ---- */
+
+xarxa_status table_take_last_windows(table *self, const size_t *slots, size_t count);
+
+/* ---- series_options.c ---- */
+
+/* Settles the window, the horizon and the quantiles of a table that no model has fixed. */
+xarxa_status table_read_series_options(table *self, bool is_saved);
+xarxa_status table_check_series_roles(const table *self);
+xarxa_status table_save_series(const table *self, json_t *saved);
+
+/* ---- series_groups.c ---- */
+
+/* Puts each series' rows together and in order. */
+xarxa_status table_arrange_rows(table *self);
+
+/* After the split. */
+xarxa_status table_list_training_rows(table *self);
+
+/* ---- series_record.c: the samples' `series` ---- */
+
+/* Before the split, and after the inputs are made. */
+xarxa_status table_record_series(table *self);
+xarxa_status table_record_inputs(const table *self, const json_t *saved);
 
 /* ---- targets.c ---- */
 

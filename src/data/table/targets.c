@@ -31,6 +31,18 @@ static xarxa_status settle_numbers(table *self, const column *lone)
     return status;
 }
 
+static xarxa_status name_quantiles(const table *self, json_t *names)
+{
+    const size_t count = json_array_size(names);
+    for (int quantile = 0; quantile < self->quantiles.count; quantile++)
+        for (size_t i = 0; i < count; i++)
+            TRY(json_push(names, json_sprintf("%s %s", json_string_value(json_array_get(names, i)),
+                                              quantile_name(&self->quantiles, quantile).text)));
+    for (size_t i = 0; self->quantiles.count > 0 && i < count; i++)
+        json_array_remove(names, 0);
+    return XARXA_OK;
+}
+
 static xarxa_status name_numbers(const table *self)
 {
     json_t *names = self->data->schema.names = json_array();
@@ -39,7 +51,7 @@ static xarxa_status name_numbers(const table *self)
             if (each->role == ROLE_TARGET)
                 TRY(json_push(names, self->horizon > 1 ? json_sprintf("%s+%d", each->name, step)
                                                        : json_text(each->name)));
-    return XARXA_OK;
+    return name_quantiles(self, names);
 }
 
 static xarxa_status refuse_words(const table *self, const column *target, bool is_alone)
@@ -85,7 +97,7 @@ static xarxa_status make_targets(table *self, size_t *slots)
     }
     const bool is_alone = count == 1 && self->window == 0;
     if (request->purpose == DATA_FOR_PREDICTION)
-        return self->window > 0 ? table_take_last_window(self, slots, count)
+        return self->window > 0 ? table_take_last_windows(self, slots, count)
                                 : table_choose_samples(self, slots, 0);
     for (const column *each = self->columns; each < self->columns + self->count; each++)
         if (each->role == ROLE_TARGET)

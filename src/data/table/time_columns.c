@@ -119,7 +119,8 @@ static void take_as_order(column *self, fit found)
 {
     self->role = ROLE_ORDER;
     self->kind = KIND_DATE;
-    self->has_time = found.has_time;
+    if (!self->fill) /* a model's inputs stay what they were */
+        self->has_time = found.has_time;
 }
 
 /* Times alone rank lowest, and then years. Of the rest, what the file is sorted by comes first. */

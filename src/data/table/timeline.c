@@ -98,8 +98,8 @@ static xarxa_status warn_of_repeats(const table *self, const timeline *sorted, s
         first++;
     return note_add(&self->data->notes,
                     WARNING "%s: %zu row%s a time in column '%s', first %s, but all rows are read "
-                            "as the steps of one series; keep one row for each time, and give "
-                            "each series a file of its own\n",
+                            "as the steps of one series; keep one row for each time, or name "
+                            "what tells several series apart in `series`\n",
                     self->request->path, repeats, repeats == 1 ? " repeats" : "s repeat",
                     sorted->source->name, calendar_text(first->local).text);
 }
@@ -131,6 +131,18 @@ static xarxa_status keep_file_order(const table *self)
                     self->request->path);
 }
 
+/* Times of day alone are no dates. */
+static xarxa_status keep_times(table *self, const timeline *times)
+{
+    if (times->source->kind == KIND_DATE && !times->source->dates.has_days)
+        return XARXA_OK;
+    self->time_source = times->source;
+    TRY(ALLOCATE(self->times, times->count));
+    for (size_t i = 0; i < times->count; i++)
+        self->times[i] = times->rows[i].local;
+    return XARXA_OK;
+}
+
 static xarxa_status put_in_order(table *self, timeline *times, timeline *sorted)
 {
     const trend in_file = timeline_trend(times);
@@ -152,6 +164,7 @@ static xarxa_status put_in_order(table *self, timeline *times, timeline *sorted)
     /* Sorting would shuffle series that stand one after another, or mornings with afternoons. */
     const timeline *chosen = are_many && trend_is_clear(in_file) ? times : sorted;
     TRY(reorder(self, chosen));
+    TRY(keep_times(self, chosen));
     return table_find_gaps(self, chosen);
 }
 
@@ -184,9 +197,6 @@ bool table_keeps_released_windows(const table *self)
 
 xarxa_status table_order_rows(table *self)
 {
-    table_settle_centuries(self);
-    if (self->window == 0)
-        return XARXA_OK;
     timeline times = {0}, sorted = {0};
     xarxa_status status = timeline_make(&times, self);
     if (status == XARXA_OK && table_keeps_released_windows(self))

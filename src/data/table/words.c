@@ -73,7 +73,8 @@ xarxa_status column_read_word(table *table, column *self, const char *cell, doub
     int32_t number;
     TRY(number_word(table, self, &number, cell));
     const int32_t most = self->role == ROLE_TARGET ? MAX_CATEGORIES : MAX_INPUT_CATEGORIES;
-    table->is_past_limit = number >= most && !table->is_saved && !table->list.paths;
+    table->is_past_limit =
+        number >= most && !table->is_saved && !table->list.paths && self->role != ROLE_SERIES;
     if (table->is_past_limit)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s:%zu: column '%s' has more than the limit of %s categories; group them, "

@@ -61,6 +61,8 @@ double reference_activate(activation function, double x)
         return x * clamp(x + 3, 6) / 6;
     case ACTIVATION_MISH:
         return x * mish_gate(x);
+    case ACTIVATION_TIMES:
+        return function.parameter * x;
     }
     return x;
 }
@@ -97,6 +99,8 @@ double reference_derivative(activation function, double saved)
         return saved <= -3 ? 0 : saved < 3 ? saved / 3 + 0.5 : 1;
     case ACTIVATION_MISH:
         return mish_gate(saved) + saved * (1 - pow(mish_gate(saved), 2)) * logistic(saved);
+    case ACTIVATION_TIMES:
+        return function.parameter;
     }
     return 1;
 }

@@ -51,7 +51,8 @@ static double cross_entropy(const op *self, size_t first, size_t row, double sca
     return loss;
 }
 
-static double pointwise(loss_kind kind, double output, double target, double *slope)
+static double pointwise(loss_kind kind, double output, double target, double quantile,
+                        double *slope)
 {
     const double error = output - target;
     switch (kind) {
@@ -61,6 +62,9 @@ static double pointwise(loss_kind kind, double output, double target, double *sl
     case LOSS_MAE:
         *slope = (error > 0) - (error < 0);
         return fabs(error);
+    case LOSS_PINBALL:
+        *slope = (error > 0) * (1 - quantile) - (error < 0) * quantile;
+        return fmax((1 - quantile) * error, -quantile * error);
     case LOSS_HUBER:
         *slope = fmax(-1, fmin(error, 1));
         return fabs(error) < 1 ? error * error / 2 : fabs(error) - 0.5;
@@ -76,8 +80,10 @@ static double mean_pointwise(const op *self, size_t first, size_t row, double sc
     double loss = 0;
     for (size_t i = 0; i < outputs; i++) {
         double slope;
-        loss += pointwise(self->data.loss, reference_load(self, SLOT_INPUT, first + i),
-                          target_of(self, row, i), &slope);
+        loss += pointwise(
+            self->data.loss, reference_load(self, SLOT_INPUT, first + i), target_of(self, row, i),
+            self->data.loss == LOSS_PINBALL ? reference_load(self, SLOT_CLASS_WEIGHTS, i) : 0,
+            &slope);
         reference_finish(self, first + i, scale * slope / (double)outputs);
     }
     return loss / (double)outputs;

@@ -45,7 +45,8 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char
                     "its outputs need data with targets; give that, or a network");
     if (data->samples.is_text)
         return default_for_text(self, data);
-    if (input.kind == SHAPE_SEQUENCE || data->schema.tokens > 0)
+    if (input.kind == SHAPE_SEQUENCE || data->schema.tokens > 0 ||
+        (!augment && default_sees_steps(data)))
         return default_for_sequences(self, data);
     if (MIN(input.height, input.width) >= LEAST_SIDE)
         return default_for_pictures(self, data, augment);

@@ -12,6 +12,9 @@ xarxa_status default_for_pictures(xarxa_model *self, const xarxa_data *data, con
 xarxa_status default_for_sequences(xarxa_model *self, const xarxa_data *data);
 xarxa_status default_for_text(xarxa_model *self, const xarxa_data *data);
 
+/* Whether an array of NxTxF, which has been read as grey pictures, is rather sequences. */
+bool default_sees_steps(const xarxa_data *data);
+
 /* ---- choose.c: two ways to give the network ---- */
 
 /* What `add_body` adds after the input, and then 'linear outputs'. */

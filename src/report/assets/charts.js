@@ -29,7 +29,8 @@ function logAxis(values, wanted) {
 }
 
 const legend = series => html("div", {class: "legend"},
-  series.filter(each => each.name).map(each => html("span", {}, swatch(each.colour), each.name)));
+  series.filter(each => each.name && !each.edge)
+    .map(each => html("span", {}, swatch(each.colour), each.name)));
 
 /* Shows, beside the pointer, each curve's value at the nearest x. */
 function followPointer(plot, image, series, options, place) {
@@ -62,7 +63,11 @@ function drawSeries(each, place, options) {
   const faint = options.scatter && at.length > 50;
   const dotted =
     options.scatter || at.length === 1 || (at.length <= 30 && !each.dashed && !each.plain);
-  return [
+  const outline = each.band && [...each.band[0], ...[...each.band[1]].reverse()]
+    .filter(point => point.every(known)).map(([x, y]) => [place.x(x), place.y(y)]);
+  return !each.edge && [
+    outline && svg("polygon", {style: `fill:${each.colour}`, "fill-opacity": 0.2,
+      points: outline.join(" ")}),
     !options.scatter && svg("polyline", {class: each.dashed ? "curve dashed" : "curve",
       style: `stroke:${each.colour}`, points: at.join(" ")}),
     dotted && svg("g", {style: `fill:${each.colour}`, "fill-opacity": faint && 0.4},
@@ -106,8 +111,9 @@ function drawChart(plot, series, options) {
   if (!options.scatter) followPointer(plot, image, series, options, place);
 }
 
-/* A series is {name, title, colour, points: [[x, y], ...], dashed}. Points with a missing figure
- * are left out, and with no points at all there is no chart. */
+/* A series is {name, title, colour, points: [[x, y], ...], dashed, band: [lower, upper points],
+ * edge}. An edge only counts for the axes and the pointer. Points with a missing figure are left
+ * out, and with no points at all there is no chart. */
 function chart(given, options) {
   const series = given
     .map(each => ({...each, points: each.points.filter(point => point.every(known))}))

@@ -72,7 +72,10 @@ function validationTiles(run) {
       joined([when, run.data && plural(run.data.validation, "sample")])),
     known(run.val_rmse) && tile("Validation RMSE", figure(run.val_rmse), joined([when,
       known(run.val_baseline_rmse) ? `the last value repeated: ${figure(run.val_baseline_rmse)}`
-        : known(r2) && `R² ${r2 > -1000 ? r2.toFixed(3) : r2.toPrecision(3)}`])),
+        : known(r2) && `R² ${r2 > -1000 ? r2.toFixed(3) : r2.toPrecision(3)}`,
+      known(run.val_season_rmse) &&
+        `the last ${plural(run.season, "row")}: ${figure(run.val_season_rmse)}`])),
+    known(run.val_coverage) && tile("Within the band", percent(run.val_coverage), when),
     known(run.val_loss) && tile("Validation loss", figure(run.val_loss), joined([when, lowest])),
   ];
 }

@@ -107,9 +107,25 @@ function targetCards(run, {targets, samples, places}, when) {
       y: "predicted", scatter: true, diagonal: true, height: 340})));
 }
 
+/* A row is [actual, lowest, middle, highest], and has only the first before the forecasts begin. */
+function forecastCard({target, series, from, to, horizon, band, rows}, when) {
+  const first = rows.findIndex(row => row.length > 1);
+  const points = index => rows.map((row, i) => [i - first + 1, row[index]]);
+  const ahead = horizon === 1 ? "one row ahead" : `made anew every ${plural(horizon, "row")}`;
+  return card(`Forecast: ${[target, ...series].join(", ")}`,
+    joined([`The end of the validation part, ${ahead}`, from && `${from} to ${to}`,
+      band && `the band is from quantile ${band[0]} to ${band[1]}`, when], "; "),
+    chart([{name: "actual", colour: colour(1), points: points(0)},
+      {name: "forecast", colour: colour(0), points: points(2), band: band && [points(1), points(3)]},
+      ...(band || []).map((level, i) =>
+        ({name: `quantile ${level}`, colour: colour(0), points: points(1 + 2 * i), edge: true}))],
+      {label: "Forecast", x: "row", whole: true, height: 340}));
+}
+
 function validationCards(run) {
   const {validation} = run;
   if (!validation) return [];
-  return (validation.classes ? classCards : targetCards)(run, validation,
-    `after epoch ${count(validation.epoch)}`);
+  const when = `after epoch ${count(validation.epoch)}`;
+  return [...(validation.forecast ? [forecastCard(validation.forecast, when)] : []),
+    ...(validation.classes ? classCards : targetCards)(run, validation, when)];
 }

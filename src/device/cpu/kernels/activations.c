@@ -67,6 +67,8 @@ INLINE vec activate(activation_kind kind, float parameter, vec x)
         return x * (clamp(x + 3, 0, 6) * (1 / 6.0f));
     case ACTIVATION_MISH:
         return x * mish_gate(x, &unused);
+    case ACTIVATION_TIMES:
+        return parameter * x;
     }
     return x;
 }
@@ -111,6 +113,8 @@ INLINE vec times_derivative(activation_kind kind, float parameter, vec gradient,
     case ACTIVATION_MISH:
         mish_gate(saved, &slope);
         return gradient * slope;
+    case ACTIVATION_TIMES:
+        return parameter * gradient;
     }
     return gradient;
 }

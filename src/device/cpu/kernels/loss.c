@@ -50,7 +50,7 @@ static float cross_entropy(const op *op, const place *self)
     return total * logf(sum) - vec_sum(weighted_logits);
 }
 
-INLINE vec pointwise(loss_kind kind, vec output, vec target, vec *slope)
+INLINE vec pointwise(loss_kind kind, vec output, vec target, vec quantile, vec *slope)
 {
     const vec error = output - target, zero = vec_zero(), one = vec_splat(1);
     switch (kind) {
@@ -61,6 +61,10 @@ INLINE vec pointwise(loss_kind kind, vec output, vec target, vec *slope)
         *slope = vec_select(vec_greater(error, zero), one,
                             vec_select(vec_greater(zero, error), -one, zero));
         return vec_abs(error);
+    case LOSS_PINBALL:
+        *slope = vec_select(vec_greater(error, zero), one - quantile,
+                            vec_select(vec_greater(zero, error), -quantile, zero));
+        return *slope * error;
     case LOSS_HUBER:
         *slope = vec_max(-one, vec_min(one, error));
         return *slope * (error - 0.5f * *slope);
@@ -73,6 +77,7 @@ INLINE vec pointwise(loss_kind kind, vec output, vec target, vec *slope)
 static float mean_pointwise(const op *op, const place *self)
 {
     const float *scales = host_address(op, SLOT_SCALING), scale = self->scale / (float)self->count;
+    const float *quantiles = host_address(op, SLOT_CLASS_WEIGHTS);
     const size_t stride = parameter_stride((int)self->count);
     vec sums = vec_zero();
     for (size_t i = 0; i < self->count; i += LANES) {
@@ -80,7 +85,8 @@ static float mean_pointwise(const op *op, const place *self)
         vec target = self->targets ? vec_load_n(self->targets + i, n) : one_hot(self, i, 1), slope;
         if (self->targets && scales)
             target = vec_fma(target, vec_load(scales + i), vec_load(scales + stride + i));
-        const vec loss = pointwise(op->data.loss, vec_load_n(self->outputs + i, n), target, &slope);
+        const vec loss = pointwise(op->data.loss, vec_load_n(self->outputs + i, n), target,
+                                   quantiles ? vec_load(quantiles + i) : vec_zero(), &slope);
         sums += vec_select(vec_first_lanes(n), loss, vec_zero());
         vec_store_n(self->gradient + i, scale * slope, n);
     }

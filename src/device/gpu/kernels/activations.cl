@@ -72,6 +72,8 @@ FUNCTION float activate(activation_kind kind, float parameter, float x)
         return x * (bounded(x + 3, 0, 6) * (1 / 6.0f));
     case ACTIVATION_MISH:
         return x * mish_gate(x, &unused);
+    case ACTIVATION_TIMES:
+        return parameter * x;
     }
     return x;
 }
@@ -110,6 +112,8 @@ FUNCTION float derivative(activation_kind kind, float parameter, float saved)
     case ACTIVATION_MISH:
         mish_gate(saved, &slope);
         break;
+    case ACTIVATION_TIMES:
+        return parameter;
     }
     return slope;
 }

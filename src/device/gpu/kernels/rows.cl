@@ -144,7 +144,7 @@ KERNEL(TEAM) cross_entropy(OPERANDS)
 }
 #endif
 
-FUNCTION float pointwise(int kind, float output, float target, float *slope)
+FUNCTION float pointwise(int kind, float output, float target, float quantile, float *slope)
 {
     const float error = output - target;
     switch (kind) {
@@ -154,6 +154,9 @@ FUNCTION float pointwise(int kind, float output, float target, float *slope)
     case LOSS_MAE:
         *slope = (error > 0) - (error < 0);
         return fabs(error);
+    case LOSS_PINBALL:
+        *slope = error > 0 ? 1 - quantile : error < 0 ? -quantile : 0;
+        return *slope * error;
     case LOSS_HUBER:
         *slope = fmax(-1.0f, fmin(error, 1.0f));
         return fabs(error) < 1 ? error * error / 2 : fabs(error) - 0.5f;
@@ -172,7 +175,8 @@ KERNEL(TEAM) pointwise_loss(OPERANDS)
     float loss = 0;
     for (int i = LANE; i < own.length; i += SIDE) {
         float slope;
-        loss += pointwise(args->loss, input_at(self, own.first + i), target_of(self, own, i), &slope);
+        const float quantile = HAS(SLOT_CLASS_WEIGHTS) ? self->class_weights[i] : 0;
+        loss += pointwise(args->loss, input_at(self, own.first + i), target_of(self, own, i), quantile, &slope);
         if (HAS(SLOT_OUTPUT))
             finish(self, own.first + i, gradient_scale(self) * slope / own.length);
     }
