@@ -2,6 +2,7 @@
 #include "data/data.h"
 
 #include "base/random.h"
+#include "base/sort.h"
 
 #include <math.h>
 
@@ -46,7 +47,10 @@ xarxa_status data_check_folds(const xarxa_data *self, const xarxa_data_options *
         return XARXA_OK;
     char name[256];
     sample_set_name(samples, lone, name, sizeof name);
-    return FAIL(XARXA_ERROR_INPUT, "%s: only this sample is of a second class, so without it there is nothing to learn; add more of its class, or leave `folds` out", name);
+    return FAIL(XARXA_ERROR_INPUT,
+                "%s: only this sample is of a second class, so without it there is nothing to "
+                "learn; add more of its class, or leave `folds` out",
+                name);
 }
 
 /* Shuffles the rows, and then groups them by class. Whatever is dealt out along that order gets its
@@ -71,12 +75,6 @@ static xarxa_status order_by_class(uint32_t *order, const data_part *part, int64
     return XARXA_OK;
 }
 
-static int by_row(const void *a, const void *b)
-{
-    const uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
-}
-
 static void deal(xarxa_data *self, const uint32_t *order, const xarxa_data_options *options,
                  double share)
 {
@@ -94,8 +92,7 @@ static void deal(xarxa_data *self, const uint32_t *order, const xarxa_data_optio
     }
     data_part *const parts[] = {&self->training, &self->validation, &self->fold};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i]->count > 0)
-            qsort(parts[i]->rows, parts[i]->count, sizeof *order, by_row);
+        sort_rows(parts[i]->rows, parts[i]->count);
 }
 
 xarxa_status data_hold_fold(xarxa_data *self, const xarxa_data_options *options, double share)

@@ -1,6 +1,8 @@
 /* Finds a series' season, in its dates or else in its values, and forecasts by repeating it. */
 #include "data/forecast.h"
 
+#include "base/sort.h"
+
 #include <math.h>
 
 /* The search costs their product, whatever the table's size. */
@@ -46,23 +48,18 @@ static size_t rows_in(const series_rows *series, size_t row, double period)
     return best;
 }
 
-static int by_size(const void *a, const void *b)
-{
-    const size_t left = *(const size_t *)a, right = *(const size_t *)b;
-    return left < right ? -1 : left > right;
-}
-
 /* The median of several counts, since one may span a holiday or follow a gap. */
 static size_t usual_rows_in(const data_part *part, double period)
 {
     enum { TRIES = 9 };
-    size_t counts[TRIES], found = 0;
+    uint32_t counts[TRIES];
+    size_t found = 0;
     for (size_t i = 1; i <= TRIES; i++) {
         const size_t row = part->samples->numbers[part->rows[(part->count - 1) * i / TRIES]];
-        counts[found] = rows_in(part->samples->series, row, period);
+        counts[found] = (uint32_t)rows_in(part->samples->series, row, period);
         found += counts[found] > 0;
     }
-    qsort(counts, found, sizeof *counts, by_size);
+    sort_rows(counts, found);
     return found > 0 ? counts[found / 2] : 0;
 }
 

@@ -1,6 +1,7 @@
 /* Surveys the inputs of the training rows, for the ramps that will be placed on them. */
 #include "model/ramps.h"
 
+#include "base/sort.h"
 #include "data/stored.h"
 
 #include <math.h>
@@ -8,12 +9,6 @@
 /* Quantiles of so many rows are good to a hundredth of the rank. A wide table has few ramps a
  * column, and gets fewer rows, so that the sorting stays within a second. */
 enum { MOST_ROWS = 1 << 14, LEAST_ROWS = 64, MOST_CELLS = 1 << 21 };
-
-static int by_value(const void *first, const void *second)
-{
-    const float a = *(const float *)first, b = *(const float *)second;
-    return (a > b) - (a < b);
-}
 
 xarxa_status survey_inputs(input_survey *self, const data_part *training)
 {
@@ -36,7 +31,7 @@ xarxa_status survey_inputs(input_survey *self, const data_part *training)
                                                    : ((const float *)values)[field];
     }
     for (size_t field = 0; field < fields; field++) {
-        qsort(self->sorted + field * rows, rows, sizeof(float), by_value);
+        sort_floats(self->sorted + field * rows, rows);
         self->numbers += !stored_is_category(samples, field) &&
                          !scaling_ignores(&self->moments, stored_bound(samples, field));
     }

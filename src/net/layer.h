@@ -140,11 +140,11 @@ struct layer_kind {
     bool can_tie, can_be_shared; /* it takes `tie`; its `weight` can be what that names */
     bool needs_sequence, makes_sequence;
     bool restores_level; /* so its output is in the units of the network's input */
-    bool counts_steps;  /* a stream through it ends after as many as the network's input has */
-    bool reads_tokens;  /* its input is whole numbers, as many kinds as layer_tokens() */
-    bool reads_exactly; /* it takes the network's input in F32, and a table's as its fields */
-    bool has_ramps;     /* its statistics are the RAMPS of op.h, which the training data sets */
-    bool gives_shares;  /* each pixel's channels become probabilities that sum to 1 */
+    bool counts_steps;   /* a stream through it ends after as many as the network's input has */
+    bool reads_tokens;   /* its input is whole numbers, as many kinds as layer_tokens() */
+    bool reads_exactly;  /* it takes the network's input in F32, and a table's as its fields */
+    bool has_ramps;      /* its statistics are the RAMPS of op.h, which the training data sets */
+    bool gives_shares;   /* each pixel's channels become probabilities that sum to 1 */
     /* It trains on the batch's statistics, and otherwise is a scale and a shift a channel. Its
      * tensors and options are those of batch norm. */
     bool normalizes_batch;
@@ -157,10 +157,9 @@ extern const layer_kind *const layer_kinds[];
 extern const layer_kind linear_layer, conv_layer, maxpool_layer, avgpool_layer, batchnorm_layer,
     dropout_layer, softmax_layer, flatten_layer, add_layer, mul_layer, concat_layer,
     embedding_layer, positions_layer, classtoken_layer, sequence_layer, pick_layer, layernorm_layer,
-    rmsnorm_layer, attention_layer, lstm_layer, gru_layer;
-extern const layer_kind mirror_layer, ramps_layer;
+    rmsnorm_layer, attention_layer, lstm_layer, gru_layer, transpose_layer, slice_layer, sub_layer,
+    relevel_layer, mirror_layer, ramps_layer;
 extern const layer_kind activation_layers[ACTIVATION_KIND_COUNT];
-extern const layer_kind transpose_layer, slice_layer, sub_layer, relevel_layer;
 
 /* NULL if there is none of that name, in either case. */
 const layer_kind *layer_kind_named(const char *name);

@@ -2,6 +2,7 @@
 #include "sweep/sweep.h"
 
 #include "base/csv.h"
+#include "base/sort.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,12 +36,6 @@ static const char *const texts[] = {"machine",       "hardware",      "power_mod
 
 /* ---- Rows ---- */
 
-static int compare_numbers(const void *a, const void *b)
-{
-    const double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 /* Sorts the trials' figures into `values`. NaN unless every trial has one. */
 static double median(double *values, const json_t *trials, const char *key)
 {
@@ -50,7 +45,7 @@ static double median(double *values, const json_t *trials, const char *key)
         if (isnan(values[i]))
             return NAN;
     }
-    qsort(values, count, sizeof *values, compare_numbers);
+    sort_doubles(values, count);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 

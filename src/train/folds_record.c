@@ -19,11 +19,13 @@ static json_t *lasting_path(const char *path)
 xarxa_status fold_plan_make(json_t **plan, const char *network, const xarxa_options *options)
 {
     const xarxa_model_options *model = &options->model;
-    *plan = json_pack("{so so so so so so so}", "network", network && !file_is_folder(network) ? lasting_path(network) : json_text(network), "weights",
-                      lasting_path(model->weights), "freeze", json_text(model->freeze), "reset",
-                      json_text(model->reset), "model", options_record(SCOPE(model), model),
-                      "recipe", options_record(SCOPE(train), &options->train), "device",
-                      options_record(SCOPE(device), &options->device));
+    *plan =
+        json_pack("{so so so so so so so}", "network",
+                  network && !file_is_folder(network) ? lasting_path(network) : json_text(network),
+                  "weights", lasting_path(model->weights), "freeze", json_text(model->freeze),
+                  "reset", json_text(model->reset), "model", options_record(SCOPE(model), model),
+                  "recipe", options_record(SCOPE(train), &options->train), "device",
+                  options_record(SCOPE(device), &options->device));
     return json_check(*plan != NULL);
 }
 

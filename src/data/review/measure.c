@@ -1,6 +1,7 @@
 /* Finds how each variable of a part's inputs or targets spreads, in one pass. */
 #include "data/review/review.h"
 
+#include "base/sort.h"
 #include "data/sequences.h"
 
 #include <float.h>
@@ -116,12 +117,6 @@ static float value_near(const measurement *self, const variable *of, size_t inde
     return 0;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    const float left = *(const float *)a, right = *(const float *)b;
-    return left < right ? -1 : left > right;
-}
-
 static xarxa_status place_centres(measurement *self)
 {
     enum { OCTAVES_BELOW = 4, SPARSE_EXPONENT = -4 };
@@ -134,7 +129,7 @@ static xarxa_status place_centres(measurement *self)
             pilots[j][i] = value_near(self, each, i * each->count / rows);
         }
     for (size_t j = 0; j < self->variable_count; j++) {
-        qsort(pilots[j], rows, sizeof **pilots, by_value);
+        sort_floats(pilots[j], rows);
         const double middle_half = (double)pilots[j][rows * 3 / 4] - pilots[j][rows / 4];
         self->variables[j].centre = pilots[j][rows / 2];
         self->variables[j].least_octave =

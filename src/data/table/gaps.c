@@ -2,6 +2,8 @@
  * that the series always makes, such as a weekend or a night. */
 #include "data/table/series.h"
 
+#include "base/sort.h"
+
 /* Easter and the turn of the year close markets for up to four working days. */
 enum { MOST_HOLIDAYS = 4 };
 
@@ -20,12 +22,6 @@ static double step_between(const timed_row *from, const timed_row *to)
     return (to->time - from->time) / (double)(to - from);
 }
 
-static int by_length(const void *a, const void *b)
-{
-    const double left = *(const double *)a, right = *(const double *)b;
-    return left < right ? -1 : left > right;
-}
-
 static xarxa_status measure_steps(spacing *self, const timeline *times)
 {
     double *steps;
@@ -35,7 +31,7 @@ static xarxa_status measure_steps(spacing *self, const timeline *times)
          from && (to = next_timed(times, from)); from = to)
         if (to->time > from->time)
             steps[count++] = step_between(from, to);
-    qsort(steps, count, sizeof *steps, by_length);
+    sort_doubles(steps, count);
     self->step = count > 0 ? steps[(count - 1) / 2] : INFINITY;
     /* Months differ by a ninth, and a missing row doubles a step. */
     self->limit = 1.6 * self->step;

@@ -2,6 +2,8 @@
  * from the columns that go on to the month, the day or the hour. */
 #include "data/table/series.h"
 
+#include "base/sort.h"
+
 #include <string.h>
 
 typedef enum { IN_YEAR, IN_MONTH, IN_DAY, IN_HOUR } span;
@@ -74,12 +76,6 @@ static bool all_start(const timeline *self, span within)
     return true;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    const double left = *(const double *)a, right = *(const double *)b;
-    return left < right ? -1 : left > right;
-}
-
 /* `scratch` has room for a number a row. */
 static bool shares_times(const timeline *self, double *scratch)
 {
@@ -90,7 +86,7 @@ static bool shares_times(const timeline *self, double *scratch)
     for (size_t i = 0; i < self->count; i++)
         if (!isnan(self->rows[i].time))
             scratch[count++] = self->rows[i].time;
-    qsort(scratch, count, sizeof *scratch, by_value);
+    sort_doubles(scratch, count);
     for (size_t i = 1; i < count; i++)
         if (scratch[i] == scratch[i - 1])
             return true;

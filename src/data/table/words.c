@@ -79,7 +79,8 @@ xarxa_status column_read_word(table *table, column *self, const char *cell, doub
         return FAIL(XARXA_ERROR_INPUT,
                     "%s:%zu: column '%s' has more than the limit of %s categories; group them, "
                     "or `ignore` it",
-                    table->reader.path, table->reader.start.line, self->name, text_count(most).text);
+                    table->reader.path, table->reader.start.line, self->name,
+                    text_count(most).text);
     if (number >= 1 << FLT_MANT_DIG)
         return FAIL(XARXA_ERROR_INPUT, "%s:%zu: column '%s' has too many categories to tell apart",
                     table->reader.path, table->reader.start.line, self->name);
