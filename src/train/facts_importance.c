@@ -11,6 +11,10 @@ enum { REPEATS = 3, LEAST_SAMPLES = 100, MOST_SAMPLES = 2000, MOST_COLUMNS = 30 
  * and none more than the most, since its device may be far faster than the CPU. */
 static const double share_of_samples = 0.1, least_work = 2e8, most_work = 5e10;
 
+/* A chosen network is large for a small table, and its run short. It may have this much, a fraction
+ * of a second, for the least samples. */
+static const double chosen_work = 1e10;
+
 /* 0 if too few can be afforded. */
 static size_t affordable_samples(const run *run)
 {
@@ -20,7 +24,10 @@ static size_t affordable_samples(const run *run)
     const double passes = 1 + REPEATS * (double)json_array_size(run->data->column_fields);
     const size_t count = run->data->validation.count;
     const size_t samples = (size_t)fmin(work / (each * passes), MOST_SAMPLES);
-    return samples < MIN(count, LEAST_SAMPLES) ? 0 : MIN(samples, count);
+    const size_t least = MIN(count, LEAST_SAMPLES);
+    if (samples >= least)
+        return MIN(samples, count);
+    return run->model->recipe && (double)least * each * passes <= chosen_work ? least : 0;
 }
 
 static xarxa_status describe(json_t *facts, const xarxa_importance *importance)

@@ -8,11 +8,17 @@
 /* The weights are taken in so often within the steps that the average remembers. */
 enum { TAKES = 8 };
 
+/* A budget of time may allow so few steps that the average would never forget the first. */
+static int64_t span_of(const run *self)
+{
+    const int64_t given = self->recipe.options.average;
+    return run_is_short_of_time(self) ? MIN(given, MAX(run_total_steps(self) / 10, 1)) : given;
+}
+
 bool run_average_is_due(const run *self)
 {
     const int64_t since = self->state.step - self->state.averaged_step;
-    return self->average &&
-           (since >= MAX(self->recipe.options.average / TAKES, 1) || run_epoch_is_over(self));
+    return self->average && (since >= MAX(span_of(self) / TAKES, 1) || run_epoch_is_over(self));
 }
 
 /* Each step counts e^(-age / average). The shares are of the steps so far, so that the first
@@ -20,7 +26,7 @@ bool run_average_is_due(const run *self)
 xarxa_status run_update_average(run *self)
 {
     run_state *state = &self->state;
-    const double memory = self->recipe.options.average;
+    const double memory = (double)span_of(self);
     const float share = (float)(expm1((double)(state->averaged_step - state->step) / memory) /
                                 expm1((double)-state->step / memory));
     TRY(run_fetch_weights(self));

@@ -44,6 +44,32 @@ def test_the_shorter_of_a_length_and_a_time_counts(xarxa, noise, tmp_path):
         assert xarxa.json(*noise, length, 10**6, "--time", 0.05)["stopped_by"] == "time"
 
 
+def test_an_average_forgets_the_start_of_a_run_that_time_cuts_short(xarxa, tmp_path):
+    """The bias rises evenly, so its mean over all steps would be half of its last value."""
+    np.savez(tmp_path / "a.npz", x=np.zeros((500, 1), "f4"), y=1e9 + np.arange(500.0) * 1e6)
+    xarxa(
+        *("train", "--data", tmp_path / "a.npz", "--net", "linear 1", "--normalize", "none"),
+        *("--loss", "mae", "--optimizer", "sgd", "--lr", 1, "--schedule", "constant", "--val", 0),
+        *(
+            "--batch",
+            1,
+            "--threads",
+            1,
+            "--time",
+            0.2,
+            "--average",
+            10**9,
+            "--out",
+            tmp_path / "run",
+        ),
+    )
+    model, last = (
+        read_tensors(tmp_path / f"run/{name}.safetensors")["0.bias"][0]
+        for name in ("model", "checkpoint")
+    )
+    assert 0.7 < model / last < 1
+
+
 def test_a_budget_too_small_for_a_step_gets_one(xarxa, noise):
     assert xarxa.json(*noise, "--time", 1e-9, "--warmup", 100)["steps"] == 1
 

@@ -1,5 +1,6 @@
 """Without --net, a table gets ramps, two hidden layers and a recipe that suit its size."""
 
+import json
 import math
 import re
 
@@ -122,6 +123,17 @@ def test_thirty_rows_and_several_targets_are_learnt(train, tmp_path):
     assert train(data, "--target", "c,d")["val_rmse"] < 0.4  # of a deviation of 1.4
 
 
+def test_the_report_of_a_short_run_on_many_columns_has_their_importance(train, tmp_path):
+    x = np.random.default_rng(0).normal(size=(500, 30)).round(2)
+    train(
+        write_table(tmp_path / "a.csv", **{f"c{i}": x[:, i] for i in range(30)}, y=x[:, 7]),
+        "--epochs",
+        3,
+    )
+    facts = json.loads((tmp_path / "run/run.json").read_text())
+    assert facts["importance"]["columns"][0]["column"] == "c7"
+
+
 def test_a_wide_table_gets_one_ramp_a_number(train, tmp_path):
     x = np.random.default_rng(0).normal(size=(100, 600)).astype("f4")
     np.savez(tmp_path / "a.npz", x_train=x, y_train=x[:, 0])
@@ -169,7 +181,16 @@ def test_an_averaged_run_resumes_to_the_same_bits(xarxa, train, tmp_path, precis
 
 def test_the_average_weighs_each_step_by_its_age_and_leaves_training_alone(xarxa, train, tmp_path):
     data = write_arrays(tmp_path / "a.npz", 400)
-    recipe = ("--val", data, "--net", "linear 5; tanh; linear 1", "--schedule", "constant", "--lr", 0.05)
+    recipe = (
+        "--val",
+        data,
+        "--net",
+        "linear 5; tanh; linear 1",
+        "--schedule",
+        "constant",
+        "--lr",
+        0.05,
+    )
     steps = []
     for count in range(1, 6):
         train(data, *recipe, "--steps", count)
