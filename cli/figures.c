@@ -1,10 +1,28 @@
 /* The tables of `xarxa eval`: each target's errors, and each column's importance. */
 #include "command.h"
+#include "inspect/inspect.h"
 
 #include <math.h>
 
 /* More targets than the first are in the JSON only, and more than the second are a picture's. */
 enum { TARGETS_PRINTED = 24, TARGETS_LISTED = 100000, WIDEST_NAME = 40 };
+
+static xarxa_status list_targets(json_t *facts, const xarxa_evaluation *result, const json_t *names)
+{
+    json_t *targets = json_array();
+    TRY(json_put(facts, "targets", targets));
+    for (size_t i = 0; i < result->targets; i++) {
+        const xarxa_target_errors *each = &result->per_target[i];
+        const char *name = json_string_value(json_array_get(names, i));
+        TRY(json_push(targets,
+                      json_pack("{so so so so so}", "target",
+                                name ? json_text(name) : json_sprintf("%zu", i), "rmse",
+                                json_figure(each->rmse), "mae", json_figure(each->mae), "r2",
+                                json_figure(each->r2), "auc",
+                                json_figure(result->each_auc ? result->each_auc[i] : NAN))));
+    }
+    return XARXA_OK;
+}
 
 xarxa_status add_figures(json_t *facts, const xarxa_evaluation *result, const xarxa_model *model)
 {
@@ -13,20 +31,13 @@ xarxa_status add_figures(json_t *facts, const xarxa_evaluation *result, const xa
     for (size_t i = 0; i < json_array_size(classes); i++)
         TRY(json_put(json_array_get(classes, i), "auc",
                      json_figure(result->each_auc ? result->each_auc[i] : NAN)));
-    const bool are_listed = result->targets > 0 && result->targets <= TARGETS_LISTED;
-    json_t *targets = are_listed ? json_array() : json_null();
-    TRY(json_put(facts, "targets", targets));
-    for (size_t i = 0; are_listed && i < result->targets; i++) {
-        const xarxa_target_errors *each = &result->per_target[i];
-        short_text number;
-        TRY(json_push(targets,
-                      json_pack("{so so so so so}", "target",
-                                json_text(output_name(model, i, &number)), "rmse",
-                                json_figure(each->rmse), "mae", json_figure(each->mae), "r2",
-                                json_figure(each->r2), "auc",
-                                json_figure(result->each_auc ? result->each_auc[i] : NAN))));
-    }
-    return XARXA_OK;
+    if (result->targets == 0 || result->targets > TARGETS_LISTED)
+        return json_put(facts, "targets", json_null());
+    json_t *names;
+    TRY(inspect_target_names(&names, model));
+    const xarxa_status status = list_targets(facts, result, names);
+    json_decref(names);
+    return status;
 }
 
 static xarxa_status list_columns(json_t *facts, const xarxa_importance *importance)

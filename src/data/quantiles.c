@@ -1,6 +1,8 @@
 /* Reads a model's quantiles, and makes sense of their outputs. */
 #include "data/quantiles.h"
 
+#include <string.h>
+
 bool quantiles_load(quantile_list *self, const json_t *table)
 {
     const json_t *list = json_object_get(table, "quantiles");
@@ -30,6 +32,26 @@ short_text quantile_name(const quantile_list *self, int index)
     short_text name;
     snprintf(name.text, sizeof name.text, "q%.32s", text_real(self->levels[index], 15).text);
     return name;
+}
+
+xarxa_status quantiles_name_targets(json_t **names, const data_schema *schema)
+{
+    const size_t runs = (size_t)quantiles_of(schema).count;
+    *names = runs > 0 ? json_array() : json_incref(schema->names);
+    if (runs == 0)
+        return XARXA_OK;
+    xarxa_status status = json_check(*names != NULL);
+    for (size_t i = 0; status == XARXA_OK && i < json_array_size(schema->names) / runs; i++) {
+        const char *name = json_string_value(json_array_get(schema->names, i));
+        const char *end = name ? strrchr(name, ' ') : NULL;
+        status =
+            json_push(*names, end ? json_stringn(name, (size_t)(end - name)) : json_text(name));
+    }
+    if (status != XARXA_OK) {
+        json_decref(*names);
+        *names = NULL;
+    }
+    return status;
 }
 
 void quantiles_sort(const quantile_list *self, float *outputs, size_t count)

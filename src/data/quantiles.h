@@ -21,6 +21,10 @@ quantile_list quantiles_of(const data_schema *schema);
 /* "q0.1" */
 short_text quantile_name(const quantile_list *self, int index);
 
+/* A new reference to the names of what is measured: with quantiles, those of one run of outputs
+ * without its quantile; else the schema's own, which may be NULL. */
+xarxa_status quantiles_name_targets(json_t **names, const data_schema *schema);
+
 /* Puts each target's values in rising order, which never raises their pinball loss. */
 void quantiles_sort(const quantile_list *self, float *outputs, size_t count);
 

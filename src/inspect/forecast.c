@@ -11,6 +11,11 @@ bool inspect_is_series_model(const xarxa_model *model)
     return number_at(json_object_get(model->schema.reader, "table"), "window") > 0;
 }
 
+xarxa_status inspect_target_names(json_t **names, const xarxa_model *model)
+{
+    return quantiles_name_targets(names, &model->schema);
+}
+
 xarxa_status inspect_series(json_t **facts, const xarxa_data *data)
 {
     const series_rows *series = data->training.samples->series;

@@ -53,6 +53,9 @@ const double *inspect_centre_outputs(xarxa_predictor *predictor);
 
 bool inspect_is_series_model(const xarxa_model *model);
 
+/* As quantiles_name_targets(). */
+xarxa_status inspect_target_names(json_t **names, const xarxa_model *model);
+
 /* Of a series, {"time", "targets", "series", "quantiles", "horizon"}: the names of its columns and
  * of its quantiles. NULL for other data. The caller releases it, as it does the next. */
 xarxa_status inspect_series(json_t **facts, const xarxa_data *data);

@@ -296,7 +296,9 @@ static xarxa_status build(creation *self, const char *source)
     TRY(place_ramps(self, data ? &data->training : NULL));
     TRY(scale_targets(self, data ? &data->training : NULL));
     const bool has_new_scaling = data && (!self->weights.model || options->normalize);
-    return has_new_scaling ? model_share_scaling(model, data->training.samples) : XARXA_OK;
+    return has_new_scaling || (data && self->head_is_new)
+               ? model_share_scaling(model, &data->training, has_new_scaling)
+               : XARXA_OK;
 }
 
 xarxa_status xarxa_model_create_with(xarxa_model **model, const char *network,

@@ -3,6 +3,8 @@
 #include "data/forecast.h"
 #include "model/model.h"
 
+#include <math.h>
+
 static bool restores_level(const network *self)
 {
     for (int i = 0; i < self->count; i++)
@@ -29,23 +31,34 @@ static void copy_column(scaling *to, size_t first, size_t stride, const scaling 
     }
 }
 
-xarxa_status model_share_scaling(xarxa_model *self, const sample_set *samples)
+/* A target that never varied still has its level. One whose series differ by a factor keeps its
+ * zero, so that a network can keep their proportions. */
+static void settle_target(scaling *inputs, size_t input, bool keeps_zero)
 {
-    const series_rows *series = samples->series;
+    if (scaling_ignores(inputs, input))
+        inputs->deviation[input] = 1;
+    if (!keeps_zero)
+        return;
+    inputs->deviation[input] = hypot(inputs->mean[input], inputs->deviation[input]);
+    inputs->mean[input] = 0;
+}
+
+xarxa_status model_share_scaling(xarxa_model *self, const data_part *training, bool inputs_are_new)
+{
+    const series_rows *series = training->samples->series;
     scaling *inputs = &self->inputs;
     if (!series || !restores_level(self->network) || self->network->input.kind == SHAPE_IMAGE ||
         inputs->count == 0 || self->schema.task != TASK_REGRESS)
         return XARXA_OK;
     TRY(scaling_resize(&self->targets, (int)model_outputs(self)));
+    const bool keeps_zero = inputs_are_new && data_part_has_uneven_series(training);
     for (size_t i = 0, target = 0; i < series->width; i++) {
         const size_t source = choose_row(inputs, series->width, series->inputs[i].source);
+        if (series->inputs[i].role == INPUT_TARGET) {
+            settle_target(inputs, source, keeps_zero);
+            copy_column(&self->targets, target++, series->targets, inputs, source);
+        }
         copy_column(inputs, i, series->width, inputs, source);
-        if (series->inputs[i].role != INPUT_TARGET)
-            continue;
-        /* A target that never varied still has its level. */
-        inputs->deviation[source] = scaling_ignores(inputs, source) ? 1 : inputs->deviation[source];
-        copy_column(inputs, i, series->width, inputs, source);
-        copy_column(&self->targets, target++, series->targets, inputs, source);
     }
     return XARXA_OK;
 }

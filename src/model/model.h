@@ -76,8 +76,9 @@ xarxa_status model_fit_room(const xarxa_model *self, xarxa_data *data);
 /* ---- level_scaling.c ---- */
 
 /* A network that puts a window's level back needs one scaling for a column of the series, in every
- * row of the window and of the forecast. Any other keeps what was measured. */
-xarxa_status model_share_scaling(xarxa_model *self, const sample_set *samples);
+ * row of the window and of the forecast. Any other keeps what was measured. Inputs that are not new
+ * have a scaling that weights were trained on. */
+xarxa_status model_share_scaling(xarxa_model *self, const data_part *training, bool inputs_are_new);
 
 /* ---- ignored_inputs.c ---- */
 

@@ -2,6 +2,7 @@
 #include "train/evaluate.h"
 
 #include "base/traps.h"
+#include "data/quantiles.h"
 #include "train/ranking.h"
 
 #include <math.h>
@@ -32,6 +33,12 @@ static size_t places_of(const evaluator *self)
     return sample_set_places(self->feed.part->samples);
 }
 
+/* The errors of a forecast's quantiles are all the median's, and so count once. */
+static size_t target_count(const xarxa_model *model)
+{
+    return model_outputs(model) / (size_t)MAX(quantiles_of(&model->schema).count, 1);
+}
+
 /* A score for each class of each step could be far more than is worth downloading. */
 static xarxa_status allocate_batch(evaluator *self, size_t classes)
 {
@@ -57,7 +64,7 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
     TRY(feed_check_range(&self->feed, part->count));
     TRY(allocate_batch(self, classes));
     const bool has_steps = part->samples->target_steps > 0;
-    self->kept = classes > 0 ? 1 : MIN(outputs, MAX_KEPT_TARGETS);
+    self->kept = classes > 0 ? 1 : MIN(target_count(model), MAX_KEPT_TARGETS);
     ranking_choose_samples(self);
     const size_t of_samples = part->count * (1 + self->kept + has_steps);
     self->values = of_samples + evaluator_open_series(self) + self->ranked * outputs;
@@ -171,7 +178,7 @@ static void count_errors(const evaluator *self, const float *outputs, const floa
                                   : scaling_undo(&model->targets, i, outputs[i]);
         const double predicted = answer - offset_at(samples->target_offsets, i);
         const double error = predicted - targets[i], distance = targets[i] - errors[i].mean;
-        if (i < MAX_KEPT_TARGETS)
+        if (i < self->kept)
             kept[i] = (float)predicted;
         if (weight == 0)
             continue;
@@ -320,7 +327,7 @@ static xarxa_status list_targets(xarxa_evaluation *result, const evaluator *self
 {
     if (!self->errors)
         return XARXA_OK;
-    result->targets = model_outputs(self->feed.engine->model);
+    result->targets = target_count(self->feed.engine->model);
     TRY(ALLOCATE(result->per_target, result->targets));
     for (size_t i = 0; i < result->targets; i++) {
         const struct target_errors *errors = &self->errors[i];

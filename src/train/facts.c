@@ -2,6 +2,7 @@
 #include "train/facts.h"
 
 #include "base/system.h"
+#include "data/quantiles.h"
 #include "data/review/review.h"
 #include "report/report.h"
 
@@ -70,14 +71,15 @@ static xarxa_status add_setting(json_t *facts, const run *run)
     const short_text mode = energy_power_mode();
     const xarxa_data *data = run->data;
     const char *path = json_string_value(json_object_get(data->source, "path"));
+    json_t *names;
+    TRY(quantiles_name_targets(&names, &run->model->schema));
     TRY(merge(facts,
-              json_pack("{so ss so so so so sO? s{so sI sI}}", "name", json_text(run->folder.path),
+              json_pack("{so ss so so so so so? s{so sI sI}}", "name", json_text(run->folder.path),
                         "version", XARXA_VERSION, "machine", json_text(system_host_name().text),
                         "hardware", json_text(run->trainer.engine.device->hardware), "power_mode",
                         json_text(*mode.text ? mode.text : NULL), "recipe",
-                        options_record(SCOPE(train), &run->recipe.options), "names",
-                        run->model->schema.names, "data", "origin",
-                        json_text(path ? path : "arrays"), "training",
+                        options_record(SCOPE(train), &run->recipe.options), "names", names, "data",
+                        "origin", json_text(path ? path : "arrays"), "training",
                         (json_int_t)data->training.count, "validation",
                         (json_int_t)data->validation.count)));
     TRY(json_put(json_object_get(facts, "data"), "summary", data_summary(data)));

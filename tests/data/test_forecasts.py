@@ -88,6 +88,14 @@ def test_the_printed_choice_repeats_the_run(train, tmp_path):
     assert train(data, *words, "--epochs", 3, *again)["val_loss"] == chosen["val_loss"]
 
 
+def test_a_new_head_still_puts_back_the_level_that_was_taken_off(xarxa, train, tmp_path):
+    train(write(tmp_path / "a.csv", "y", zip(np.arange(60) % 7)), "--window", 3, "--epochs", 1)
+    moved = write(tmp_path / "b.csv", "y", zip(500 + 9 * (np.arange(60) % 7)))
+    words = ("--data", moved, "--weights", tmp_path / "run", "--reset", "*", "--lr", 1e-9)
+    result = xarxa.json("train", *words, "--epochs", 1, "--out", tmp_path / "tuned")
+    assert result["val_rmse"] == pytest.approx(result["val_baseline_rmse"], rel=1e-3)
+
+
 def test_a_resumed_forecast_has_the_same_bits(xarxa, train, tmp_path):
     rows = [(*row, store) for row in promotions(50) for store in "ab"]
     data = write(tmp_path / "a.csv", "date,promo,sales,store", rows)
@@ -99,6 +107,11 @@ def test_a_resumed_forecast_has_the_same_bits(xarxa, train, tmp_path):
     resumed = xarxa.json("train", "--resume", tmp_path / "run", "--epochs", 4)
     assert (tmp_path / "run/model.safetensors").read_bytes() == weights
     assert resumed["val_coverage"] == whole["val_coverage"]
+
+
+def test_a_horizon_alone_chooses_its_window(train, tmp_path):
+    data = write(tmp_path / "a.csv", "date,y", [(day(i), i % 7) for i in range(80)])
+    assert "chose --window 20" in train(data, *QUICK, "--horizon", 10)["notes"]
 
 
 # ---- Baselines ----
@@ -169,7 +182,70 @@ def test_a_known_date_gives_the_calendar(train, tmp_path):
     assert train(data, "--known", "date", "--window", 1, "--epochs", 80)["val_rmse"] < 1.5  # of 3
 
 
+def holidays(count, name):
+    """The cell is empty on other days."""
+    marked = np.random.default_rng(0).random(count) < 0.2
+    return [
+        (day(i), name if mark else "", 100 + 30 * mark + i % 2) for i, mark in enumerate(marked)
+    ]
+
+
+def test_an_empty_known_category_is_none_and_not_the_one_before(xarxa, train, tmp_path):
+    rows = [*holidays(300, "fair"), (day(300), "fair", ""), (day(301), "", "")]
+    data = write(tmp_path / "a.csv", "date,holiday,y", rows)
+    train(data, "--known", "holiday", "--horizon", 2, "--epochs", 40)
+    (forecast,) = xarxa.json("predict", tmp_path / "run", data)["predictions"]
+    assert forecast["values"] == pytest.approx([130, 101], abs=5)
+
+
+def test_an_empty_known_category_is_refused_if_training_had_none(xarxa, train, tmp_path):
+    rows = [(day(i), "ab"[i % 3 == 0], i % 5) for i in range(40)]
+    train(write(tmp_path / "a.csv", "date,kind,y", rows), *QUICK, "--known", "kind")
+    later = write(tmp_path / "b.csv", "date,kind,y", [*rows, (day(40), "", "")])
+    assert "needs column 'kind'" in xarxa.fails("predict", tmp_path / "run", later)
+
+
+def test_known_columns_that_tell_little_are_warned_of(train, tmp_path):
+    rows = [(*row, "late" if i > 55 else "usual") for i, row in enumerate(holidays(60, 0.25))]
+    data = write(tmp_path / "a.csv", "date,discount,y,kind", rows)
+    said = "\n".join(train(data, *QUICK, "--known", "discount,kind", "--window", 2)["warnings"])
+    assert "'kind' is in --known, but is left out" in said
+    assert "'discount' is in --known, but is missing in" in said
+
+
 # ---- Several series ----
+
+
+@pytest.mark.parametrize("more", [(), ("--quantiles", "0.1,0.5,0.9")])
+def test_a_kiosk_is_forecast_as_well_as_a_supermarket(xarxa, train, tmp_path, more):
+    generator, rows = np.random.default_rng(0), []
+    for size in 1, 30, 1000:
+        promo = generator.integers(0, 2, 200)
+        sales = size * (1 + 0.5 * promo) * generator.normal(1, 0.02, 200)
+        rows += [(day(i), f"s{size}", promo[i], round(sales[i], 3)) for i in range(200)]
+    data = write(tmp_path / "a.csv", "date,store,promo,sales", rows)
+    train(data, "--series", "store", "--known", "promo", "--horizon", 2, "--epochs", 60, *more)
+    lines = lines_of(xarxa("predict", tmp_path / "run", data, "--backtest"))
+    for store in "s1", "s30", "s1000":
+        own = [line for line in lines if line["store"] == store]
+        shares = [
+            float(line["q0.5" if more else "forecast"]) / float(line["actual"]) for line in own
+        ]
+        assert np.mean(np.abs(np.subtract(shares, 1))) < 0.05  # the last value is 0.2 off
+
+
+def test_uneven_series_may_have_targets_apart_and_other_columns(train, tmp_path):
+    rows = [(t, s, s * y, p, y % 3, 2 * s * y) for s in (1, 50) for t, p, y in promotions(200)]
+    data = write(tmp_path / "a.csv", "date,store,a,promo,other,b", rows)
+    words = ("--series", "store", "--known", "promo", "--target", "a,b", "--epochs", 30)
+    result = train(data, *words)
+    assert result["val_rmse"] < result["val_baseline_rmse"] / 4
+
+
+def test_series_that_differ_by_a_constant_keep_their_effects_alike(train, tmp_path):
+    rows = [(t, s, p, y + s) for s in (0, 900) for t, p, y in promotions(200)]
+    data = write(tmp_path / "a.csv", "date,store,promo,sales", rows)
+    assert train(data, "--series", "store", "--known", "promo", "--epochs", 40)["val_rmse"] < 4
 
 
 def stores(count=30):
@@ -222,7 +298,11 @@ NEXT = {
     "hours": ([START + i * HOUR for i in range(47)], "2021-03-02 23:00:00", "2021-03-03 00:00:00"),
     "working days": (WORKING_DAYS[:24], "2021-04-02", "2021-04-05"),
     "office hours": (OFFICE[:-1], "2021-03-19 16:00:00", "2021-03-22 09:00:00"),
-    "months": ([f"{2019 + i // 12}-{1 + i % 12:02}" for i in range(23)], "2020-12-01", "2021-01-01"),
+    "months": (
+        [f"{2019 + i // 12}-{1 + i % 12:02}" for i in range(23)],
+        "2020-12-01",
+        "2021-01-01",
+    ),
     "ends of months": (MONTH_ENDS, "2020-01-31", "2020-02-29"),
     "four weeks": ([day(28 * i) for i in range(20)], day(560), day(588)),
     "quarters": ([f"{2000 + i // 4}Q{1 + i % 4}" for i in range(23)], "2005-10-01", "2006-01-01"),
@@ -279,6 +359,10 @@ def test_quantiles_never_cross_and_a_backtest_gives_the_figures_of_eval(xarxa, t
     result = xarxa.json("eval", tmp_path / "run", "--data", data)
     assert result["rmse"] == pytest.approx(np.sqrt(np.mean((middle - actual) ** 2)), rel=1e-5)
     assert result["coverage"] == pytest.approx(np.mean((low <= actual) & (actual <= high)))
+    names = [each["target"] for each in result["targets"]]
+    assert names == ["promo+1", "sales+1", "promo+2", "sales+2"]
+    errors = np.sqrt(np.mean(np.reshape(middle - actual, (-1, 4)) ** 2, axis=0))
+    assert [each["rmse"] for each in result["targets"]] == pytest.approx(errors, rel=1e-5)
     in_json = xarxa.json("predict", tmp_path / "run", data, "--backtest")["predictions"]
     assert [line["q0.9"] for line in in_json] == pytest.approx(high)
 
@@ -330,6 +414,22 @@ def test_an_array_of_steps_gets_convolutions_and_keeps_its_input(train, tmp_path
     assert result["val_accuracy"] > 0.9
     description = read_metadata(tmp_path / "run/model.safetensors")["description"]
     assert description.startswith("input 1x20x2\nsequence steps=20\n")
+
+
+def flags(x):
+    return (x.reshape(len(x), -1)[:, :3] > 0).astype(np.float32)
+
+
+@pytest.mark.parametrize("kind", ["lengths", "flags of steps", "flags of pictures"])
+def test_the_printed_choice_repeats_a_run_on_arrays(train, tmp_path, kind):
+    x, y = bumps(30, 32)
+    x = x.reshape(30, 8, 8) if kind == "flags of pictures" else x
+    rest = {"y": y, "lengths": 12 + np.arange(30) % 19} if kind == "lengths" else {"y": flags(x)}
+    np.savez(tmp_path / "a.npz", x=x, **rest)
+    chosen = train(tmp_path / "a.npz", "--epochs", 1)
+    said = dict(line.split(": ", 1) for line in chosen["notes"] if line.startswith("chose the"))
+    again = ("--net", said["chose the network"], *said["chose the recipe"].split())
+    assert train(tmp_path / "a.npz", "--epochs", 1, *again)["val_loss"] == chosen["val_loss"]
 
 
 def test_padding_changes_nothing_that_the_default_learns(train, tmp_path):

@@ -257,7 +257,7 @@ def test_a_series_is_validated_on_its_end_and_continued(xarxa, train, write, inp
     assert "training on 28 samples" in result["notes"]  # 36 windows, less 7, less 1 that overlaps
     assert inputs(path).tolist() == [VALUES[-3:]]
     header, row = xarxa("predict", path.parent / "run", path).stdout.splitlines()
-    assert (header, row.split(",")[0]) == ("input,v+1,v+2", f"{path}:40")
+    assert (header, row.split(",")[0]) == ("input,v+1,v+2,date+1,date+2", f"{path}:40")
     assert "only 2" in xarxa.fails("predict", path.parent / "run", write("v\n1\n2\n"))
 
 

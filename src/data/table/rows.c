@@ -45,6 +45,15 @@ static xarxa_status read_missing(const table *table, column *self, const char *c
     return XARXA_OK;
 }
 
+/* A column of holidays or promotions is empty on other days, which must not repeat the last one. */
+static const char no_category[] = "(empty)";
+
+static bool has_empty_category(const table *table, const column *self)
+{
+    return self->is_known && self->kind == KIND_CATEGORY &&
+           (!table->is_saved || string_set_find(&self->categories, no_category) >= 0);
+}
+
 static xarxa_status read_cell(table *table, column *self, double *slots)
 {
     const missing_list *missing = &table->dialect->missing;
@@ -57,6 +66,8 @@ static xarxa_status read_cell(table *table, column *self, double *slots)
     }
     const char *cell;
     TRY(table_cell(table, self, &cell));
+    if (!*cell && has_empty_category(table, self))
+        return column_read_word(table, self, no_category, slots);
     if (missing->is_given && missing_has_cell(missing, cell, self->mark))
         return read_missing(table, self, cell, slots);
     double value;

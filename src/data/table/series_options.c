@@ -2,13 +2,9 @@
 #include "data/forecast.h"
 #include "data/table/table.h"
 
-#include <string.h>
+#include "base/sort.h"
 
-static int by_level(const void *a, const void *b)
-{
-    const double left = *(const double *)a, right = *(const double *)b;
-    return left < right ? -1 : left > right;
-}
+#include <string.h>
 
 static xarxa_status parse_quantiles(quantile_list *self, const char *text)
 {
@@ -22,7 +18,7 @@ static xarxa_status parse_quantiles(quantile_list *self, const char *text)
         double *level = &self->levels[self->count++];
         is_valid = text_parse_real(item.text, level) && (float)*level > 0 && (float)*level < 1;
     }
-    qsort(self->levels, (size_t)self->count, sizeof *self->levels, by_level);
+    sort_doubles(self->levels, (size_t)self->count);
     for (int i = 1; i < self->count; i++)
         is_valid &= self->levels[i] > self->levels[i - 1];
     if (is_valid && self->count > 0)
@@ -38,14 +34,14 @@ xarxa_status table_read_series_options(table *self, bool is_saved)
     enum { LEAST_WINDOW = 14, HORIZONS = 2 };
     const xarxa_data_options *options = self->request->options;
     self->window = options->window;
-    if (!is_saved && self->window == 0 && (options->series || options->known)) {
+    if (!is_saved && self->window == 0 &&
+        (options->horizon > 0 || options->series || options->known)) {
         self->window = MAX(LEAST_WINDOW, MIN(options->horizon, INT32_MAX / HORIZONS) * HORIZONS);
         TRY(note_add(&self->data->notes, "chose `window=%d`\n", self->window));
     }
     self->horizon = MAX(options->horizon, self->window > 0);
-    if (!is_saved && self->window == 0 && (options->horizon > 0 || options->quantiles))
-        return FAIL(XARXA_ERROR_USAGE, "%s needs `window=N`, the rows to forecast from",
-                    message_spell(options->horizon > 0 ? "`horizon`" : "`quantiles`").text);
+    if (!is_saved && self->window == 0 && options->quantiles)
+        return FAIL(XARXA_ERROR_USAGE, "`quantiles` needs `window=N`, the rows to forecast from");
     return options->quantiles ? parse_quantiles(&self->quantiles, options->quantiles) : XARXA_OK;
 }
 
@@ -89,6 +85,24 @@ xarxa_status table_check_series_roles(const table *self)
         if (each->is_known && each->role == ROLE_UNUSED)
             return FAIL(XARXA_ERROR_INPUT, "%s: column '%s' is in `known`, but is left out: %s",
                         self->request->path, each->name, message_spell(each->reason).text);
+    return XARXA_OK;
+}
+
+xarxa_status table_review_known(const table *self)
+{
+    text_builder *notes = &self->data->notes;
+    for (const column *each = self->columns; each < self->columns + self->count; each++) {
+        if (!each->is_known || self->is_saved)
+            continue;
+        if (each->role == ROLE_UNUSED)
+            TRY(note_add(notes, WARNING "%s: column '%s' is in `known`, but is left out: %s\n",
+                         self->request->path, each->name, each->reason));
+        else if (each->kind == KIND_NUMBER && 5 * each->missing > self->rows)
+            TRY(note_add(notes,
+                         WARNING "%s: column '%s' is in `known`, but is missing in %zu rows, which "
+                                 "repeat the value before them; where it is none, write 0\n",
+                         self->request->path, each->name, each->missing));
+    }
     return XARXA_OK;
 }
 

@@ -117,6 +117,7 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
     TRY(data_split(data, options, request->purpose));
     TRY(table_list_training_rows(self));
     TRY(table_make_inputs(self));
+    TRY(table_review_known(self));
     TRY(table_record_inputs(self, saved));
     TRY(table_name_number_inputs(self));
     data->format = self->window > 0 ? "series" : "table";

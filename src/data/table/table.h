@@ -354,6 +354,9 @@ xarxa_status table_take_last_windows(table *self, const size_t *slots, size_t co
 /* Settles the window, the horizon and the quantiles of a table that no model has fixed. */
 xarxa_status table_read_series_options(table *self, bool is_saved);
 xarxa_status table_check_series_roles(const table *self);
+
+/* Once the inputs are made: warns of known columns that cannot tell what the user hopes. */
+xarxa_status table_review_known(const table *self);
 xarxa_status table_save_series(const table *self, json_t *saved);
 
 /* ---- series_groups.c ---- */

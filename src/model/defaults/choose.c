@@ -19,6 +19,9 @@ xarxa_status default_build(xarxa_model *self, const xarxa_data *data,
     builder_free(&builder);
     TRY(status);
     TRY(text_append(&self->notes, "chose the network: "));
+    /* Without its input, a network that could take pictures would get an array as those. */
+    if (data->schema.input.kind == SHAPE_SEQUENCE && !self->network->layers[0].kind->needs_sequence)
+        TRY(text_append(&self->notes, "input %s; ", shape_text(data->schema.input).text));
     TRY(network_print_layers(&self->notes, self->network, self->network->count - 1, "; "));
     return text_append(&self->notes, "linear outputs\n");
 }
@@ -35,6 +38,26 @@ xarxa_status model_choose_recipe(xarxa_model *self, const char *options)
 {
     free(self->recipe);
     return text_copy(&self->recipe, options);
+}
+
+xarxa_status default_add_options(xarxa_model *self, const char *format, ...)
+{
+    text_builder options = {0};
+    xarxa_status status = text_append(&options, "%s ", self->recipe ? self->recipe : "");
+    va_list arguments;
+    va_start(arguments, format);
+    if (status == XARXA_OK)
+        status = text_append_list(&options, format, arguments);
+    va_end(arguments);
+    if (status == XARXA_OK)
+        status = model_choose_recipe(self, options.text);
+    free(options.text);
+    return status;
+}
+
+size_t default_epochs_for(size_t steps, size_t samples, size_t batch, size_t least, size_t most)
+{
+    return MAX(least, MIN(steps / DIVIDE_UP(samples, batch), most));
 }
 
 static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char *augment)
@@ -56,7 +79,9 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char
 
 xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data, const char *augment)
 {
-    const xarxa_status status = choose(self, data, augment);
+    xarxa_status status = choose(self, data, augment);
+    if (status == XARXA_OK && data->has_flags) /* which a given network does not get */
+        status = default_add_options(self, "loss=bce");
     if (status != XARXA_OK)
         error_prefix("the default network");
     return status;

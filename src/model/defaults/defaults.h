@@ -1,5 +1,5 @@
 /* The network and the recipe for data that comes without them: a file for each kind of data. Each
- * sets the model's network, leaves a note that repeats it, and may call model_choose_recipe(). */
+ * sets the model's network, leaves a note that repeats it, and may add options to its recipe. */
 #ifndef XARXA_MODEL_DEFAULTS_DEFAULTS_H
 #define XARXA_MODEL_DEFAULTS_DEFAULTS_H
 
@@ -15,7 +15,7 @@ xarxa_status default_for_text(xarxa_model *self, const xarxa_data *data);
 /* Whether an array of NxTxF, which has been read as grey pictures, is rather sequences. */
 bool default_sees_steps(const xarxa_data *data);
 
-/* ---- choose.c: two ways to give the network ---- */
+/* ---- choose.c: two ways to give the network, and the recipe ---- */
 
 /* What `add_body` adds after the input, and then 'linear outputs'. */
 xarxa_status default_build(xarxa_model *self, const xarxa_data *data,
@@ -23,5 +23,11 @@ xarxa_status default_build(xarxa_model *self, const xarxa_data *data,
 
 /* A description on one line, as `network` would take it for this data. */
 xarxa_status default_describe(xarxa_model *self, const xarxa_data *data, const char *description);
+
+/* Adds words of NAME=VALUE to the model's recipe. */
+xarxa_status default_add_options(xarxa_model *self, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The whole epochs within so many steps, but from `least` to `most`. */
+size_t default_epochs_for(size_t steps, size_t samples, size_t batch, size_t least, size_t most);
 
 #endif

@@ -45,13 +45,9 @@ static xarxa_status choose_recipe(xarxa_model *self, const xarxa_data *data, boo
     const int batch = count < 500 ? 8 : 32;
     const double epochs = is_frozen ? fmin(fmax(HEAD_STEPS * batch / count, 10), 30)
                                     : fmin(fmax(TUNED_PICTURES / count, 1), 5);
-    char *text;
-    TRY(text_format(&text, "epochs=%ld batch=%d lr=%s weight_decay=0.05 decay=matrices%s",
-                    lround(epochs), batch, is_frozen ? "0.003" : "0.0005",
-                    data->schema.task == TASK_CLASSIFY ? " label_smoothing=0.1" : ""));
-    const xarxa_status status = model_choose_recipe(self, text);
-    free(text);
-    return status;
+    return default_add_options(self, "epochs=%ld batch=%d lr=%s weight_decay=0.05 decay=matrices%s",
+                               lround(epochs), batch, is_frozen ? "0.003" : "0.0005",
+                               data->schema.task == TASK_CLASSIFY ? " label_smoothing=0.1" : "");
 }
 
 xarxa_status pretrained_choose(xarxa_model *self, xarxa_model_options *options, const char *network,

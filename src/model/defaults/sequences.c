@@ -43,7 +43,7 @@ static int mean_length(const data_part *part)
     size_t sum = 0;
     for (size_t i = 0; i < part->count; i++)
         sum += (size_t)samples->lengths[part->rows[i]];
-    return (int)(sum / part->count);
+    return (int)(sum / MAX(part->count, 1));
 }
 
 /* A batch norm's statistics would count the padding, so unequal lengths get a layer norm. */
@@ -85,11 +85,9 @@ static xarxa_status choose_recipe(xarxa_model *self, const xarxa_data *data)
 {
     enum { STEPS = 1000, LEAST_EPOCHS = 10, MOST_EPOCHS = 200 };
     const size_t samples = data->training.count, batch = samples < 2000 ? 16 : 64;
-    const size_t epochs = MAX(LEAST_EPOCHS, MIN(STEPS / DIVIDE_UP(samples, batch), MOST_EPOCHS));
-    char recipe[128];
-    snprintf(recipe, sizeof recipe,
-             "epochs=%zu batch=%zu lr=0.003 weight_decay=0.05 decay=matrices", epochs, batch);
-    return model_choose_recipe(self, recipe);
+    return default_add_options(
+        self, "epochs=%zu batch=%zu lr=0.003 weight_decay=0.05 decay=matrices",
+        default_epochs_for(STEPS, samples, batch, LEAST_EPOCHS, MOST_EPOCHS), batch);
 }
 
 xarxa_status default_for_sequences(xarxa_model *self, const xarxa_data *data)

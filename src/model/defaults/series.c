@@ -2,7 +2,11 @@
  * along time that all targets share, and gets the level back. What is known in advance has an
  * effect that is taken off the past and added to the future. A small network on the last rows of
  * all columns corrects the result. Every branch ends in zeros at first, so training starts from the
- * level. */
+ * level.
+ *
+ * Among series of very different sizes, whatever is added in the data's units would swamp the small
+ * ones. There each branch is in proportion to the window's mean: ten times the past gives ten times
+ * the forecast. */
 #include "data/forecast.h"
 #include "model/defaults/defaults.h"
 
@@ -14,6 +18,7 @@ typedef struct {
     text_builder text;
     const series_rows *series;
     size_t window, quantiles, samples;
+    bool is_proportional;
     bool is_seasonal; /* so its last value says less of its level than its mean does */
 } description;
 
@@ -58,20 +63,30 @@ static xarxa_status take_future(description *self)
     return text_append(&self->text, "; transpose; ");
 }
 
-/* Ends in `past`, a step a row and a feature a target. */
+/* One function of a row's known inputs gives its effect, on the `past` and on the rows `coming`. */
+static xarxa_status add_effects(description *self)
+{
+    const size_t targets = self->series->targets;
+    const char *sized = self->is_proportional ? "; mul size" : "";
+    TRY(take_inputs(self, INPUT_KNOWN));
+    ADD("; linear %d name=causes; gelu; linear %zu bias=no " FROM_ZERO " name=effects%s; ", EFFECTS,
+        targets, self->is_proportional ? "; mul size name=felt" : "");
+    TRY(take_future(self));
+    ADD("linear %d tie=causes; gelu; linear %zu bias=no tie=effects%s; transpose name=coming; ",
+        EFFECTS, targets, sized);
+    return text_append(&self->text, "sub %s from=seen name=past; ",
+                       self->is_proportional ? "felt" : "effects");
+}
+
+/* Makes `past`, with a step a row and a feature a target. */
 static xarxa_status add_past(description *self)
 {
     const series_rows *series = self->series;
-    if (series->known > 0) {
-        TRY(take_inputs(self, INPUT_KNOWN));
-        ADD("; linear %d name=causes; gelu; linear %zu bias=no " FROM_ZERO " name=effects; ",
-            EFFECTS, series->targets);
-        TRY(take_future(self));
-        ADD("linear %d tie=causes; gelu; linear %zu bias=no tie=effects; transpose name=coming; ",
-            EFFECTS, series->targets);
-    }
     TRY(take_inputs(self, INPUT_TARGET));
-    return text_append(&self->text, "%s name=past; ", series->known > 0 ? "; sub effects" : "");
+    ADD(" name=%s; ", series->known > 0 ? "seen" : "past");
+    if (self->is_proportional)
+        ADD("avgpool global name=size; sequence steps=%zu name=sizes; ", series->targets);
+    return series->known > 0 ? add_effects(self) : XARXA_OK;
 }
 
 /* On the validation parts of ETTh1 and of sunspots, a hidden layer gained nothing or lost 3% with
@@ -83,26 +98,32 @@ static bool needs_hidden_layer(const description *self)
     return self->window < LONG_WINDOW || self->quantiles > 1;
 }
 
+/* To keep the proportion, the size takes the place of a bias, and ReLU that of GELU. */
 static xarxa_status add_shared_map(description *self)
 {
     const series_rows *series = self->series;
-    ADD("%s name=level; sub level from=past; transpose name=shapes; ",
-        self->is_seasonal ? "avgpool global" : "pick last");
-    ADD("linear %zu " FROM_ZERO "%s name=line; ", series->horizon,
+    const char *bias = self->is_proportional ? " bias=no" : "";
+    ADD("%s from=past name=level; sub level from=past; transpose%s name=shapes; ",
+        self->is_seasonal ? "avgpool global" : "pick last",
+        self->is_proportional ? "; concat sizes" : "");
+    ADD("linear %zu%s " FROM_ZERO "%s name=line; ", series->horizon, bias,
         series->known > 0 ? "; add coming" : "");
     for (size_t i = 1; i < self->quantiles; i++)
         ADD("concat line%s; ", i + 1 == self->quantiles ? " name=lines" : "");
     if (needs_hidden_layer(self))
-        ADD("linear %d from=shapes; gelu; dropout 0.1; linear %zu " FROM_ZERO "; add %s; ", HIDDEN,
-            self->quantiles * series->horizon, self->quantiles > 1 ? "lines" : "line");
+        ADD("linear %d%s from=shapes; %s; dropout 0.1; linear %zu%s " FROM_ZERO "; add %s; ",
+            HIDDEN, bias, self->is_proportional ? "relu" : "gelu",
+            self->quantiles * series->horizon, bias, self->quantiles > 1 ? "lines" : "line");
     return text_append(&self->text, "transpose; relevel level; flatten");
 }
 
 /* Its weights are shared by nothing, so they need many windows, or something to see that the shared
- * map does not. */
+ * map does not. It keeps proportions only roughly, and doubled the errors of small series. */
 static bool needs_context(const description *self)
 {
     const series_rows *series = self->series;
+    if (self->is_proportional)
+        return series->width > series->targets + (1 + series->copies) * series->known;
     return series->width > series->targets ||
            series->horizon * series->targets * SAMPLES_AN_OUTPUT <= self->samples;
 }
@@ -116,8 +137,10 @@ static xarxa_status add_context(description *self)
     ADD("transpose from=rows; slice %zu %zu; transpose name=recent; ", self->window - rows,
         self->window);
     ADD("sub levels name=moves; tanh from=recent; concat moves; flatten; ");
-    return text_append(
-        &self->text, "linear %d; gelu; dropout 0.1; linear outputs " FROM_ZERO "; add own", HIDDEN);
+    ADD("linear %d; gelu; dropout 0.1; linear outputs " FROM_ZERO "; ", HIDDEN);
+    if (self->is_proportional)
+        ADD("sequence steps=%zu; mul size; flatten; ", self->quantiles * series->horizon);
+    return text_append(&self->text, "add own");
 }
 
 static xarxa_status describe(description *self)
@@ -132,12 +155,9 @@ static xarxa_status choose_recipe(xarxa_model *self, size_t samples)
 {
     enum { STEPS = 3000, LEAST_EPOCHS = 3, MOST_EPOCHS = 100 };
     const size_t batch = samples < 4000 ? 32 : samples < 100000 ? 64 : 256;
-    const size_t epochs = MAX(LEAST_EPOCHS, MIN(STEPS / DIVIDE_UP(samples, batch), MOST_EPOCHS));
-    char recipe[128];
-    snprintf(recipe, sizeof recipe,
-             "epochs=%zu batch=%zu lr=0.002 weight_decay=0.3 decay=matrices save=best", epochs,
-             batch);
-    return model_choose_recipe(self, recipe);
+    return default_add_options(
+        self, "epochs=%zu batch=%zu lr=0.002 weight_decay=0.3 decay=matrices save=best",
+        default_epochs_for(STEPS, samples, batch, LEAST_EPOCHS, MOST_EPOCHS), batch);
 }
 
 xarxa_status default_for_series(xarxa_model *self, const xarxa_data *data)
@@ -146,7 +166,8 @@ xarxa_status default_for_series(xarxa_model *self, const xarxa_data *data)
     description made = {.series = series,
                         .window = shape_size(data->samples.shape) / series->width,
                         .quantiles = (size_t)MAX(series->quantiles.count, 1),
-                        .samples = data->training.count};
+                        .samples = data->training.count,
+                        .is_proportional = data_part_has_uneven_series(&data->training)};
     made.is_seasonal =
         made.window >= (size_t)series->season &&
         data_part_season_rmse(&data->training) < data_part_baseline_rmse(&data->training);

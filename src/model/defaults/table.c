@@ -110,16 +110,12 @@ static xarxa_status choose_recipe(xarxa_model *model, const xarxa_data *data,
     const int wanted =
         picks ? MAX(DIVIDE_UP(LEAST_STEPS, steps), 60) : MAX(DIVIDE_UP(300, steps), 20);
     const int epochs = MIN(wanted, affordable_epochs(self, batch, data->schema.outputs));
-    char picking[64] = "", text[256];
-    if (picks)
-        snprintf(picking, sizeof picking, " save=best patience=%d",
-                 MIN(MAX(DIVIDE_UP(600, steps), epochs / 5 + 2), epochs / 3 + 2));
-    snprintf(text, sizeof text,
-             "epochs=%d batch=%zu lr=0.006 betas=0.9,0.95 weight_decay=%s decay=matrices "
-             "average=%d%s%s",
-             epochs, batch, picks ? "0.2" : "0.5", MAX(100, MIN(steps, 2000)), picking,
-             data->has_flags ? " loss=bce" : "");
-    return model_choose_recipe(model, text);
+    TRY(default_add_options(model,
+                            "epochs=%d batch=%zu lr=0.006 betas=0.9,0.95 weight_decay=%s "
+                            "decay=matrices average=%d",
+                            epochs, batch, picks ? "0.2" : "0.5", MAX(100, MIN(steps, 2000))));
+    const int patience = MIN(MAX(DIVIDE_UP(600, steps), epochs / 5 + 2), epochs / 3 + 2);
+    return picks ? default_add_options(model, "save=best patience=%d", patience) : XARXA_OK;
 }
 
 xarxa_status default_for_table(xarxa_model *self, const xarxa_data *data)
