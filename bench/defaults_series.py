@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
 from tables import print_table
 
 if TYPE_CHECKING:
@@ -69,10 +70,10 @@ def promotions(bench: Bench, seed: int) -> list[Figure]:
 
 
 def sunspots(bench: Bench, seed: int) -> list[Figure]:
-    """The bound is the worst of three seeds in release 0.1.0, at 30 epochs."""
+    """The bound is the mean of these seeds in release 0.1.0, at 30 epochs."""
     path = bench.data / "tables" / "monthly-sunspots.csv"
     run = bench.train("--data", path, "--target", "Sunspots", "--window", 24, "--seed", seed)
-    return [Figure("RMSE", run["val_rmse"], most=19.4)]
+    return [Figure("RMSE", run["val_rmse"], most=19.26)]
 
 
 def classifier(name: str, least: float) -> Callable[[Bench, int], list[Figure]]:

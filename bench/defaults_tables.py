@@ -37,11 +37,12 @@ LARGE = [
     Table("bike-hour", "cnt", False, ["instant", "casual", "registered"]),
 ]
 
-# The worst of three seeds in release 0.1.0, with a number of epochs that was picked for each.
+# The mean of these seeds in release 0.1.0, with a number of epochs that was picked for each. One
+# penguin is 1.4% of a validation part, so their bound is the release's worst seed.
 SMALL = [
     ("penguins", ["--target", "species"], "val_accuracy", 0.985),
-    ("concrete", ["--target", "strength"], "val_rmse", 5.0),
-    ("winequality-red", ["--target", "quality", "--task", "regress"], "val_rmse", 0.64),
+    ("concrete", ["--target", "strength"], "val_rmse", 4.71),
+    ("winequality-red", ["--target", "quality", "--task", "regress"], "val_rmse", 0.628),
 ]
 
 
