@@ -48,12 +48,12 @@ class Learned(nn.Module):
 
 
 class Function(nn.Module):
-    def __init__(self, function: Callable[[torch.Tensor], torch.Tensor]) -> None:
+    def __init__(self, function: Callable[..., torch.Tensor]) -> None:
         super().__init__()
         self.function = function
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.function(x)
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.function(*inputs)
 
 
 class Recurrent(nn.Module):
@@ -84,6 +84,12 @@ def make_layer(kind: str, size: str, options: dict[str, str], x: torch.Tensor) -
     makers: dict[str, Callable[[], nn.Module]] = {
         "linear": lambda: nn.Linear(x.shape[-1], int(size), bias),
         "conv": lambda: nn.Conv2d(x.shape[1], int(size), kernel, stride or 1, pad, 1, groups, bias),
+        "convtranspose": lambda: nn.ConvTranspose2d(
+            x.shape[1], int(size), kernel, stride or 1, pad
+        ),
+        "upsample": lambda: nn.Upsample(None, int(size), options.get("mode", "nearest")),
+        "groupnorm": lambda: nn.GroupNorm(int(size), x.shape[1]),
+        "concat": lambda: Function(lambda *both: torch.cat(both, 1)),
         "maxpool": lambda: nn.MaxPool2d(int(size), stride or None, pad),
         "avgpool": lambda: nn.AdaptiveAvgPool2d(1) if size == "global" else nn.AvgPool2d(int(size)),
         "batchnorm": lambda: (nn.BatchNorm2d if x.dim() > 2 else nn.BatchNorm1d)(x.shape[1]),
@@ -151,7 +157,8 @@ def build(net: str) -> tuple[nn.Module, torch.Tensor, torch.Size]:
             argument = words[0] if words else ""
             first = places.get(options.get("from", ""), len(layers))
             layers.append(make_layer(kind, argument, options, values[first]))
-            sources.append([first, places[argument]] if kind in ("add", "mul") else [first])
+            joins = kind in ("add", "mul", "concat")
+            sources.append([first, places[argument]] if joins else [first])
             values.append(layers[-1](*(values[place] for place in sources[-1])).detach())
         if "tie" in options:  # shared with an embedding, which starts too large for a product
             layers[places[options["tie"]] - 1].weight = layers[-1].weight
@@ -163,8 +170,11 @@ def build(net: str) -> tuple[nn.Module, torch.Tensor, torch.Size]:
 
 def random_problem(net: str, batch: int, loss: str) -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
     """The network, with a row of outputs for each target; and a batch with its targets."""
-    network, sample, (*steps, outputs) = build(net)
+    network, sample, result = build(net)
+    *steps, outputs = result
     shape, places = (batch, *sample.shape), batch * math.prod(steps)
+    if len(result) == 3:  # a class for each pixel
+        return network, torch.randn(shape), torch.randint(result[0], (batch, *result[1:]))
     x = torch.randn(shape) if sample.is_floating_point() else torch.randint(outputs, shape)
     y = torch.randint(outputs, (places,)) if loss == "ce" else torch.rand(places, outputs)
     return nn.Sequential(network, nn.Flatten(0, 1)) if steps else network, x, y
@@ -192,7 +202,9 @@ def training_step(
     return step
 
 
-def random_batch(shape: list[int]) -> Any:
+def random_batch(shape: list[int], are_tokens: bool) -> Any:
+    if are_tokens:
+        return np.random.default_rng(0).integers(10, size=shape)
     return np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
 
 
@@ -206,7 +218,8 @@ def onnx_runtime_step(path: str, batch: int, threads: int) -> Callable[[], objec
     options.add_free_dimension_override_by_name("batch", batch)
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     (source,) = session.get_inputs()
-    return functools.partial(session.run, None, {source.name: random_batch(source.shape)})
+    values = random_batch(source.shape, source.type == "tensor(int64)")
+    return functools.partial(session.run, None, {source.name: values})
 
 
 def openvino_step(path: str, batch: int, threads: int) -> Callable[[], object]:
@@ -223,7 +236,9 @@ def openvino_step(path: str, batch: int, threads: int) -> Callable[[], object]:
         "INFERENCE_NUM_THREADS": threads,
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()
-    request.get_input_tensor().data[:] = random_batch(shape)
+    request.get_input_tensor().data[:] = random_batch(
+        shape, model.input().element_type.is_integral()
+    )
     return functools.partial(request.infer, share_outputs=True)
 
 

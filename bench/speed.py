@@ -75,7 +75,8 @@ class Bench:
         x: Any = random.standard_normal((count, *facts["input_shape"]), dtype=np.float32)
         if x.ndim == 4:  # pictures are bytes; these are small ones, as they are not normalised
             x = random.integers(1, 4, x.shape, dtype=np.uint8)
-        *steps, outputs = (int(size) for size in facts["layers"][-1]["output"].split("x"))
+        result = [int(size) for size in facts["layers"][-1]["output"].split("x")]
+        *steps, outputs = result[1:] + result[:1] if len(result) == 3 else result
         if facts["layers"][0]["kind"] == "embedding":
             x = random.integers(outputs, size=x.shape, dtype=np.int32)
         places = count * math.prod(steps)

@@ -35,6 +35,7 @@ WORKLOADS = [
     Workload("resnet50", 8, 1.7),
     Workload("mobilenetv2", 8, 2),
     Workload("ds-cnn", 64, 3.2),
+    Workload("unet", 8, 2.2),
     Workload("gpt-small", 12, 2),
     Workload("vit-small", 64, 2),
     Workload("lstm", 32, 2.5),
@@ -64,6 +65,13 @@ OTHER_WORKLOADS = [
     ),
     Workload("vgg3-bn", 5),
     Workload(
+        "input 3x72x56; conv 24 pad=1; groupnorm 4; silu name=skip; conv 56 stride=2 pad=1;"
+        "groupnorm 8; silu; conv 80 stride=2 pad=1; groupnorm 8; silu; upsample 2; conv 56 pad=1;"
+        "silu; convtranspose 24 kernel=4 stride=2 pad=1; concat skip; conv 5 pad=1",
+        6,
+        label="odd U-Net",
+    ),
+    Workload(
         "input 200x5; linear 72; positions; repeat 2; layernorm; linear 216; attention 3;"
         "linear 72; add start name=attended; layernorm; linear 200; gelu; linear 72; add attended;"
         "end; pick last; linear 7",
@@ -83,5 +91,8 @@ INFERENCE = [
     prediction("resnet50", 1, 1.2),
     prediction("mobilenetv2", 1, 1.25),
     prediction("mobilenetv2", 16, 1.4),
+    prediction("unet", 1, 1.5),
+    *(prediction(net, 1, 1.3) for net in ("gpt-small", "vit-small")),
+    *(prediction(net, 1, 2) for net in ("lstm", "gru")),
     *(prediction(net, 1, label=label) for label, net in mobile.NETWORKS.items()),
 ]

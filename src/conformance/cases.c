@@ -419,6 +419,10 @@ static op draw_op(op_kind kind, generator rng)
         [OP_UPDATE] = draw_update,
         [OP_MOMENTUM] = draw_momentum,
         [OP_WEIGHTED_SUM] = draw_weighted_sum,
+        [OP_RESIZE] = draw_resize,
+        [OP_RESIZE_BACKWARD] = draw_resize,
+        [OP_GROUP_NORM] = draw_group_norm,
+        [OP_GROUP_NORM_BACKWARD] = draw_group_norm,
         [OP_EXPAND] = draw_fields,
         [OP_LOOKUP] = draw_fields,
         [OP_LOOKUP_BACKWARD] = draw_fields,
@@ -451,6 +455,10 @@ static op draw_op(op_kind kind, generator rng)
             draw_epilogue(&drawn, &rng);
         if ((kind == OP_CONV || kind == OP_CONV_BACKWARD) && chance(&rng, 45))
             draw_norms(&drawn, &rng);
+        if (kind == OP_CONV_BACKWARD) /* only a transposed convolution goes without */
+            give(&drawn, SLOT_INPUT,
+                 op_has(&drawn, SLOT_WEIGHT_GRADIENT) || op_has_norms(&drawn) ? TYPE_F32
+                                                                              : TYPE_NONE);
         draw_unactivated(&drawn, &rng);
         const double cost = cost_of(drawn);
         const bool suits =

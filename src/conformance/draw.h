@@ -38,5 +38,6 @@ void draw_pooled(op *self, generator *rng);
 typedef void case_drawer(op *self, generator *rng);
 case_drawer draw_embedding, draw_table_rows, draw_mask, draw_pick, draw_row_norm, draw_attention,
     draw_recurrent;
+case_drawer draw_resize, draw_group_norm; /* pixel_cases.c */
 
 #endif

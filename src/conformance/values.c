@@ -25,8 +25,8 @@ static int columns_of(const op *self, op_slot slot)
         return self->input.channels;
     if (size == SIZE_OF_TABLE)
         return self->table.by_columns ? self->table.rows : self->output.channels;
-    const bool is_padded =
-        size == SIZE_OF_MATRIX || size == SIZE_OF_ROW || size == SIZE_OF_TWO_ROWS;
+    const bool is_padded = size == SIZE_OF_MATRIX || size == SIZE_OF_ROW ||
+                           size == SIZE_OF_TWO_ROWS || size == SIZE_OF_SAMPLE_ROWS;
     return is_padded ? self->output.channels : 0;
 }
 
@@ -96,7 +96,7 @@ static float float_at(const op *self, op_slot slot, uint64_t key, size_t index)
     if (slot == SLOT_CLASS_WEIGHTS && self->data.loss == LOSS_PINBALL)
         return unit;
     const bool is_variance =
-        (slot == SLOT_MOMENTS || slot == SLOT_AFTER_MOMENTS) && index >= stride;
+        (slot == SLOT_MOMENTS || slot == SLOT_AFTER_MOMENTS) && index / stride % 2 == 1;
     if (is_variance || slot == SLOT_SQUARES || slot == SLOT_SQUARED_NORM ||
         slot == SLOT_CLASS_WEIGHTS || slot == SLOT_SAMPLE_WEIGHTS)
         return 0.25f + unit;

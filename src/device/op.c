@@ -44,6 +44,11 @@ static bool is_allowed(element_type type, operand_type rule, element_type precis
     return type == allowed[rule][0] || type == allowed[rule][1];
 }
 
+bool op_can_store(const op *self, element_type type)
+{
+    return is_allowed(type, op_operand_of(self, SLOT_OUTPUT)->type, op_precision(self));
+}
+
 static const char *fault_of(const op *self, op_slot slot, element_type precision)
 {
     const op_operand *operand = op_operand_of(self, slot);
@@ -162,6 +167,8 @@ size_t op_elements(const op *self, op_slot slot)
         return 3 * parameter_stride(op_encoded_inputs(self));
     case SIZE_OF_RAMPS:
         return RAMP_ROWS * parameter_stride(self->input.channels);
+    case SIZE_OF_SAMPLE_ROWS:
+        return size_multiply(2 * stride, (size_t)self->batch);
     case SIZE_OF_EXPANSION:
         return matrix_of(self, (size_t)self->input.channels, self->separable.channels);
     case SIZE_OF_FILTERS:

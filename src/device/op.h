@@ -7,11 +7,9 @@
  * parameter_stride() apart. The padding holds zeros, and so does that of its gradient.
  *   linear, conv   a row for each (kernel y, kernel x, input channel of the group); then the bias
  *   batch norm     the scale, then the shift; its statistics likewise: the mean, then the variance
- *
- *   row norm       the scale, then the shift
- *   recurrent      a row for each unit of the hidden state, then the bias; a column for each gate
- * of each unit, in PyTorch's order table          a row for each token or step; or `by_columns`, a
- * column for each
+ *   other norms    the scale, then the shift
+ *   recurrent      a row a hidden unit, then the bias; a column a gate, in PyTorch's order
+ *   table          a row for each token or step; or `by_columns`, a column for each
  *
  * A batch's sequences all take the same room. With LENGTHS each has only its first op_steps(): an
  * op heeds nothing beyond those, and writes zeros there.
@@ -44,7 +42,7 @@ typedef enum {
      * in OP_UPDATE. */
     OP_LINEAR_BACKWARD,
     OP_CONV,
-    OP_CONV_BACKWARD,
+    OP_CONV_BACKWARD, /* only WEIGHT_GRADIENT and the fused norms need INPUT */
     OP_POOL,
     OP_POOL_BACKWARD,
     OP_NORM_STATISTICS,
@@ -78,6 +76,12 @@ typedef enum {
      * only copies INPUT, which OUTPUT may be. */
     OP_WEIGHTED_SUM,
     OP_MIRROR, /* left and right change places */
+    OP_RESIZE, /* to the height and width of `output` */
+    OP_RESIZE_BACKWARD,
+    /* Of each sample's runs of channels, over all pixels. MOMENTS has two rows for each sample, in
+     * which every channel has those of its group. */
+    OP_GROUP_NORM,
+    OP_GROUP_NORM_BACKWARD,
     OP_EXPAND, /* fields become their inputs, scaled */
     /* OP_EXPAND fused into OP_LINEAR, and into an OP_LINEAR_BACKWARD without OUTPUT. */
     OP_LOOKUP,
@@ -264,6 +268,17 @@ typedef struct {
 } row_norm_setting;
 
 typedef struct {
+    float epsilon;
+    int groups;
+} group_norm_setting;
+
+typedef enum {
+    RESIZE_NEAREST,
+    RESIZE_LINEAR,         /* the images' outer edges coincide */
+    RESIZE_LINEAR_CORNERS, /* the centres of their corner pixels do */
+} resize_kind;
+
+typedef struct {
     int heads;
     bool causal;
     /* Of the shares, which needs STEP and `epilogue.dropout_layer`. That of a key in a query is
@@ -353,6 +368,8 @@ typedef struct {
         bool repeats_last;
         pick_kind pick;
         row_norm_setting row_norm;
+        group_norm_setting group_norm;
+        resize_kind resize;
         attention_setting attention;
         recurrent_setting recurrent;
         struct {
@@ -572,6 +589,7 @@ typedef enum {
     SIZE_OF_GATES,
     SIZE_OF_STATE,
     SIZE_OF_RAMPS,
+    SIZE_OF_SAMPLE_ROWS, /* two for each sample */
 } operand_size;
 
 typedef enum {
@@ -617,6 +635,9 @@ xarxa_status op_check(const op *self);
 
 /* The type of its 16-bit operands; F32 if it has none. */
 element_type op_precision(const op *self);
+
+/* Whether its OUTPUT may be of this type. */
+bool op_can_store(const op *self, element_type type);
 
 /* Whether it works on `count` values of the flat arrays, and so has no shapes. */
 bool op_is_flat(op_kind kind);

@@ -35,6 +35,21 @@ static bool can_fold(const network *self, int index)
     return true;
 }
 
+static void scale_outputs(const layer *self, float *row, const float *scale)
+{
+    const parameter *matrix = self->parameters;
+    const size_t columns = (size_t)matrix->columns, channels = (size_t)matrix->channels;
+    for (size_t index = 0; index < matrix->taps * channels; index++) {
+        if (self->kind->is_transposed)
+            for (size_t i = 0; i < columns; i++)
+                row[i] *= scale[i / (columns / (size_t)self->groups) * channels + index % channels];
+        else
+            for (size_t i = 0; i < columns; i++)
+                row[i] *= scale[i];
+        row += parameter_stride(matrix->columns);
+    }
+}
+
 static void fold_layer(layer *norm, layer *source, float *values)
 {
     const size_t columns = (size_t)norm->output.channels, stride = parameter_stride((int)columns);
@@ -47,9 +62,7 @@ static void fold_layer(layer *norm, layer *source, float *values)
         bias[i] = (float)(((double)bias[i] - mean[i]) * factor + shift[i]);
         scale[i] = (float)factor;
     }
-    for (float *row = weights; row < bias; row += stride)
-        for (size_t i = 0; i < columns; i++)
-            row[i] *= scale[i];
+    scale_outputs(source, weights, scale);
     source->has_bias = true;
     norm->kind = &folded_layer;
 }

@@ -37,6 +37,18 @@ static xarxa_status resize(network **resized, const network *own, const sample_s
     return status;
 }
 
+static xarxa_status check_lengths(const network *self, const sample_set *samples)
+{
+    for (const layer *each = self->layers; each < self->layers + self->count; each++)
+        if (samples->lengths && each->kind->needs_equal_lengths &&
+            each->input.kind == SHAPE_SEQUENCE && each->input_lengths.divisor > 0)
+            return FAIL(XARXA_ERROR_INPUT,
+                        "%s: the sequences differ in length, which layer %s, a %s, cannot follow; "
+                        "cut or pad them to one length",
+                        samples->origin, each->name, each->kind->name);
+    return XARXA_OK;
+}
+
 xarxa_status model_view_samples(const xarxa_model *self, const sample_set *samples,
                                 network **resized, bool *planar)
 {
@@ -57,6 +69,7 @@ xarxa_status model_view_samples(const xarxa_model *self, const sample_set *sampl
                     "%s: the samples were not read as sequences, so their lengths were left out; "
                     "open the data with xarxa_data_open_for()",
                     samples->origin);
+    TRY(check_lengths(own, samples));
     int steps;
     TRY(own->tokens > 0 ? view_tokens(samples, &steps)
                         : sequences_view(samples, own->input, &steps));

@@ -6,9 +6,12 @@
 const layer_kind *const layer_kinds[] = {
     &linear_layer,
     &conv_layer,
+    &convtranspose_layer,
+    &upsample_layer,
     &maxpool_layer,
     &avgpool_layer,
     &batchnorm_layer,
+    &groupnorm_layer,
     &dropout_layer,
     &softmax_layer,
     &flatten_layer,

@@ -78,6 +78,8 @@ typedef struct {
             float epsilon, momentum;
         } norm;
         row_norm_setting row_norm;
+        group_norm_setting group_norm;
+        resize_kind resize;
         attention_setting attention;
         pick_kind pick;
         int first_feature;
@@ -128,23 +130,25 @@ struct layer_kind {
 
     /* Traits. Nothing outside layers/ asks which kind a layer is, only whether it has one of these.
      */
-    bool joins;        /* its first argument names a second input */
-    bool has_matrix;   /* from layer_add_matrix(); its ops take `matrix` for WEIGHTS */
-    bool elementwise;  /* it treats all values alike, whatever their order */
-    bool flattens;     /* it only lists its input's values, in C,H,W order */
-    bool is_dense;     /* its matrix has a row for each input value, so their order is free */
-    bool takes_maxima; /* each output is one of its inputs, the greatest of some */
-    bool only_trains;  /* at inference it passes its input on */
+    bool joins;         /* its first argument names a second input */
+    bool has_matrix;    /* from layer_add_matrix(); its ops take `matrix` for WEIGHTS */
+    bool is_transposed; /* the columns of that matrix are its inputs */
+    bool elementwise;   /* it treats all values alike, whatever their order */
+    bool flattens;      /* it only lists its input's values, in C,H,W order */
+    bool is_dense;      /* its matrix has a row for each input value, so their order is free */
+    bool takes_maxima;  /* each output is one of its inputs, the greatest of some */
+    bool only_trains;   /* at inference it passes its input on */
     /* At inference, the layers before it also run on the mirrored batch, for its second input. */
     bool mirrors;
     bool can_tie, can_be_shared; /* it takes `tie`; its `weight` can be what that names */
     bool needs_sequence, makes_sequence;
-    bool restores_level; /* so its output is in the units of the network's input */
-    bool counts_steps;   /* a stream through it ends after as many as the network's input has */
-    bool reads_tokens;   /* its input is whole numbers, as many kinds as layer_tokens() */
-    bool reads_exactly;  /* it takes the network's input in F32, and a table's as its fields */
-    bool has_ramps;      /* its statistics are the RAMPS of op.h, which the training data sets */
-    bool gives_shares;   /* each pixel's channels become probabilities that sum to 1 */
+    bool needs_equal_lengths; /* of the sequences that it reads */
+    bool restores_level;      /* so its output is in the units of the network's input */
+    bool counts_steps;  /* a stream through it ends after as many as the network's input has */
+    bool reads_tokens;  /* its input is whole numbers, as many kinds as layer_tokens() */
+    bool reads_exactly; /* it takes the network's input in F32, and a table's as its fields */
+    bool has_ramps;     /* its statistics are the RAMPS of op.h, which the training data sets */
+    bool gives_shares;  /* each pixel's channels become probabilities that sum to 1 */
     /* It trains on the batch's statistics, and otherwise is a scale and a shift a channel. Its
      * tensors and options are those of batch norm. */
     bool normalizes_batch;
@@ -158,7 +162,7 @@ extern const layer_kind linear_layer, conv_layer, maxpool_layer, avgpool_layer, 
     dropout_layer, softmax_layer, flatten_layer, add_layer, mul_layer, concat_layer,
     embedding_layer, positions_layer, classtoken_layer, sequence_layer, pick_layer, layernorm_layer,
     rmsnorm_layer, attention_layer, lstm_layer, gru_layer, transpose_layer, slice_layer, sub_layer,
-    relevel_layer, mirror_layer, ramps_layer;
+    relevel_layer, mirror_layer, ramps_layer, convtranspose_layer, upsample_layer, groupnorm_layer;
 extern const layer_kind activation_layers[ACTIVATION_KIND_COUNT];
 
 /* NULL if there is none of that name, in either case. */
@@ -210,6 +214,18 @@ xarxa_status layer_read_extent(const layer *self, const char *text, const char *
 /* Reads `stride` and `pad` for a window whose kernel, dilation and default stride are set, and
  * sets the output's height and width. */
 xarxa_status layer_configure_window(layer *self, layer_options *options, bool round_up);
+
+/* The same for a window that moves over the output, with `outpad` too. */
+xarxa_status layer_configure_transposed_window(layer *self, layer_options *options);
+
+/* Sets the output's height and width, unless that is beyond the limit. */
+xarxa_status layer_enlarge(layer *self, int64_t height, int64_t width);
+
+/* Reads the options that a conv and its transpose share, but for those of the window's moves. */
+xarxa_status layer_read_filters(layer *self, layer_options *options);
+
+/* The `weight` of such a layer, from `inputs` channels to `outputs`. */
+parameter layer_filters(const layer *self, int inputs, int outputs);
 
 /* ---- For `forward` and `backward` ---- */
 

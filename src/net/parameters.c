@@ -51,6 +51,10 @@ static xarxa_status read_start(parameter *self, layer_options *options)
 static xarxa_status check_start(const layer *self, const parameter *weight)
 {
     const bool is_whole_conv = weight->rank == 4 && weight->channels == self->input.channels;
+    if (self->kind->is_transposed &&
+        (weight->start == START_IDENTITY || weight->start == START_WHITEN))
+        return FAIL(XARXA_ERROR_INPUT, "the init of a %s is kaiming, xavier or normal",
+                    self->kind->name);
     if (weight->start == START_IDENTITY && weight->rank > 2 &&
         weight->channels != self->input.channels)
         return FAIL(XARXA_ERROR_INPUT, "init=identity is not for groups; leave one of them out");
@@ -88,7 +92,7 @@ xarxa_status layer_add_matrix(layer *self, layer_options *options, parameter wei
     if (self->has_bias)
         layer_add_vector(self, "bias", START_ZERO, false);
     else if (!self->is_tied)
-        self->weights_size += parameter_stride(weight.columns);
+        self->weights_size += parameter_stride(self->output.channels);
     return XARXA_OK;
 }
 

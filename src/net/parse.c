@@ -14,9 +14,9 @@ typedef struct {
     char *text; /* the statements lie in it */
     statement *statements;
     size_t count, capacity;
-    size_t last_dense; /* the statement that a fit to the data's outputs applies to */
-    int line;          /* of the error, or 0 */
-    block block;       /* its `rounds` are 0 outside one */
+    size_t last_matrix; /* the statement that a fit to the data's outputs applies to */
+    int line;           /* of the error, or 0 */
+    block block;        /* its `rounds` are 0 outside one */
     int block_count;
     text_builder words; /* a copy of the statement in hand, which a block reads again */
 } parser;
@@ -60,8 +60,8 @@ static xarxa_status split_statements(parser *self, char *text)
                 return FAIL(XARXA_ERROR_INPUT, "there are more layers than the limit of 4,096");
             TRY(RESERVE(self->statements, self->capacity, self->count + 1));
             const layer_kind *kind = layer_kind_named(keyword_of(first).text);
-            if (kind && kind->is_dense)
-                self->last_dense = self->count;
+            if (kind && kind->has_matrix)
+                self->last_matrix = self->count;
             self->statements[self->count++] = (statement){first, line};
         }
         line += advances;
@@ -80,7 +80,7 @@ static xarxa_status open_parser(parser *self, const char *text)
 {
     if (strlen(text) > MAX_DESCRIPTION_BYTES)
         return FAIL(XARXA_ERROR_INPUT, "the text is longer than the limit of 1 MiB");
-    self->last_dense = SIZE_MAX;
+    self->last_matrix = SIZE_MAX;
     TRY(text_copy(&self->text, text));
     text_repair_utf8(self->text);
     unify_line_ends(self->text);
@@ -196,7 +196,7 @@ static xarxa_status fit_sizes(const parser *self, layer_spec *spec, size_t index
         return fit_word(&spec->options, "tokens", tokens, fit->overrides && fit->tokens > 0);
     if (!spec->kind->has_matrix)
         return XARXA_OK;
-    const bool is_last = index == self->last_dense && self->block.round + 1 >= self->block.rounds;
+    const bool is_last = index == self->last_matrix && self->block.round + 1 >= self->block.rounds;
     const bool is_head = (is_last && fit->overrides) || network->count + 1 == fit->head;
     /* An output for each token, though the targets may lack the last. */
     const bool has_tokens = spec->kind->can_tie && fit->outputs > 0 && network->tokens > 0 &&

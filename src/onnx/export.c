@@ -89,10 +89,26 @@ static void write_window(const export_step *self, const window *window)
     writer_integers(self->writer, "pads", list_pads(pads, self, window, false), pads);
 }
 
+/* What a transposed convolution's output has beyond the last window. */
+static extent output_padding(const layer *self)
+{
+    const window *w = &self->window;
+    const int rows = (self->input.height - 1) * w->stride.height +
+                     (w->kernel.height - 1) * w->dilation.height + 1;
+    const int columns =
+        (self->input.width - 1) * w->stride.width + (w->kernel.width - 1) * w->dilation.width + 1;
+    return (extent){self->output.height + w->pad_top + w->pad_bottom - rows,
+                    self->output.width + w->pad_left + w->pad_right - columns};
+}
+
 static const char *write_conv(const export_step *self)
 {
+    const bool is_transposed = self->layer->kind->is_transposed;
     const char *weight = export_tensor(self, 0), *bias = export_tensor(self, 1);
-    const char *output = NODE(self->writer, "Conv", self->input, weight, bias);
+    const char *output =
+        NODE(self->writer, is_transposed ? "ConvTranspose" : "Conv", self->input, weight, bias);
+    if (is_transposed)
+        write_extent(self, "output_padding", output_padding(self->layer));
     write_window(self, &self->layer->window);
     write_extent(self, "dilations", self->layer->window.dilation);
     writer_integer(self->writer, "group", self->layer->groups);
@@ -224,6 +240,9 @@ static const struct {
 } exporters[] = {
     {&linear_layer, write_linear, false},
     {&conv_layer, write_conv, true},
+    {&convtranspose_layer, write_conv, true},
+    {&upsample_layer, write_upsample, true},
+    {&groupnorm_layer, write_groupnorm, true},
     {&maxpool_layer, write_pool, true},
     {&avgpool_layer, write_pool, true},
     {&batchnorm_layer, write_batchnorm, true},

@@ -38,6 +38,7 @@ layer_exporter write_embedding, write_positions, write_classtoken, write_sequenc
     write_mean_of_steps, write_step_linear, write_row_norm, write_attention, write_recurrent,
     write_transpose, write_slice;
 
-layer_exporter write_ramps; /* ramps.c */
+layer_exporter write_upsample, write_groupnorm; /* export_pixels.c */
+layer_exporter write_ramps;                     /* ramps.c */
 
 #endif

@@ -17,7 +17,7 @@ typedef struct {
     int first, last; /* before `first`, a kept body's output is the batch */
     tensor lengths;
     tensor mirrored; /* the second input of a layer that `mirrors` */
-    tensor exact; /* the batch in F32, or its fields, where a layer reads it so */
+    tensor exact;    /* the batch in F32, or its fields, where a layer reads it so */
 } emitter;
 
 static bool streams(const emitter *self)
@@ -346,6 +346,21 @@ static tensor widen_result(program *self, tensor result)
     return result;
 }
 
+/* For that, an op of the backward kind that makes the result is followed by a copy. */
+static void copy_narrow_result(emitter *self)
+{
+    node *last = &self->nodes[self->last];
+    const tensor result = last->pass.output;
+    if (self->program->count == 0)
+        return;
+    const op *maker = &self->program->ops[self->program->count - 1];
+    if (maker->tensors[SLOT_OUTPUT].id != result.id || op_can_store(maker, TYPE_F32))
+        return;
+    op *copy = layer_forward_op(&last->layer, &last->pass, OP_MAP);
+    copy->input = copy->output;
+    copy->tensors[SLOT_INPUT] = result;
+}
+
 xarxa_status plan_emit(plan *self, const plan_setting *setting)
 {
     node *storage;
@@ -362,6 +377,7 @@ xarxa_status plan_emit(plan *self, const plan_setting *setting)
     state.lengths = emit_lengths(&state);
     emit_mirrored(&state, batch);
     emit_layers(&state, clear_padding(&state, batch), state.last + 1);
+    copy_narrow_result(&state);
     if (self->request.goal != PLAN_PREDICT)
         emit_loss(&state);
     for (int i = state.last; i >= 0; i--)

@@ -42,7 +42,7 @@ static unsigned stages_of(const op *self)
 static void absorb(fuser *self, op *producer, op fused, size_t absorbed)
 {
     fused.tensors[SLOT_OUTPUT] = self->ops[absorbed].tensors[SLOT_OUTPUT];
-    if (!fuser_allows(self, &fused))
+    if (!op_can_store(&fused, fused.tensors[SLOT_OUTPUT].type) || !fuser_allows(self, &fused))
         return;
     *producer = fused;
     self->usages[fused.tensors[SLOT_OUTPUT].id].writer = (size_t)(producer - self->ops);

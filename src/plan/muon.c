@@ -30,7 +30,7 @@ size_t plan_muon_size(const plan_setting *setting, const layer *trained)
         trained->is_tied || trained->is_shared || is_last_matrix(setting->network, trained))
         return 0;
     /* The groups of a conv are separate matrices, side by side. */
-    if (matrix->rank > 2 && matrix->channels != trained->input.channels)
+    if (matrix->rank > 2 && trained->groups > 1)
         return 0;
     return (size_t)matrix->taps * (size_t)matrix->channels * parameter_stride(matrix->columns);
 }

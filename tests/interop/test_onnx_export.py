@@ -17,7 +17,7 @@ pytest.importorskip("onnxruntime")
 
 BUILT_IN = {path.stem: path.read_text() for path in sorted((ROOT / "nets").glob("*.net"))}
 SEQUENCE_NETWORKS = {
-    **{name: BUILT_IN.pop(name) for name in ("gpt-small", "vit-small", "lstm", "gru")},
+    **{name: BUILT_IN.pop(name) for name in ("gpt-small", "vit-small", "lstm", "gru", "unet")},
     "both_ways": "input 7x3; lstm 5 bidirectional=yes; gru 4 bidirectional=yes name=a; rmsnorm; "
     "positions steps=9; concat a; linear 3; softmax",
     "temporal": "input 23x3; conv 6 kernel=4 dilation=2 pad=causal; batchnorm; maxpool 3 stride=2 "
@@ -26,6 +26,11 @@ SEQUENCE_NETWORKS = {
     "forecast": "input 18; sequence steps=6; slice 1 3 name=past; pick last name=level; "
     "sub level from=past; transpose; linear 6; transpose; relevel level; sub past; flatten; "
     "slice 2 9",
+    "wave": "input 5x3; convtranspose 6 kernel=4 stride=2 pad=1x2 outpad=1; groupnorm 3; "
+    "upsample 2 mode=linear; upsample size=25; flatten; groupnorm 5",
+    "decoder": "input 4x5x3; convtranspose 6 stride=2x3 pad=1 outpad=1x2 groups=2 dilation=2; "
+    "batchnorm; upsample 2x1; groupnorm 2; upsample size=9x17 mode=bilinear corners=yes; "
+    "upsample 2 mode=bilinear; upsample size=7x40; convtranspose 2 kernel=1 stride=2 pad=same",
     "grey_rows": "input 1x5x3; sequence steps=5; conv 4; avgpool global",
     "pixels": "input 3x1x4; layernorm; rmsnorm; sequence; classtoken; avgpool global",
 }

@@ -41,6 +41,13 @@ NETWORKS = {
     "batchnorm name=block.norm; conv 8 kernel=1 stride=2 from=block.in; add block.norm; "
     "silu name=block; avgpool global; conv 8 kernel=1; sigmoid; mul block name=gated; "
     "avgpool 2 from=input; concat gated name=both; tanh; mul both; softmax; linear 4",
+    "decoder": "input 2x6x4; conv 8 pad=1; groupnorm 2; silu name=skip; maxpool 2; "
+    "convtranspose 6 kernel=2 stride=2 bias=no; batchnorm; relu; concat skip; "
+    "upsample 2x1 mode=bilinear; convtranspose 4 stride=2x3 pad=1x0x2x1 outpad=1x2 groups=2; tanh; "
+    "upsample size=9x7 mode=bilinear corners=yes; convtranspose 3 kernel=4x1 stride=2 pad=same; "
+    "upsample size=11x15; linear 4",
+    "wave": "input 5x3; convtranspose 6 kernel=4 stride=2 pad=1 dilation=2; groupnorm 3; "
+    "upsample 2 mode=linear; upsample 3; flatten; linear 8; groupnorm 2 eps=0.1; linear 4",
     "mirrored": "input 2x9x8; conv 6 kernel=2; gelu; conv 16 pad=1 bias=no; maxpool 2; batchnorm; "
     "gelu name=a; conv 16 pad=1; add a; flatten; mirror; linear 9; tanh; linear 4",
     # The first are blended, and the second written out.

@@ -60,6 +60,18 @@ class _Builder:
         self.lines += ["maxpool 3 stride=1 pad=1", "conv 5 kernel=1", f"concat {stem}"]
         self.channels += 5
 
+    def enlarge(self):
+        pick = self.random.choice
+        groups = pick([n for n in (1, 1, 2, self.channels) if self.channels % n == 0])
+        transposed = (
+            f"convtranspose {self.channels} kernel={pick([1, 2, 3, 4])} stride=2 pad=same "
+            f"groups={groups} bias={pick(['yes', 'no'])}; batchnorm"
+        )
+        smooth = f"upsample 2 mode=bilinear corners={pick(['yes', 'no'])}"
+        self.lines += [pick([transposed, transposed, smooth, "upsample 2"]), f"groupnorm {groups}"]
+        self.activation()
+        self.height, self.width = 2 * self.height, 2 * self.width
+
     def gate(self):
         stem = self.name_last()
         self.lines += ["avgpool global", f"conv {self.channels} kernel=1", "sigmoid", f"mul {stem}"]
@@ -87,6 +99,8 @@ def random_network(seed):
     blocks = [builder.conv, builder.pool, builder.residual, builder.concat, builder.gate]
     for block in builder.random.sample(blocks, 3):
         block()
+    if seed % 2 == 1:
+        builder.enlarge()
     outputs = builder.head()
     return "; ".join(builder.lines), builder.input, outputs
 

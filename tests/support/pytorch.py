@@ -59,6 +59,39 @@ def _conv(x, channels, kernel="3", stride="1", pad="0", dilation="1", groups="1"
     return conv
 
 
+def _convtranspose(
+    x, channels, kernel="3", stride="1", pad="0", dilation="1", groups="1", bias="yes", outpad="0"
+):
+    """The pads are cut off afterwards, since PyTorch takes only even ones."""
+    axes = x.dim() - 2
+    kernel, stride, dilation, outpad = (_pair(s)[:axes] for s in (kernel, stride, dilation, outpad))
+    if pad == "same":
+        pads = _pads(pad, stride, kernel, stride, dilation)
+        outpad = [max(s - (k - 1) * d - 1, 0) for k, s, d in zip(kernel, stride, dilation)]
+    else:
+        pads = _pads(pad, (), (), ()) if axes == 2 else _step_pads(pad, *kernel, *stride, *dilation)
+    kind = nn.ConvTranspose2d if axes == 2 else nn.ConvTranspose1d
+    window = kernel, stride, 0, tuple(outpad), int(groups), bias == "yes", dilation
+    conv = kind(x.shape[3 - axes], int(channels), *window)
+    cuts = [-pads[side + axis] for axis in reversed(range(axes)) for side in (0, axes)]
+    conv.register_forward_hook(lambda _, x, y: functional.pad(y, cuts))
+    return conv if axes == 2 else _along_steps(conv)
+
+
+def _upsample(x, factor=None, size=None, mode="nearest", corners="no"):
+    axes = x.dim() - 2
+    how = {"size": _pair(size)[:axes]} if size else {"scale_factor": _pair(factor)[:axes]}
+    if mode != "nearest":
+        how |= {"mode": "bilinear" if axes == 2 else "linear", "align_corners": corners == "yes"}
+    return nn.Upsample(**how) if axes == 2 else _along_steps(nn.Upsample(**how))
+
+
+def _groupnorm(x, groups, eps="1e-5"):
+    if x.dim() == 3:
+        return _along_steps(nn.GroupNorm(int(groups), x.shape[2], float(eps)))
+    return nn.GroupNorm(int(groups), x.shape[1], float(eps))
+
+
 class _Tied(nn.Module):
     """Its state_dict has only the bias."""
 
@@ -220,6 +253,9 @@ def _slice(x, first, end):
 LAYERS = {
     "linear": _linear,
     "conv": _conv,
+    "convtranspose": _convtranspose,
+    "upsample": _upsample,
+    "groupnorm": _groupnorm,
     "maxpool": _maxpool,
     "avgpool": _avgpool,
     "batchnorm": _batchnorm,

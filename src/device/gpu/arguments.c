@@ -127,6 +127,15 @@ static void describe_particulars(op_arguments *arguments, const op *self)
     case OP_CONV_BACKWARD:
         describe_norms(arguments, self);
         break;
+    case OP_RESIZE:
+    case OP_RESIZE_BACKWARD:
+        arguments->resize = (int)self->resize;
+        break;
+    case OP_GROUP_NORM:
+    case OP_GROUP_NORM_BACKWARD:
+        arguments->epsilon = self->group_norm.epsilon;
+        arguments->groups = self->group_norm.groups;
+        break;
     case OP_MULTIPLY:
         arguments->broadcast = self->broadcast;
         break;

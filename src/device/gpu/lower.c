@@ -75,6 +75,29 @@ static xarxa_status lower_transpose(lowering *self)
     return launch_teams(self, "transpose", self->op->batch * squares, 1);
 }
 
+/* A thread should have sixteen pixels or more of a part. */
+static xarxa_status lower_group_norm(lowering *self)
+{
+    const op *norm = self->op;
+    op_arguments *sizes = &self->arguments;
+    const size_t batch = (size_t)norm->batch, stride = (size_t)sizes->stride;
+    const size_t teams = batch * teams_for(self, stride);
+    cut_into_parts(self, shape_pixels(norm->input), DIVIDE_UP(2 * BUSY_BLOCKS, teams),
+                   (size_t)16 * self->routine->gpu->side);
+    need_scratch(self, 2 * sizeof(float) * stride * batch * (sizes->parts + 1));
+    TRY(launch_teams(self, "group_sums", teams, sizes->parts));
+    if (op_has(norm, SLOT_OUTPUT)) {
+        TRY(launch_teams(self, "group_totals", batch * sizes->groups, 1));
+        self->algorithm = "group_norm";
+        TRY(lower_packs(self, "group_norm"));
+    }
+    if (!op_has(norm, SLOT_WEIGHT_GRADIENT))
+        return XARXA_OK;
+    sizes->m = 2;
+    sizes->parts *= norm->batch;
+    return lower_merged_columns(self);
+}
+
 static xarxa_status lower_squared_norm(lowering *self)
 {
     self->arguments.count = (int)self->op->count;
@@ -164,6 +187,10 @@ static const struct {
     [OP_MOMENTUM] = {"update", NULL, lower_momentum},
     [OP_WEIGHTED_SUM] = {"update", NULL, lower_weighted_sum},
     [OP_MIRROR] = {"elementwise", "mirror", NULL},
+    [OP_RESIZE] = {"resize", "resize", NULL},
+    [OP_RESIZE_BACKWARD] = {"resize", "resize_backward", NULL},
+    [OP_GROUP_NORM] = {"group_norm", NULL, lower_group_norm},
+    [OP_GROUP_NORM_BACKWARD] = {"group_norm", NULL, lower_group_norm},
     [OP_EXPAND] = {"lookup", NULL, lower_expand},
     [OP_LOOKUP] = {"lookup", NULL, lower_lookup},
     [OP_LOOKUP_BACKWARD] = {"lookup", NULL, lower_lookup_backward},
@@ -199,7 +226,8 @@ bool has_fast_kernels(const op *self)
         return false;
     xarxa_status (*const lower)(lowering *) = kinds[self->kind].lower;
     return kinds[self->kind].kernel || lower == lower_product || lower == lower_norm_sums ||
-           lower == lower_row_norm || lower == lower_attention || lower == lower_recurrent;
+           (lower == lower_group_norm && op_has(self, SLOT_OUTPUT)) || lower == lower_row_norm ||
+           lower == lower_attention || lower == lower_recurrent;
 }
 
 bool is_large(const op *self)

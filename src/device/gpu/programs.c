@@ -56,6 +56,8 @@ static const struct {
     {"elementwise", {"pack"}},
     {"norm", {"pack"}},
     {"pool", {"pack"}},
+    {"resize", {"pack"}},
+    {"group_norm", {"pack"}},
     {"sums", {"pack", "tally"}},
     {"steps", {"pack"}},
     {"row_norm", {"rows"}},

@@ -204,6 +204,9 @@ xarxa_status lower_weight_gradient(lowering *self);
 
 /* ---- steps.c, attention.c and recurrent.c ---- */
 
+/* Adds up WEIGHT_GRADIENT from `parts` of `m` rows each, at the start of the scratch. */
+xarxa_status lower_merged_columns(lowering *self);
+
 xarxa_status lower_embedding_backward(lowering *self);
 xarxa_status lower_sum_rows(lowering *self);
 xarxa_status lower_pick(lowering *self);

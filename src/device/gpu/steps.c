@@ -48,13 +48,18 @@ static xarxa_status launch_columns(lowering *self, const char *name, int parts)
     return launch_teams(self, name, teams_for(self, count_columns(self)), parts);
 }
 
+xarxa_status lower_merged_columns(lowering *self)
+{
+    return launch_columns(self, "merge_columns", 1);
+}
+
 static xarxa_status lower_columns(lowering *self)
 {
     TRY(launch_columns(self, "column_sums", self->arguments.parts));
     if (self->arguments.parts == 1)
         return XARXA_OK;
     need_scratch(self, bytes_of_parts(self));
-    return launch_columns(self, "merge_columns", 1);
+    return lower_merged_columns(self);
 }
 
 xarxa_status lower_sum_rows(lowering *self)
@@ -106,7 +111,7 @@ static xarxa_status lower_held_rows(lowering *self, size_t rows, int vector, int
     need_scratch(self, has_parts ? bytes_of_parts(self) : 0);
     TRY(launch_teams(self, norm->kind == OP_ROW_NORM ? "held_row_norm" : "held_row_norm_backward",
                      (size_t)sizes->parts, 1));
-    return has_parts && !merges ? launch_columns(self, "merge_columns", 1) : XARXA_OK;
+    return has_parts && !merges ? lower_merged_columns(self) : XARXA_OK;
 }
 
 xarxa_status lower_row_norm(lowering *self)

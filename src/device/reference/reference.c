@@ -30,6 +30,8 @@ static reference_kernel *const kernels[OP_KIND_COUNT] = {
     [OP_MOMENTUM] = reference_momentum,
     [OP_WEIGHTED_SUM] = reference_weighted_sum,
     [OP_MIRROR] = reference_mirror,
+    [OP_RESIZE] = reference_resize,
+    [OP_GROUP_NORM] = reference_group_norm,
     [OP_EXPAND] = reference_expand,
     [OP_RAMPS] = reference_expand,
     [OP_BLEND] = reference_linear,
@@ -51,6 +53,8 @@ static const struct {
 } products[OP_KIND_COUNT] = {
     [OP_CONV] = {reference_conv, reference_conv_room},
     [OP_CONV_BACKWARD] = {reference_conv_backward, reference_conv_room},
+    [OP_RESIZE_BACKWARD] = {reference_resize_backward, reference_resize_room},
+    [OP_GROUP_NORM_BACKWARD] = {reference_group_norm_backward, reference_weight_gradient_room},
     [OP_SEPARABLE] = {reference_separable, reference_separable_room},
     [OP_EMBEDDING_BACKWARD] = {reference_embedding_backward, reference_weight_gradient_room},
     [OP_ROW_NORM_BACKWARD] = {reference_row_norm_backward, reference_weight_gradient_room},

@@ -61,7 +61,9 @@ reference_product reference_conv, reference_conv_backward, reference_separable;
 reference_product reference_row_norm_backward, reference_embedding_backward, reference_attention,
     reference_attention_backward, reference_cached_attention, reference_recurrent,
     reference_recurrent_backward;
+reference_product reference_resize_backward, reference_group_norm_backward;
 size_t reference_conv_room(const op *self);
+size_t reference_resize_room(const op *self);
 size_t reference_weight_gradient_room(const op *self);
 size_t reference_attention_room(const op *self);
 size_t reference_recurrent_room(const op *self);
@@ -76,7 +78,8 @@ reference_kernel reference_gather, reference_linear, reference_linear_backward, 
     reference_loss_scale, reference_update, reference_expand, reference_embedding,
     reference_add_rows, reference_sum_rows, reference_mask, reference_pick, reference_pick_backward,
     reference_row_norm;
-reference_kernel reference_momentum, reference_weighted_sum, reference_mirror;
+reference_kernel reference_momentum, reference_weighted_sum, reference_mirror, reference_resize,
+    reference_group_norm;
 
 static inline size_t reference_steps(const op *self, size_t sample)
 {

@@ -9,33 +9,12 @@ static int history_of(const layer *self)
 
 static xarxa_status configure(layer *self, layer_options *options)
 {
-    self->window = (window){.kernel = {3, 3}, .stride = {1, 1}, .dilation = {1, 1}};
-    self->groups = 1;
-    TRY(options_count_argument(options, "the number of output channels", &self->output.channels));
-    TRY(layer_read_extent(self, options_text(options, "kernel"), "kernel", &self->window.kernel));
-    TRY(layer_read_extent(self, options_text(options, "dilation"), "dilation",
-                          &self->window.dilation));
-    TRY(options_count(options, "groups", &self->groups));
+    TRY(layer_read_filters(self, options));
     TRY(layer_configure_window(self, options, false));
-
-    const int inputs = self->input.channels, outputs = self->output.channels;
-    if (inputs % self->groups != 0 || outputs % self->groups != 0)
-        return FAIL(XARXA_ERROR_INPUT,
-                    "groups=%d should divide both the %d input and the %d output channels",
-                    self->groups, inputs, outputs);
-    const extent kernel = self->window.kernel;
-    parameter weight = {
-        .columns = outputs,
-        .channels = inputs / self->groups,
-        .taps = kernel.height * kernel.width,
-        .rank = 4,
-        .dimensions = {outputs, inputs / self->groups, kernel.height, kernel.width}};
-    if (self->input.kind == SHAPE_SEQUENCE) {
-        weight.dimensions[2] = kernel.width;
-        weight.rank = 3;
-        self->state_size = (size_t)history_of(self) * (size_t)inputs;
-    }
-    return layer_add_matrix(self, options, weight);
+    if (self->input.kind == SHAPE_SEQUENCE)
+        self->state_size = (size_t)history_of(self) * (size_t)self->input.channels;
+    return layer_add_matrix(self, options,
+                            layer_filters(self, self->input.channels, self->output.channels));
 }
 
 /* Puts a stream's earlier steps before its new ones, and keeps the latest for next time. */

@@ -26,6 +26,8 @@
 #define prepare_pool ISA_NAME(prepare_pool)
 #define prepare_norm ISA_NAME(prepare_norm)
 #define prepare_norm_sums ISA_NAME(prepare_norm_sums)
+#define prepare_resize ISA_NAME(prepare_resize)
+#define prepare_group_norm ISA_NAME(prepare_group_norm)
 #define prepare_elementwise ISA_NAME(prepare_elementwise)
 #define prepare_loss ISA_NAME(prepare_loss)
 #define prepare_peak ISA_NAME(prepare_peak)
@@ -65,7 +67,8 @@ prepare_function prepare_gather, prepare_linear, prepare_linear_backward, prepar
     prepare_attention, prepare_attention_backward, prepare_cached_attention, prepare_recurrent,
     prepare_recurrent_backward;
 
-prepare_function prepare_ramps, prepare_blend, prepare_blend_backward;
+prepare_function prepare_resize, prepare_group_norm, prepare_ramps, prepare_blend,
+    prepare_blend_backward;
 
 double prepare_peak(job *self);
 

@@ -60,7 +60,7 @@ typedef struct {
     int tallied_parts; /* of a fused norm's sums, which lie at the start of the scratch */
     int channels, padded_channels, stages_halves; /* of an operand that is staged for a library */
 
-    int pool, broadcast, first_channel, planar, loss;
+    int pool, resize, broadcast, first_channel, planar, loss;
     int sample_step, fields, encoding_stride;
     float label_smoothing, place_weight;
 
@@ -78,7 +78,7 @@ typedef struct {
     float norm_activation_parameter;
 
     /* Of a gather. A planar `picture` has one channel, and its planes follow on. */
-    int staged, flip, crop, shift, cutout, unused;
+    int staged, flip, crop, shift, cutout;
     op_image picture;
 } op_arguments;
 

@@ -24,6 +24,7 @@
 #define LOAD_FP16(values, index) vload_half(index, (GLOBAL const half *)(values))
 #define STORE_FP16(values, index, value) vstore_half_rte(value, index, (GLOBAL half *)(values))
 typedef ulong uint64_t;
+typedef long int64_t;
 FUNCTION float float_from_fp16(ushort bits)
 {
     return vload_half(0, (const __private half *)&bits);
@@ -76,6 +77,7 @@ FUNCTION unsigned short fp16_from_float(float value)
 #define LOAD_FP16(values, index) float_from_fp16((values)[index])
 #define STORE_FP16(values, index, value) ((values)[index] = fp16_from_float(value))
 typedef unsigned long long uint64_t;
+typedef long long int64_t;
 
 #endif
 
