@@ -40,7 +40,8 @@ def test_every_command_and_option_is_documented(xarxa):
 
 
 def test_the_examples_of_descriptions_are_valid(xarxa):
-    examples = re.findall("```\n(.*?)```", (ROOT / "docs/descriptions.md").read_text(), re.S)
+    blocks = re.findall(r"```(\w*)\n(.*?)```", (ROOT / "docs/descriptions.md").read_text(), re.S)
+    examples = [text for language, text in blocks if not language]
     assert examples
     for text in examples:
         assert xarxa.json("info", "--net", text.replace("outputs", "10"))["parameters"] > 0

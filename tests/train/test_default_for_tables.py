@@ -97,6 +97,12 @@ def test_that_a_number_was_missing_is_an_input(train, tmp_path, precision):
     assert -ramps["0.shift"][marks] == pytest.approx(0.5, abs=0.05)
 
 
+def test_a_column_of_ticks_is_left_out_with_its_remedy(train, tmp_path):
+    y = np.arange(40) % 2
+    data = write_table(tmp_path / "a.csv", x=np.where(y, "yes", ""), z=np.arange(40) % 7, y=y)
+    assert "write another in its missing cells" in "".join(train(data, "--epochs", 1)["notes"])
+
+
 def test_ramps_are_placed_by_the_training_rows_alone(train, tmp_path):
     placed = []
     for factor in 1, 100:

@@ -179,7 +179,10 @@ xarxa_status table_make_inputs(table *self)
             TRY(learn_categories(self, each));
         if (each->kind == KIND_CATEGORY && each->categories.list.count < 2) {
             each->role = ROLE_UNUSED;
-            each->reason = "it is the same in all training rows";
+            each->reason = each->missing > 0 && each->categories.list.count == 1
+                               ? "it has one value in the training rows, or is missing; if that "
+                                 "tells something, write another in its missing cells"
+                               : "it is the same in all training rows";
             continue;
         }
         if (each->kind == KIND_CATEGORY)
