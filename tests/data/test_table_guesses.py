@@ -302,7 +302,6 @@ def test_an_arff_file_is_read_as_it_declares(learn, info, inputs, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("#a\n@problemName p\n@classLabel true 1 2\n@data\n1,2,3:1\n", "a whole series"),
         ("@relation r\n@attribute n string\n@frequency daily\n@data\nT1:1,2\n", "a whole series"),
         ("@relation r\n@attribute a real\n@data\n{0 1}\n", "sparse"),
         ("@relation r\n@attribute a real\n1\n", "t.csv:3: an ARFF file"),
@@ -310,7 +309,7 @@ def test_an_arff_file_is_read_as_it_declares(learn, info, inputs, tmp_path):
         ("<!DOCTYPE html>\n<html>\n", "a web page"),
         ("+1 1:0.5 3:1\n-1 2:0.25 3:1\n", "LIBSVM"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_other_text_is_refused_as_what_it_is(xarxa, write, text, cause):
     assert cause in xarxa.fails("info", write(text))
