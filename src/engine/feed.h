@@ -84,7 +84,7 @@ static inline const plan_data *feed_source(const feed *self)
 /* Whether the device has all that any batch needs. */
 static inline bool feed_is_resident(const feed *self)
 {
-    return !self->loader && !self->moved_target && self->data.body.use == BODY_RUNS;
+    return self->data.body.use == BODY_KEPT || (!self->loader && !self->moved_target);
 }
 
 /* Puts the samples in the order that this seed gives this epoch; of a text, draws its windows. */

@@ -229,7 +229,7 @@ xarxa_status trainer_step(trainer *self, int epoch, span batch, int64_t step, do
         state.first_correction = (float)(1 / (1 - pow(optimizer->beta1, (double)(step + 1))));
         state.second_correction = (float)(1 / sqrt(1 - pow(optimizer->beta2, (double)(step + 1))));
     }
-    if (self->series_length > 0 && batch.count == self->batch)
+    if (self->series_length > 0 && batch.count == self->batch && self->feed.features.missing == 0)
         return trainer_queue_step(self, state, batch);
     TRY(trainer_send_queued(self));
     span block = {0, 0};

@@ -35,6 +35,7 @@ static xarxa_status run_offers(gpu *self, gpu_library *library, op_kind kind)
                       .window = {.kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}}};
     gpu_product product = {.op = &small,
                            .pass = PASS_FORWARD,
+                           .rows = 1,
                            .inputs = CHANNELS,
                            .outputs = CHANNELS,
                            .first = {.type = TYPE_F32},

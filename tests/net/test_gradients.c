@@ -248,6 +248,8 @@ TEST(each_loss_gradient_matches_finite_differences)
     /* Doubled, so that Huber's loss is met on both sides of its bend. */
     static const char plain[] = "input 5; linear 3 name=a; add a";
     for (const char *const *loss = loss_names; *loss; loss++) {
+        if (strcmp(*loss, "pinball") == 0) /* it needs a series: see test_forecasts.py */
+            continue;
         check_network(plain, false, (xarxa_train_options){.loss = *loss});
         if (strcmp(*loss, "ce") != 0)
             check_network(plain, true, (xarxa_train_options){.loss = *loss});

@@ -97,7 +97,7 @@ TEST(each_error_names_its_place_and_its_cause)
 {
     static const char *const cases[][2] = {
         {"maxpol 2", "unknown layer 'maxpol'; did you mean 'maxpool'?"},
-        {"transformer", "the layers are linear, conv"},
+        {"perceiver", "the layers are linear, conv"},
         {"conv 4 kernal=3", "no option 'kernal'; did you mean 'kernel'?"},
         {"relu colour=red", "it has from, name"},
         {"conv 4 pad=1 pad=2", "'pad' is given twice"},

@@ -15,9 +15,8 @@ SOURCES = {
     for path in (ROOT / "src").rglob("*")
     if path.suffix in (".c", ".h", ".cl")
 }
-ACTIVATIONS = re.findall(
-    r"^    X\((\w+), \"(\w+)\"", SOURCES[ROOT / "src/device/activation.h"], re.M
-)
+OF_LAYERS = SOURCES[ROOT / "src/device/activation.h"].split("#define ACTIVATION_PARTS")[0]
+ACTIVATIONS = re.findall(r"^    X\((\w+), \"(\w+)\"", OF_LAYERS, re.M)
 
 
 def literals(text):
@@ -31,7 +30,8 @@ def test_an_activation_is_named_in_at_most_five_files(symbol, name):
     naming = sorted(path for path, text in SOURCES.items() if re.search(pattern, text, re.I))
     # The default networks use one, as any description may; and a recurrent cell has its own.
     naming = [path for path in naming if path.parent.name != "defaults"]
-    assert len([path for path in naming if not path.name.startswith("recurrent")]) <= 5, naming
+    naming = [path for path in naming if not path.name.startswith(("recurrent", "cell"))]
+    assert len(naming) <= 5, naming
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ static xarxa_arrays make_arrays(void)
         for (int j = 0; j < FEATURES; j++)
             inputs[i][j] = signed_random(1, i * FEATURES + j) + (float)(j == 1 ? 3 * labels[i] : 0);
     }
-    return (xarxa_arrays){XARXA_ARRAYS_DEFAULTS, .count = COUNT, .channels = FEATURES, .floats = inputs[0], .labels = labels, .sample_weights = weights};
+    return (xarxa_arrays){XARXA_ARRAYS_DEFAULTS, .count = COUNT,   .channels = FEATURES,
+                          .floats = inputs[0],   .labels = labels, .sample_weights = weights};
 }
 
 TEST(folds_share_out_every_sample_and_every_class)
@@ -26,7 +27,10 @@ TEST(folds_share_out_every_sample_and_every_class)
     int held[COUNT] = {0};
     for (int fold = 1; fold <= 5; fold++) {
         xarxa_data *data;
-        assert_ok(xarxa_data_from_arrays(&data, &arrays, NULL, &(xarxa_data_options){XARXA_DATA_DEFAULTS, .folds = 5, .fold = fold, .validation = "0.25"}));
+        assert_ok(
+            xarxa_data_from_arrays(&data, &arrays, NULL,
+                                   &(xarxa_data_options){XARXA_DATA_DEFAULTS, .folds = 5,
+                                                         .fold = fold, .validation = "0.25"}));
         const data_part *const parts[] = {&data->fold, &data->validation, &data->training};
         const int counts[] = {10, 10, 30};
         int uses[COUNT] = {0};
@@ -62,15 +66,21 @@ TEST(arrays_are_cross_validated_and_cancelling_keeps_what_is_finished)
     const xarxa_arrays arrays = make_arrays();
     const xarxa_data_options reading = {XARXA_DATA_DEFAULTS, .folds = 5};
     int finished = 0;
-    const xarxa_train_options training = {XARXA_TRAIN_DEFAULTS, &one_thread, .epochs = 30, .learning_rate = 0.2,
-                                          .should_cancel = cancels_after_two_folds, .context = &finished};
+    const xarxa_train_options training = {XARXA_TRAIN_DEFAULTS,
+                                          &one_thread,
+                                          .epochs = 30,
+                                          .learning_rate = 0.2,
+                                          .should_cancel = cancels_after_two_folds,
+                                          .context = &finished};
     xarxa_data *data;
     xarxa_model *model;
     xarxa_folds *folds;
     assert_ok(xarxa_data_from_arrays(&data, &arrays, NULL, &reading));
     assert_ok(xarxa_model_create(&model, "linear 2", data));
-    xarxa_fold_options options = {XARXA_FOLD_DEFAULTS, .data = &reading, .network = "linear 2", .train = &training, .on_fold = count_fold};
-    assert_refused(xarxa_train_folds(&folds, model, data, &options), XARXA_ERROR_USAGE, "its arrays");
+    xarxa_fold_options options = {XARXA_FOLD_DEFAULTS, .data = &reading, .network = "linear 2",
+                                  .train = &training, .on_fold = count_fold};
+    assert_refused(xarxa_train_folds(&folds, model, data, &options), XARXA_ERROR_USAGE,
+                   "its arrays");
     assert_null(folds);
     options.arrays = &arrays;
     assert_int_equal(xarxa_train_folds(&folds, model, data, &options), XARXA_CANCELLED);
@@ -78,7 +88,9 @@ TEST(arrays_are_cross_validated_and_cancelling_keeps_what_is_finished)
     assert_near(folds->mean.auc, 1, 1e-12);
 
     xarxa_importance *importance;
-    assert_ok(xarxa_measure_importance(&importance, model, data, &(xarxa_importance_options){XARXA_IMPORTANCE_DEFAULTS, &one_thread, .limit = 40}));
+    assert_ok(xarxa_measure_importance(
+        &importance, model, data,
+        &(xarxa_importance_options){XARXA_IMPORTANCE_DEFAULTS, &one_thread, .limit = 40}));
     assert_int_equal(importance->samples, 40);
     assert_string_equal(importance->columns[0].name, "input_1");
     xarxa_importance_free(importance);
@@ -93,7 +105,9 @@ static void step_on(double *losses, const xarxa_arrays *batch)
     xarxa_model *model;
     xarxa_trainer *trainer;
     assert_ok(xarxa_model_create(&model, "input 3; linear 2", NULL));
-    assert_ok(xarxa_trainer_create(&trainer, model, &(xarxa_train_options){XARXA_TRAIN_DEFAULTS, &one_thread, .optimizer = "sgd"}));
+    assert_ok(xarxa_trainer_create(
+        &trainer, model,
+        &(xarxa_train_options){XARXA_TRAIN_DEFAULTS, &one_thread, .optimizer = "sgd"}));
     xarxa_arrays first = make_arrays();
     first.sample_weights = NULL;
     for (int i = 0; i < 3; i++)
@@ -131,11 +145,14 @@ TEST(a_weight_that_is_no_amount_is_named)
     xarxa_data *data;
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         weights[7] = faults[i];
-        assert_refused(xarxa_data_from_arrays(&data, &arrays, NULL, NULL), XARXA_ERROR_INPUT, "sample 7 (from 0) has the weight");
+        assert_refused(xarxa_data_from_arrays(&data, &arrays, NULL, NULL), XARXA_ERROR_INPUT,
+                       "sample 7 (from 0) has the weight");
     }
     for (int i = 0; i < COUNT; i++)
         weights[i] = i == COUNT - 1;
-    assert_refused(xarxa_data_from_arrays(&data, &arrays, NULL, &(xarxa_data_options){XARXA_DATA_DEFAULTS, .limit = 9}), XARXA_ERROR_INPUT, "of the training part are all 0");
+    assert_refused(xarxa_data_from_arrays(&data, &arrays, NULL,
+                                          &(xarxa_data_options){XARXA_DATA_DEFAULTS, .limit = 9}),
+                   XARXA_ERROR_INPUT, "of the training part are all 0");
 }
 
 TEST(a_programs_own_columns_are_kept)
@@ -143,11 +160,15 @@ TEST(a_programs_own_columns_are_kept)
     xarxa_table *table;
     xarxa_model *model;
     xarxa_data *data;
+    const char *const ids[] = {" 007", NULL};
+    const double numbers[] = {0.1, 3};
     assert_ok(xarxa_table_create(&table, 2));
-    assert_ok(xarxa_table_add_texts(table, "id", (const char *const[]){" 007", NULL}));
-    assert_ok(xarxa_table_add_numbers(table, "x", (const double[]){0.1, 3}));
+    assert_ok(xarxa_table_add_texts(table, "id", ids));
+    assert_ok(xarxa_table_add_numbers(table, "x", numbers));
     assert_ok(xarxa_model_create(&model, "input 1; linear 2", NULL));
-    assert_ok(xarxa_model_open_inputs(&data, model, NULL, &(xarxa_data_options){XARXA_DATA_DEFAULTS, .table = table, .ignore = "id", .keep = "x,id"}));
+    assert_ok(xarxa_model_open_inputs(&data, model, NULL,
+                                      &(xarxa_data_options){XARXA_DATA_DEFAULTS, .table = table,
+                                                            .ignore = "id", .keep = "x,id"}));
     xarxa_table_free(table);
     assert_int_equal(xarxa_data_kept_count(data), 2);
     assert_string_equal(xarxa_data_kept_name(data, 1), "id");

@@ -10,10 +10,21 @@ NETS = sorted(path.stem for path in (ROOT / "nets").glob("*.net"))
 TRAIN = ("train", "--threads", 1)
 
 
+def few_samples(net):
+    random, classes = np.random.default_rng(0), np.arange(8) % 4
+    if net == "gpt-small":
+        tokens = random.integers(0, 4, (8, 12))
+        return {"x_train": tokens, "y_train": (tokens + 1) % 4}
+    if net in ("lstm", "gru"):
+        steps = random.normal(size=(8, 6, 4)) + 2 * np.eye(4)[classes, None]
+        return {"x_train": steps.astype("f4"), "y_train": classes}
+    pictures = random.integers(0, 256, (8, 3, 32, 32), np.uint8)
+    return {"x_train": pictures, "y_train": pictures[:, 0] // 128 if net == "unet" else classes}
+
+
 @pytest.mark.parametrize("net", NETS)
 def test_every_built_in_network_fits_a_few_samples(xarxa, tmp_path, net):
-    pictures = np.random.default_rng(0).integers(0, 256, (8, 3, 32, 32), np.uint8)
-    np.savez(tmp_path / "few.npz", x_train=pictures, y_train=np.arange(8) % 4)
+    np.savez(tmp_path / "few.npz", **few_samples(net))
     options = ("--epochs", 200, "--target-loss", 0.3, "--schedule", "constant", "--lr", 0.001)
     # Cross entropy on outputs between 0 and 1 cannot fall that far.
     options += ("--loss", "bce") if net == "digits-mlp" else ()

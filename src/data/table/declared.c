@@ -75,7 +75,7 @@ static xarxa_status add_attribute(table_layout *self, const record_reader *reade
 static xarxa_status refuse_series(const char *path)
 {
     return FAIL(XARXA_ERROR_INPUT,
-                "%s: this is a .ts or .tsf file, with a whole series on each line; load it with "
+                "%s: this is a .tsf file, with a whole series on each line; load it with "
                 "sktime or aeon, give the series one length, and write numpy.savez('data.npz', "
                 "x=..., y=...)",
                 path);
@@ -111,8 +111,6 @@ static xarxa_status read_arff(table_layout *self, record_reader *reader)
 xarxa_status layout_read_declared(table_layout *self, const char *text, const char *path)
 {
     const char *first = skip_comments(text);
-    if (starts_with(first, "@problemName"))
-        return refuse_series(path);
     if (!starts_with(first, "@relation ") && !starts_with(first, "@relation\t"))
         return refuse_other_text(first, path);
     record_reader reader = {.path = path, .delimiter = ' ', .is_arff = true, .next = {first, 1}};
