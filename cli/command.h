@@ -26,7 +26,7 @@ typedef struct {
     int repeat;
     const char *data_path, *network, *out, *resume, *ops;
     int top, cases, tokens;
-    double seconds;
+    double seconds, threshold;
     bool inference, json, csv, quiet, verbatim, large;
     bool backtest;
 
@@ -140,6 +140,31 @@ xarxa_status add_figures(json_t *facts, const xarxa_evaluation *result, const xa
 xarxa_status add_importance(json_t *facts, const xarxa_model *model, const xarxa_data *data,
                             const settings *settings);
 void print_figure_tables(const json_t *facts);
+
+typedef struct {
+    const char *key, *title;
+    enum { FIGURE_PLAIN, FIGURE_SHARE, FIGURE_COUNT } kind;
+} figure_column;
+
+/* `name` is the key of each row's. `columns` ends with a NULL key; one without any figure is left
+ * out. */
+void print_figure_table(const json_t *rows, const char *name, const figure_column *columns);
+
+/* ---- tasks.c: the figures of several labels, and of an autoencoder ---- */
+
+bool is_multilabel(const xarxa_model *model);
+bool is_autoencoder(const xarxa_model *model);
+
+/* Adds them to the facts of `eval`, as nulls where they do not apply. */
+xarxa_status add_task_figures(json_t *facts, const xarxa_evaluation *result,
+                              const xarxa_model *model);
+void print_task_figures(const json_t *facts);
+
+/* Adds `labels` to the result of `train`, from the run's facts. */
+xarxa_status add_run_labels(json_t *result, const json_t *facts);
+
+/* The table of a result's `labels`, if it has any: of so many at most, the commonest. */
+void print_labels(const json_t *result, size_t most);
 
 /* ---- folds.c ---- */
 

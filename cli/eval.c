@@ -50,6 +50,7 @@ static xarxa_status describe(json_t **facts, const xarxa_evaluation *result,
             TRY(json_push(row,
                           json_integer((json_int_t)result->confusion[i * result->classes + j])));
     }
+    TRY(add_task_figures(*facts, result, model));
     return add_figures(*facts, result, model);
 }
 
@@ -98,9 +99,11 @@ static void print_evaluation(const json_t *facts, const xarxa_evaluation *result
         printf(", with %s steps that count", text_count((double)result->places).text);
     printf("\nloss      %#.4g\n", result->loss);
     if (result->classes == 0) {
+        print_task_figures(facts);
         if (!isnan(result->auc))
             printf("AUC       %.4f\n", result->auc);
-        printf("RMSE      %#.4g\nMAE       %#.4g\n", result->rmse, result->mae);
+        if (!isnan(result->rmse))
+            printf("RMSE      %#.4g\nMAE       %#.4g\n", result->rmse, result->mae);
         if (!isnan(result->r2)) /* targets that do not vary have none */
             printf(result->r2 > -1000 ? "R²        %.4f\n" : "R²        %.4g\n", result->r2);
         if (!isnan(result->baseline_rmse))

@@ -71,11 +71,6 @@ xarxa_status add_importance(json_t *facts, const xarxa_model *model, const xarxa
     return status;
 }
 
-typedef struct {
-    const char *key, *title;
-    bool is_share;
-} figure_column;
-
 static bool has_figures(const json_t *rows, const char *key)
 {
     for (size_t i = 0; i < json_array_size(rows); i++)
@@ -84,8 +79,7 @@ static bool has_figures(const json_t *rows, const char *key)
     return false;
 }
 
-/* `columns` ends with a NULL key. One without any figure is left out. */
-static void print_table(const json_t *rows, const char *name, const figure_column *columns)
+void print_figure_table(const json_t *rows, const char *name, const figure_column *columns)
 {
     int width = text_width(name);
     for (size_t i = 0; i < json_array_size(rows); i++)
@@ -106,7 +100,9 @@ static void print_table(const json_t *rows, const char *name, const figure_colum
                 continue;
             if (isnan(value))
                 printf("%15s", "-");
-            else if (columns[i].is_share)
+            else if (columns[i].kind == FIGURE_COUNT)
+                printf("%15s", text_count(value).text);
+            else if (columns[i].kind == FIGURE_SHARE)
                 printf("%14.2f%%", 100 * value);
             else
                 printf("%#15.4g", value);
@@ -120,22 +116,23 @@ void print_figure_tables(const json_t *facts)
     const json_t *targets = json_object_get(facts, "targets");
     if (json_array_size(targets) > 1 && json_array_size(targets) <= TARGETS_PRINTED) {
         putchar('\n');
-        print_table(targets, "target",
-                    (const figure_column[]){{"rmse", "RMSE", false},
-                                            {"mae", "MAE", false},
-                                            {"r2", "R²", false},
-                                            {"auc", "AUC", false},
-                                            {0}});
+        print_figure_table(targets, "target",
+                           (const figure_column[]){{"rmse", "RMSE", FIGURE_PLAIN},
+                                                   {"mae", "MAE", FIGURE_PLAIN},
+                                                   {"r2", "R²", FIGURE_PLAIN},
+                                                   {"auc", "AUC", FIGURE_PLAIN},
+                                                   {0}});
     }
+    print_labels(facts, SIZE_MAX);
     const json_t *columns = json_object_get(facts, "importance");
     if (!columns)
         return;
     printf("\nimportance: what changes when a column is shuffled among %s samples\n",
            text_count(number_at(facts, "importance_samples")).text);
-    print_table(columns, "column",
-                (const figure_column[]){{"loss_increase", "loss increase", false},
-                                        {"deviation", "deviation", false},
-                                        {"accuracy_drop", "accuracy drop", true},
-                                        {"rmse_increase", "RMSE increase", false},
-                                        {0}});
+    print_figure_table(columns, "column",
+                       (const figure_column[]){{"loss_increase", "loss increase", FIGURE_PLAIN},
+                                               {"deviation", "deviation", FIGURE_PLAIN},
+                                               {"accuracy_drop", "accuracy drop", FIGURE_SHARE},
+                                               {"rmse_increase", "RMSE increase", FIGURE_PLAIN},
+                                               {0}});
 }

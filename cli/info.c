@@ -2,6 +2,9 @@
 #include "base/precision.h"
 #include "command.h"
 
+#include <math.h>
+#include <string.h>
+
 enum { MOST_NAMES = 20 };
 
 static void print_names(const char *title, const json_t *names, const json_t *counts, size_t total)
@@ -61,6 +64,9 @@ static void print_model(const json_t *facts, bool is_saved)
     printf("%-12s%s steps with loss %s, normalised as %s\n", "trained",
            text_count(number_at(facts, "steps")).text, text_at(facts, "loss"),
            text_at(facts, "normalize"));
+    if (!isnan(number_at(facts, "threshold")))
+        printf("%-12s%#.4g, above which an error is an anomaly\n", "threshold",
+               number_at(facts, "threshold"));
     const json_t *names = json_object_get(facts, "names");
     if (json_is_array(names))
         print_names("outputs", names, NULL, json_array_size(names));
@@ -108,12 +114,16 @@ static void print_data(const json_t *facts)
     print_sequences(json_object_get(facts, "sequences"));
     if (number_at(facts, "outputs") == 0)
         printf("%-12s%s\n", "targets", "none yet; choose with --target COLUMN");
+    else if (strcmp(text_at(facts, "task"), "reconstruct") == 0)
+        printf("%-12s%s\n", "targets", "the inputs");
     else if (!json_is_array(counts) && json_array_size(json_object_get(facts, "names")) == 0)
         printf("%-12s%.0f number%s\n", "targets", number_at(facts, "outputs"),
                number_at(facts, "outputs") == 1 ? "" : "s");
     else
-        print_names(json_is_array(counts) ? "classes" : "targets", json_object_get(facts, "names"),
-                    counts, (size_t)number_at(facts, "outputs"));
+        print_names(strcmp(text_at(facts, "task"), "multilabel") == 0 ? "labels"
+                    : json_is_array(counts)                           ? "classes"
+                                                                      : "targets",
+                    json_object_get(facts, "names"), counts, (size_t)number_at(facts, "outputs"));
     print_columns(json_object_get(facts, "columns"));
 }
 

@@ -3,6 +3,7 @@
 #include "predictions.h"
 
 #include <float.h>
+#include <math.h>
 #include <string.h>
 
 enum { COLUMNS_LISTED = 30 };
@@ -11,7 +12,7 @@ xarxa_status output_columns_check(const predictions *self)
 {
     const settings *settings = self->answers.settings;
     const bool is_array = settings->out && text_ends_with(settings->out, ".npy");
-    if (settings->probabilities && self->top == 0)
+    if (settings->probabilities && self->top == 0 && self->verdict != VERDICT_LABELS)
         return FAIL(XARXA_ERROR_USAGE, "--probabilities are of classes, and %s",
                     self->answers.raw ? "--raw and --layer give a layer's values"
                                       : "this model predicts numbers");
@@ -46,6 +47,8 @@ static xarxa_status add(predictions *self, json_t *places, output_column added, 
 
 static size_t share_count(const predictions *self)
 {
+    if (self->verdict == VERDICT_LABELS)
+        return self->answers.width;
     return self->answers.settings->probabilities ? xarxa_model_class_count(self->answers.model) : 0;
 }
 
@@ -89,9 +92,13 @@ static xarxa_status add_all(predictions *self, json_t *places)
         TRY(add(self, places, (output_column){.shows = SHOWS_CLASS}, "class"));
         TRY(add(self, places, (output_column){.shows = SHOWS_PROBABILITY}, "probability"));
     }
-    for (size_t i = 0; self->top == 0 && i < all->width; i++)
+    if (self->verdict == VERDICT_LABELS)
+        TRY(add(self, places, (output_column){.shows = SHOWS_LABELS}, "labels"));
+    for (size_t i = 0; self->top == 0 && self->verdict != VERDICT_LABELS && i < all->width; i++)
         TRY(add(self, places, (output_column){.shows = SHOWS_VALUE, .index = i},
                 predictions_column(self, i, &storage)));
+    if (self->verdict == VERDICT_ANOMALY && !isnan(self->threshold))
+        TRY(add(self, places, (output_column){.shows = SHOWS_ANOMALY}, "anomaly"));
     for (size_t i = 0; i < kept; i++)
         TRY(add(self, places, (output_column){.shows = SHOWS_KEPT, .index = i},
                 json_string_value(json_array_get(all->kept, i))));
@@ -167,7 +174,7 @@ xarxa_status output_columns_choose(predictions *self)
 {
     const settings *settings = self->answers.settings;
     if (!settings->probabilities && !settings->columns && !settings->options.data.keep &&
-        !self->answers.forecasts)
+        !self->answers.forecasts && self->verdict == VERDICT_NONE)
         return XARXA_OK;
     json_t *places = json_object();
     xarxa_status status = add_all(self, places);
@@ -194,7 +201,9 @@ static void find_cells(const predictions *self, size_t sample)
  * little past either end. */
 static float share_of(const predictions *self, const float *row, size_t class)
 {
-    const float share = self->answers.width > 1 ? row[class] : class ? row[0] : 1 - row[0];
+    const float share = self->answers.width > 1 || self->verdict == VERDICT_LABELS ? row[class]
+                        : class                                                    ? row[0]
+                                                                                   : 1 - row[0];
     return share < 0 ? 0 : share > 1 ? 1 : share;
 }
 
@@ -218,11 +227,12 @@ typedef struct {
     int step;
 } line_place;
 
-static void write_column(predictions *self, FILE *stream, const output_column *column,
-                         line_place at)
+static xarxa_status write_column(predictions *self, FILE *stream, const output_column *column,
+                                 line_place at)
 {
     const float *row = answers_row(&self->answers, at.sample, at.step);
     short_text storage;
+    const char *labels;
     switch (column->shows) {
     case SHOWS_INPUT:
         predictions_write_cell(self, stream, answers_name(&self->answers, at.sample));
@@ -236,6 +246,15 @@ static void write_column(predictions *self, FILE *stream, const output_column *c
         break;
     case SHOWS_PROBABILITY:
         fprintf(stream, "%.6g", self->ranks[at.rank].score);
+        break;
+    case SHOWS_LABELS:
+        TRY(verdict_list_labels(self, row, &labels));
+        if (self->column_count == 1 && !*labels)
+            fputs("\"\"", stream);
+        predictions_write_cell(self, stream, labels);
+        break;
+    case SHOWS_ANOMALY:
+        fputc(*row > self->threshold ? '1' : '0', stream);
         break;
     case SHOWS_VALUE:
         predictions_write_value(self, stream, row, column->index);
@@ -254,17 +273,19 @@ static void write_column(predictions *self, FILE *stream, const output_column *c
         fprintf(stream, "%.*g", FLT_DECIMAL_DIG, share_of(self, row, column->index));
         break;
     }
+    return XARXA_OK;
 }
 
-static void write_lines(predictions *self, FILE *stream, line_place at)
+static xarxa_status write_lines(predictions *self, FILE *stream, line_place at)
 {
     if (self->top > 0)
         predictions_rank(self, answers_row(&self->answers, at.sample, at.step));
     for (at.rank = 0; at.rank < MAX(self->top, 1); at.rank++)
         for (size_t i = 0; i < self->column_count; i++) {
-            write_column(self, stream, &self->columns[i], at);
+            TRY(write_column(self, stream, &self->columns[i], at));
             fputc(i + 1 < self->column_count ? ',' : '\n', stream);
         }
+    return XARXA_OK;
 }
 
 xarxa_status output_columns_write_csv(predictions *self, FILE *stream)
@@ -277,7 +298,7 @@ xarxa_status output_columns_write_csv(predictions *self, FILE *stream)
     for (size_t sample = 0; sample < block->count; sample++) {
         find_cells(self, sample);
         for (int step = 0; step < block->lengths[sample]; step++)
-            write_lines(self, stream, (line_place){.sample = sample, .step = step});
+            TRY(write_lines(self, stream, (line_place){.sample = sample, .step = step}));
     }
     return XARXA_OK;
 }

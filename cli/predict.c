@@ -61,7 +61,8 @@ static xarxa_status write_file(predictions *self, const settings *settings)
     json_t *result = json_pack("{sI so}", "samples", (json_int_t)answers_total(all), "out",
                                json_text(settings->out));
     text_builder note = {0};
-    const bool has_names = self->top > 0 || (!all->raw && xarxa_model_output_name(all->model, 0));
+    const bool has_names = self->top > 0 || self->verdict != VERDICT_NONE ||
+                           (!all->raw && xarxa_model_output_name(all->model, 0));
     xarxa_status status = is_array && has_names ? describe_columns(result, &note, self) : XARXA_OK;
     free(note.text);
     if (status == XARXA_OK && settings->json)
@@ -89,7 +90,11 @@ static xarxa_status check_output(const settings *settings)
 
 static xarxa_status read_classes(predictions *self, const char *path)
 {
-    const size_t classes = xarxa_model_class_count(self->answers.model);
+    const xarxa_model *model = self->answers.model;
+    int64_t sizes[XARXA_MAX_RANK];
+    const int rank = xarxa_model_output_shape(model, sizes);
+    const size_t classes =
+        is_multilabel(model) ? (size_t)sizes[rank == 2] : xarxa_model_class_count(model);
     if (classes == 0)
         return FAIL(XARXA_ERROR_USAGE, "--classes names classes, and this model predicts numbers");
     TRY(inspect_read_names(&self->names, path));
@@ -118,7 +123,8 @@ static xarxa_status predict(predictions *self, const settings *settings)
     all->raw = settings->options.predictor.raw || settings->options.predictor.layer;
     all->are_named = !settings->out || !text_ends_with(settings->out, ".npy");
     const size_t classes = all->raw ? 0 : xarxa_model_class_count(all->model);
-    if (settings->top > 0 && classes == 0)
+    TRY(verdict_choose(self));
+    if (settings->top > 0 && classes == 0 && self->verdict != VERDICT_LABELS)
         return FAIL(XARXA_ERROR_USAGE, "--top ranks classes, and %s",
                     all->raw ? "--raw and --layer give every value"
                              : "this model predicts numbers");
@@ -126,7 +132,8 @@ static xarxa_status predict(predictions *self, const settings *settings)
         TRY(read_classes(self, settings->classes));
     note_unused_options(self, settings);
     self->top = MIN(classes, (size_t)MAX(settings->top, 1));
-    TRY(ALLOCATE(self->ranks, 2 * self->top));
+    if (!self->ranks)
+        TRY(ALLOCATE(self->ranks, 2 * self->top));
     TRY(output_columns_check(self));
     TRY(answers_open(all));
     if (settings->backtest)
@@ -150,6 +157,7 @@ static xarxa_status run(const settings *settings)
     answers_close(&results.answers);
     output_columns_free(&results);
     free(results.ranks);
+    free(results.cell.text);
     json_decref(results.names);
     xarxa_model_free(model);
     return status;
@@ -159,7 +167,9 @@ static const option_group own_group = {
     "Predictions",
     .options =
         (const option[]){
-            {"top", "K", OPTION_COUNT, SETTING(top), "list the K likeliest classes [1]"},
+            {"top", "K", OPTION_COUNT, SETTING(top), "list the K likeliest classes [1], or labels"},
+            {"threshold", "X", OPTION_POSITIVE, SETTING(threshold),
+             "the probability that names a label [0.5], or the error of an anomaly"},
             {"probabilities", NULL, OPTION_FLAG, SETTING(probabilities),
              "add a column for each class"},
             {"columns", "[NAME=]COLUMN[,...]", OPTION_TEXT, SETTING(columns),

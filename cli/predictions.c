@@ -6,7 +6,7 @@
 #include <float.h>
 #include <math.h>
 
-static int by_falling_score(const void *a, const void *b)
+int by_falling_score(const void *a, const void *b)
 {
     const ranked_class *left = a, *right = b;
     if (left->score > right->score || left->score < right->score)
@@ -49,6 +49,8 @@ const char *predictions_column(const predictions *self, size_t index, short_text
 {
     const answers *all = &self->answers;
     const size_t classes = xarxa_model_class_count(all->model);
+    if (self->verdict != VERDICT_NONE)
+        return self->verdict == VERDICT_LABELS ? predictions_class(self, index, storage) : "error";
     if (!all->raw && classes > 0) /* a lone output is the probability of the second of two */
         return predictions_class(self, all->width > 1 ? index : 1, storage);
     const bool is_feature = all->settings->options.predictor.layer != NULL;
@@ -203,6 +205,9 @@ static xarxa_status write_step(predictions *self, FILE *stream, size_t sample, i
     const answers *block = &self->answers;
     const float *row = answers_row(block, sample, step);
     const bool is_first = block->first + sample == 0 && step == 0;
+    if (self->verdict != VERDICT_NONE)
+        return write_row(block, stream, place_row(self, sample, step, verdict_describe(self, row)),
+                         is_first);
     if (self->top == 0) {
         json_t *values = json_array();
         for (size_t i = 0; i < block->width; i++)

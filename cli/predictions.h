@@ -15,6 +15,8 @@ typedef struct {
         SHOWS_STEP,
         SHOWS_CLASS,
         SHOWS_PROBABILITY,
+        SHOWS_LABELS,
+        SHOWS_ANOMALY,
         SHOWS_VALUE,
         SHOWS_KEPT,
         SHOWS_SHARE,
@@ -33,7 +35,12 @@ typedef struct {
     json_t *names;         /* of the classes, in the place of the model's; or NULL */
     bool has_guarded_text; /* some was given an apostrophe */
 
-    /* With --keep, --probabilities or --columns; otherwise zeros. */
+    /* What is concluded from the values: see verdicts.c. */
+    enum { VERDICT_NONE, VERDICT_LABELS, VERDICT_ANOMALY } verdict;
+    double threshold; /* NaN for an autoencoder that has none */
+    text_builder cell;
+
+    /* With a verdict, --keep, --probabilities or --columns; otherwise zeros. */
     output_column *columns;
     size_t column_count;
     const char **cells; /* the kept ones of the row in hand */
@@ -45,6 +52,9 @@ predictions_writer predictions_write_csv, predictions_write_npy, predictions_wri
 
 /* What one of a sample's values stands for. */
 const char *predictions_column(const predictions *self, size_t index, short_text *storage);
+
+/* Compares two of `ranked_class`, for qsort(). */
+int by_falling_score(const void *a, const void *b);
 
 /* Leaves a row's likeliest classes at the start of `ranks`. */
 void predictions_rank(const predictions *self, const float *values);
@@ -65,6 +75,17 @@ predictions_writer output_columns_write_csv;
 /* Adds `kept` and `probabilities` to a row of JSON. It takes over `row`, and gives NULL when memory
  * runs out. */
 json_t *output_columns_extend(const predictions *self, json_t *row, size_t sample, int step);
+
+/* ---- verdicts.c ---- */
+
+/* Sets `verdict` and `threshold`, and for labels gives `ranks` its room. */
+xarxa_status verdict_choose(predictions *self);
+
+/* The names of a row's labels, with bars between. They last until the next call. */
+xarxa_status verdict_list_labels(predictions *self, const float *row, const char **text);
+
+/* The keys of a row of JSON; NULL when memory runs out. */
+json_t *verdict_describe(const predictions *self, const float *row);
 
 /* ---- backtest.c ---- */
 

@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { LABELS_PRINTED = 20 };
+
 typedef struct {
     const settings *settings;
     progress_display display;
@@ -72,6 +74,8 @@ static void on_progress(const xarxa_progress *progress, void *context)
         (void)json_put(self->result, "val_baseline_rmse", json_figure(progress->val_baseline_rmse));
         (void)json_put(self->result, "val_season_rmse", json_figure(progress->val_season_rmse));
         (void)json_put(self->result, "val_coverage", json_figure(progress->val_coverage));
+        (void)json_put(self->result, "val_f1", json_figure(progress->val_f1));
+        (void)json_put(self->result, "threshold", json_figure(progress->threshold));
         (void)json_put(self->result, "season",
                        progress->season > 0 ? json_integer(progress->season) : json_null());
         (void)json_put(self->result, "loss_scale", json_figure(progress->loss_scale));
@@ -144,10 +148,15 @@ static void print_result(const json_t *result)
         printf("  val_loss %#.4g", number_at(result, "val_loss"));
     if (!isnan(number_at(result, "val_accuracy")))
         printf("  val_accuracy %.2f%%", 100 * number_at(result, "val_accuracy"));
+    if (!isnan(number_at(result, "val_f1")))
+        printf("  val_f1 %.2f%%", 100 * number_at(result, "val_f1"));
     if (!isnan(number_at(result, "val_rmse")))
         printf("  val_rmse %#.4g", number_at(result, "val_rmse"));
     print_forecast_figures(result);
     putchar('\n');
+    if (!isnan(number_at(result, "threshold")))
+        printf("threshold %#.4g: predict calls a sample with a greater error an anomaly\n",
+               number_at(result, "threshold"));
     const double skipped = number_at(result, "skipped_steps");
     if (!isnan(number_at(result, "loss_scale")))
         printf("loss scale %.8g; %s step%s skipped for overflow\n", number_at(result, "loss_scale"),
@@ -161,6 +170,7 @@ static void print_result(const json_t *result)
                number_at(result, "best_epoch"),
                json_is_true(json_object_get(result, "validated_on_test")) ? " on the test part"
                                                                           : "");
+    print_labels(result, LABELS_PRINTED);
     print_profile(stdout, result);
 }
 
@@ -273,8 +283,9 @@ static xarxa_status add_data_summary(training *self)
     json_object_set(self->result, "notes", json_object_get(facts, "notes"));
     if (self->folds)
         json_object_set(self->result, "folds", json_object_get(facts, "folds"));
+    const xarxa_status status = add_run_labels(self->result, facts);
     json_decref(facts);
-    return XARXA_OK;
+    return status;
 }
 
 static xarxa_status report(training *self, xarxa_status status)
@@ -286,7 +297,7 @@ static xarxa_status report(training *self, xarxa_status status)
         (void)json_put(self->result, "stopped_by", json_string("interrupted"));
     if (self->profile && job_speaks())
         TRY(add_run_profile(self));
-    if (settings->json && job_speaks())
+    if ((settings->json || !isnan(number_at(self->result, "val_f1"))) && job_speaks())
         TRY(add_data_summary(self));
     if (settings->json)
         TRY(print_json(json_incref(self->result)));

@@ -104,9 +104,11 @@ typedef struct xarxa_data_options {
     /** What to validate on: other data's path, a fraction such as "0.1" to split off, or "0" for
      *  nothing. By default the data's own test part, else a fraction of 0.2. */
     const char *validation;
-    int64_t seed;       /**< of the split */
-    int64_t limit;      /**< train on the first so many samples only */
-    const char *task;   /**< "classify" or "regress", where the data's own type is not wanted */
+    int64_t seed;  /**< of the split */
+    int64_t limit; /**< train on the first so many samples only */
+    /** "classify" or "regress", where the data's own type is not wanted; "multilabel" for any
+     *  number of labels a sample; "reconstruct" to train an autoencoder on the inputs alone. */
+    const char *task;
     const char *labels; /**< CIFAR-100's "fine" (the default) or "coarse" */
 
     const char *target; /**< a table's target columns: names or positions, with commas between */
@@ -154,6 +156,10 @@ typedef struct xarxa_data_options {
     const char *series;    /**< the columns that say which series a row is of */
     const char *known;     /**< columns whose values are known for the rows to be forecast */
     const char *quantiles; /**< to forecast in the place of the mean, such as "0.1,0.5,0.9" */
+
+    /** Between the labels that a cell lists: one character, or "space". By default it is guessed.
+     */
+    const char *label_separator;
 } xarxa_data_options;
 #define XARXA_DATA_DEFAULTS .size = sizeof(xarxa_data_options)
 
@@ -333,7 +339,14 @@ xarxa_status xarxa_model_set_tensor(xarxa_model *model, const char *name, const 
  *  or of each of its steps; but a single output is the probability of the second of two classes. */
 size_t xarxa_model_class_count(const xarxa_model *model);
 
-/** The name of a class or a target; NULL if it has none. */
+/** What it was made for, as the data's option `task` spells it. */
+const char *xarxa_model_task(const xarxa_model *model);
+
+/** Of an autoencoder: the error that 99% of its validation samples did not exceed. NaN for other
+ *  models, and for one that has not been validated since it last changed. */
+double xarxa_model_threshold(const xarxa_model *model);
+
+/** The name of a class, a label or a target; NULL if it has none. */
 const char *xarxa_model_output_name(const xarxa_model *model, size_t index);
 
 /** The description, with every size resolved. */
@@ -396,6 +409,8 @@ typedef struct xarxa_progress {
     double val_season_rmse; /**< of a series: the error of repeating its last season */
     double val_coverage;    /**< the share of its values between the outermost `quantiles` */
     int season;             /**< in rows; 0 if none was found */
+    double val_f1;          /**< of several labels: the mean of their F1 */
+    double threshold;       /**< of an autoencoder: see xarxa_model_threshold() */
 } xarxa_progress;
 
 /** For `batch`, the whole training part; for `checkpoint_every`, at the end of each epoch. */
@@ -566,6 +581,18 @@ typedef struct xarxa_evaluation {
     /** The share of its values between the outermost `quantiles`. The errors are the median's. */
     double coverage;
     int season; /**< in rows; 0 if none was found */
+
+    /* Of labels, or other probabilities with targets of 0 and 1: a sample is taken to have those
+     * above one half. For "multilabel", `accuracy` is the share of samples with all of them right.
+     */
+    size_t labels;
+    xarxa_class_counts *per_label;
+    double f1;       /**< the mean over the labels that some sample has, or is taken to have */
+    double micro_f1; /**< of all their counts together */
+
+    /* Of an autoencoder, whose targets are its inputs. */
+    double mean_error; /**< over the samples, of what xarxa_predict() gives */
+    size_t anomalies;  /**< the samples whose error is above xarxa_model_threshold() */
 } xarxa_evaluation;
 
 /** Measures `model` on the validation part of `data`, or on all of it when it has none. */
@@ -663,6 +690,9 @@ typedef struct xarxa_predictor_options {
     bool raw;  /**< gives the last layer's values, not probabilities or the targets' units */
     const char *layer; /**< gives this layer's values instead: features */
     int steps; /**< that each sequence has room for; by default as many as the model's input */
+    /** An autoencoder gives one value a sample: its error, the mean squared difference between its
+     *  scaled inputs and their reconstruction. With this it gives that, in the inputs' units. */
+    bool reconstruction;
 } xarxa_predictor_options;
 #define XARXA_PREDICTOR_DEFAULTS .size = sizeof(xarxa_predictor_options)
 
@@ -670,7 +700,7 @@ typedef struct xarxa_predictor_options {
 xarxa_status xarxa_predictor_create(xarxa_predictor **predictor, const xarxa_model *model,
                                     const xarxa_predictor_options *options);
 
-/** The values that each sample gives: the model's output size, or that of `layer`. */
+/** The values that each sample gives: the model's output size, that of `layer`, or one error. */
 size_t xarxa_predictor_output_size(const xarxa_predictor *predictor);
 
 /** Writes the sizes of their axes, as xarxa_model_output_shape() does. */
@@ -692,6 +722,30 @@ xarxa_status xarxa_predict_sequences(xarxa_predictor *predictor, float *outputs,
  *  must be at least xarxa_data_steps(). */
 xarxa_status xarxa_predict_data(xarxa_predictor *predictor, float *outputs, const xarxa_data *data,
                                 size_t first, size_t count);
+
+/** A picture of any size, in memory. Give `pixels` or `file`. */
+typedef struct xarxa_picture {
+    size_t size;
+    const void *pixels;   /**< upright, from the top row down, with their channels interleaved */
+    size_t width, height; /**< of `pixels` */
+    size_t stride;        /**< bytes from one row to the next; 0 if there is nothing between */
+    /** "rgb" (the default), "bgr", "rgba", "bgra" or "grey", of a byte a channel; or "grey16", of
+     *  a uint16_t. Alpha is not premultiplied. */
+    const char *format;
+    const void *file; /**< the bytes of a file, in any format that data may have */
+    size_t file_size;
+} xarxa_picture;
+#define XARXA_PICTURE_DEFAULTS .size = sizeof(xarxa_picture)
+
+/** Predicts for one picture, which is converted, resized and cropped as the model's training data
+ *  was. The result is that of xarxa_predict_data() on the same picture in a file. */
+xarxa_status xarxa_predict_picture(xarxa_predictor *predictor, float *outputs,
+                                   const xarxa_picture *picture);
+
+/** Does only that to it, and writes the xarxa_model_input_size() values that xarxa_predict() takes:
+ *  to make a batch of several. */
+xarxa_status xarxa_model_prepare_picture(const xarxa_model *model, float *inputs,
+                                         const xarxa_picture *picture);
 
 /** Frees a predictor, and leaves its model. */
 void xarxa_predictor_free(xarxa_predictor *predictor);

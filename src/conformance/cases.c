@@ -306,6 +306,7 @@ static void draw_loss(op *self, generator *rng)
         draw_places(self, rng);
     if (chance(rng, 35))
         give(self, SLOT_SAMPLE_WEIGHTS, TYPE_F32);
+    self->data.staged = !has_labels && chance(rng, 30);
 }
 
 static void draw_range(op *self, generator *rng)

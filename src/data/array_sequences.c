@@ -76,7 +76,8 @@ static bool is_marked(const sample_set *samples, const read_request *request)
     const shape steps = sequences_shape(samples);
     return samples->inputs && !samples->axes_guessed &&
            (samples->lengths || ends_in_nan(samples) ||
-            has_label_for_each(samples, steps.width, request));
+            has_label_for_each(samples, steps.width, request) ||
+            (request_reconstructs(request) && sequences_are_likely(samples)));
 }
 
 static steps_reading choose_reading(const xarxa_data *data, const read_request *request)

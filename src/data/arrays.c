@@ -2,6 +2,7 @@
 #include "data/review/review.h"
 
 #include "base/traps.h"
+#include "data/tasks.h"
 
 static xarxa_status check_sequences(const xarxa_arrays *arrays, const char *origin)
 {
@@ -84,6 +85,10 @@ static xarxa_status fill(xarxa_data *self, const xarxa_arrays *training, const x
     TRY(borrow(&self->samples, training, "the training arrays"));
     if (test)
         TRY(borrow(&self->test, test, "the test arrays"));
+    if (options.task && text_same_word(options.task, "multilabel"))
+        TRY(data_make_multilabel(self));
+    if (options.task && text_same_word(options.task, "reconstruct"))
+        TRY(data_make_reconstructing(self));
     const bool has_targets = self->samples.task != TASK_NONE;
     const data_purpose purpose = has_targets ? DATA_FOR_TRAINING : DATA_FOR_PREDICTION;
     TRY(data_finish(self, &options, purpose));

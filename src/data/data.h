@@ -5,7 +5,8 @@
 #include "base/shape.h"
 #include "options/options.h"
 
-typedef enum { TASK_NONE, TASK_CLASSIFY, TASK_REGRESS } task_kind;
+/* Several labels are TASK_REGRESS, with targets of 0 and 1. Samples to reconstruct have none. */
+typedef enum { TASK_NONE, TASK_CLASSIFY, TASK_REGRESS, TASK_RECONSTRUCT } task_kind;
 
 enum { MAX_CLASSES = 1 << 24 };
 
@@ -60,7 +61,7 @@ typedef struct {
     bool *is_one_hot;    /* for each input: it stands for a category, so it is not rescaled */
 
     /* Of a series; otherwise zeros. */
-    int horizon;         /* the rows that a sample forecasts */
+    int horizon;         /* the rows that a sample forecasts, or reconstructs */
     float *last_values;  /* laid out like `targets`: the forecast that nothing changes */
     series_rows *series; /* see forecast.h */
 } sample_set;
@@ -80,6 +81,7 @@ typedef struct {
     int outputs;    /* classes, or targets */
     json_t *names;  /* an array of their names, or NULL */
     json_t *reader; /* whatever else the format's reader needs again, or NULL */
+    bool is_multilabel;
 
     /* Not in a model's file. */
     shape output;         /* a model's; zeros for data */
@@ -245,6 +247,10 @@ static inline double sample_set_target(const sample_set *self, size_t row, size_
     return ((const float *)self->targets)[row * (size_t)self->outputs + output] +
            offset_at(self->target_offsets, output);
 }
+
+/* tasks.c: the task as the option spells it, or NULL; and the reverse, for a word that is one. */
+const char *schema_task_name(const data_schema *self);
+xarxa_status schema_choose_task(data_schema *self, const char *name);
 
 static inline data_schema schema_copy(const data_schema *self)
 {

@@ -92,7 +92,7 @@ static xarxa_status parse(xarxa_data *data, const file_contents *contents,
         if (line.length == 1 && line.text[0] >= '0' && line.text[0] <= '9') {
             labels[samples->count] = line.text[0] - '0';
             more = next_line(&line);
-        } else if (request->purpose != DATA_FOR_PREDICTION) {
+        } else if (request_reads_targets(request)) {
             return FAIL(XARXA_ERROR_INPUT,
                         "%s:%zu: a label from 0 to 9 should follow a digit's 32 rows, not '%.*s'",
                         request->path, line.number, (int)MIN(line.length, 40), line.text);

@@ -102,6 +102,8 @@ static xarxa_status settle(sample_set *samples, const double *exact, const read_
     const size_t inputs = shape_size(samples->shape), outputs = (size_t)samples->outputs;
     double_matrix matrix = {exact, samples->count, inputs, inputs + outputs};
     TRY(offsets_apply(samples, OFFSETS_OF_INPUTS, matrix, request));
+    if (request_reconstructs(request))
+        return XARXA_OK;
     if (request->task != TASK_REGRESS && holds_classes(samples)) {
         float *targets = samples->targets;
         for (size_t i = 0; i < samples->count * outputs; i++)

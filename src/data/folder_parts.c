@@ -40,21 +40,25 @@ static part_kind kind_of(const read_request *request, const struct folder_entry 
  * `test_set` among others that are not parts. */
 static bool has_parts(const read_request *request)
 {
+    bool has_kind[PART_NONE + 1] = {false};
     for (size_t i = 0; i < request->listing.count; i++) {
         const struct folder_entry *entry = &request->listing.entries[i];
         const part_kind kind = kind_of(request, entry);
+        has_kind[kind] = true;
         if ((kind == PART_TRAIN ||
              (kind != PART_NONE && rank_of(entry->name) < COUNT_OF(plain_names))) &&
             folder_has_subfolders(request->path, entry->name))
             return true;
     }
-    return false;
+    /* Pictures to reconstruct need no classes' folders. */
+    return request_reconstructs(request) && has_kind[PART_TRAIN] &&
+           (has_kind[PART_VAL] || has_kind[PART_TEST]);
 }
 
 /* Only pictures in classes' folders have labels. */
 static bool is_usable(const read_request *request, const char *name)
 {
-    return folder_holds_pictures(request->path, name, request->purpose != DATA_FOR_PREDICTION);
+    return folder_holds_pictures(request->path, name, request_reads_targets(request));
 }
 
 /* It is a warning where the pictures were likely meant to be used: more of a part that is read,

@@ -3,6 +3,7 @@
 #include "data/labels.h"
 #include "data/offsets.h"
 #include "data/parts.h"
+#include "data/tasks.h"
 #include "data/text/text.h"
 
 #include <string.h>
@@ -92,8 +93,8 @@ static xarxa_status refuse(const read_request *request)
 static bool may_be_prose(const read_request *request)
 {
     const xarxa_data_options *options = request->options;
-    return !request->table && !options->target && !options->window &&
-           (!request->expected || request->expected->task == TASK_NONE) &&
+    return !request->table && !request_reconstructs(request) && !options->target &&
+           !options->window && (!request->expected || request->expected->task == TASK_NONE) &&
            head_looks_like_prose(request->head);
 }
 
@@ -135,6 +136,8 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
     if (reader == &table_reader && may_be_prose(request))
         TRY(offer_context(self, request, status));
     TRY(status);
+    if (request_spares_test(request) && self->held == PART_NONE && self->samples.count > 0)
+        sample_set_free(&self->test);
     if (reader != &text_reader)
         TRY(parts_conclude(self, request));
     if (options->image_size && !self->samples.files && !self->test.files)
@@ -149,6 +152,10 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
     TRY(offsets_record(self));
     if (request->purpose == DATA_FOR_PREDICTION)
         return XARXA_OK;
+    if (request_reconstructs(request))
+        return data_make_reconstructing(self);
+    if (request->is_multilabel)
+        return data_make_multilabel(self);
     if (request->task == TASK_REGRESS && self->samples.task == TASK_CLASSIFY)
         return labels_to_quantities(self, request);
     TRY(sample_set_change_task(&self->samples, request->task));
@@ -175,12 +182,11 @@ static xarxa_status read_path(xarxa_data *self, read_request *request, file_head
 
 static xarxa_status choose_task(read_request *request)
 {
-    request->task = request->expected ? request->expected->task : TASK_NONE;
-    if (!request->options->task)
-        return XARXA_OK;
-    int index;
-    TRY(text_choose(&index, request->options->task, task_names, "task"));
-    request->task = index == 0 ? TASK_CLASSIFY : TASK_REGRESS;
+    data_schema wanted = request->expected ? *request->expected : (data_schema){0};
+    if (request->options->task)
+        TRY(schema_choose_task(&wanted, request->options->task));
+    request->task = wanted.task;
+    request->is_multilabel = wanted.is_multilabel;
     return XARXA_OK;
 }
 

@@ -66,7 +66,7 @@ static xarxa_status read_pair(sample_set *samples, const char *path, const read_
 {
     TRY(text_copy(&samples->origin, path));
     TRY(read_array(samples, path, request));
-    if (request->purpose == DATA_FOR_PREDICTION)
+    if (!request_reads_targets(request))
         return XARXA_OK;
     char *name, *labels = NULL;
     TRY(text_copy(&name, path_name(path)));

@@ -84,8 +84,8 @@ static xarxa_status read_inputs(sample_set *samples, stored_array *array, byte_s
     TRY(read_header(array, source));
     TRY(array_describe_inputs(array, samples, request));
     /* The lengths of sequences are found from all their values. */
-    const bool streams =
-        samples->count > 1 && !request_wants_steps(request) && array_stream_suits(array, source);
+    const bool streams = request->purpose == DATA_FOR_PREDICTION && samples->count > 1 &&
+                         !request_wants_steps(request) && array_stream_suits(array, source);
     TRY(streams ? array_stream_open(samples, array, source_position(source))
                 : array_read_values(array, source));
     TRY(array_choose_offsets(array, samples, request));
@@ -99,10 +99,10 @@ static bool recognizes(const read_request *request)
 
 static xarxa_status read_npy(xarxa_data *data, const read_request *request)
 {
-    if (request->purpose != DATA_FOR_PREDICTION)
+    if (request_reads_targets(request))
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: an .npy file has no targets, so it serves only to predict on; write "
-                    "numpy.savez('data.npz', x_train=x, y_train=y)",
+                    "numpy.savez('data.npz', x_train=x, y_train=y), or give `task=reconstruct`",
                     request->path);
     TRY(text_copy(&data->samples.origin, request->path));
     stored_array array = {0};

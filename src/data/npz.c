@@ -159,12 +159,13 @@ static xarxa_status read_part(sample_set *samples, unzFile archive, const spelli
     if (has_lengths && reads_lengths(request))
         TRY(read_beside_inputs(samples, archive, part, AS_LENGTHS, request));
     samples->has_unread_lengths = has_lengths && !reads_lengths(request);
-    if (request->purpose == DATA_FOR_PREDICTION)
+    if (!request_reads_targets(request))
         return XARXA_OK;
     const short_text wanted = array_name(part, "y", "");
     if (!locate(archive, part, "y"))
-        return refuse_missing(archive, request->path, wanted.text,
-                              "save the targets under that name");
+        return refuse_missing(
+            archive, request->path, wanted.text,
+            message_spell("save the targets under that name, or give `task=reconstruct`").text);
     return read_beside_inputs(samples, archive, part, AS_TARGETS, request);
 }
 
@@ -219,8 +220,7 @@ static bool is_unlabelled(unzFile archive, const spelling *const found[PART_NONE
 {
     const bool is_to_measure =
         request->is_only_measured || (request->expected && request->purpose == DATA_FOR_EVALUATION);
-    return found[PART_TEST] && request->purpose != DATA_FOR_PREDICTION &&
-           part_asked(request) != PART_TEST &&
+    return found[PART_TEST] && request_reads_targets(request) && part_asked(request) != PART_TEST &&
            (found[PART_VAL] || (found[PART_TRAIN] && !is_to_measure)) &&
            !locate(archive, found[PART_TEST], "y");
 }

@@ -92,6 +92,10 @@ static xarxa_status note_unused_options(xarxa_data *self, const read_request *re
         TRY(note_add(&self->notes, NO_EFFECT("background", "it is for picture files")));
     if (options->levels && !self->samples.files && !self->test.files)
         TRY(note_add(&self->notes, NO_EFFECT("levels", "it is for picture files")));
+    if (options->label_separator && !(self->columns && self->schema.is_multilabel))
+        TRY(note_add(
+            &self->notes,
+            NO_EFFECT("label_separator", "it is for a column of labels, with `task=multilabel`")));
     if (options->ignore && has_fixed_columns)
         TRY(note_add(&self->notes, NO_EFFECT("ignore", "the model has its own columns")));
     if (options->categorical && has_fixed_columns)

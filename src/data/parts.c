@@ -1,6 +1,8 @@
 /* Recognises the names of parts, chooses among them, and says what was chosen. */
 #include "data/parts.h"
 
+#include "data/tasks.h"
+
 #include <string.h>
 
 /* A word comes before those that it begins or ends with. */
@@ -79,6 +81,8 @@ part_kind parts_choose_held(xarxa_data *data, const read_request *request, part_
         data->held = asked != PART_TRAIN && has_part(data, asked) ? asked : PART_NONE;
     else
         data->held = has_part(data, first) ? first : has_part(data, second) ? second : PART_NONE;
+    if (data->held == PART_TEST && request_spares_test(request) && has_part(data, PART_TRAIN))
+        data->held = PART_NONE;
     data->evaluates_on_test = usual == PART_TEST && has_part(data, PART_TEST);
     return data->held;
 }

@@ -115,7 +115,7 @@ static xarxa_status warn_of_levels(const pixel_conversion *self, const picture_s
                     path, found->darkest, found->lightest, black, white);
 }
 
-static xarxa_status restore_conversion(pixel_conversion *self, const json_t *saved)
+xarxa_status pictures_restore_conversion(pixel_conversion *self, const json_t *saved)
 {
     self->blends = json_object_get(saved, "background") != NULL;
     const json_int_t background = json_integer_value(json_object_get(saved, "background"));
@@ -184,7 +184,7 @@ xarxa_status pictures_settle_conversion(pixel_conversion *self, json_t *record,
                          (expected && (expected->task != TASK_NONE || request->is_only_measured));
     self->as_first_release = request->resumes_release;
     if (is_kept)
-        TRY(restore_conversion(self, saved));
+        TRY(pictures_restore_conversion(self, saved));
     TRY(settle_background(self, is_kept, found, request, notes));
     TRY(settle_levels(self, is_kept, found, request, notes));
     if (self->blends)

@@ -163,7 +163,7 @@ static xarxa_status read_part(xarxa_data *data, sample_set *samples, const char 
 {
     TRY(name ? locate_part(&samples->origin, request->path, name)
              : text_copy(&samples->origin, request->path));
-    if (request->purpose == DATA_FOR_PREDICTION)
+    if (!request_reads_targets(request))
         return walk_folder(&(walk){.samples = samples}, samples->origin, 1);
     return read_classes(data, samples, request);
 }
@@ -195,8 +195,7 @@ static bool recognizes(const read_request *request)
                (request->head->size > 0 && pictures_named_so(request->path));
     /* A lone folder of folders is not the only class, but a wrapping around them. */
     const char *only = folder_only_subfolder(&request->listing);
-    if (only && request->purpose != DATA_FOR_PREDICTION &&
-        folder_has_subfolders(request->path, only))
+    if (only && request_reads_targets(request) && folder_has_subfolders(request->path, only))
         return false;
     walk search = {0};
     return walk_folder(&search, request->path, 0) != XARXA_OK || search.found > 0;
@@ -206,7 +205,7 @@ static xarxa_status read_pictures(xarxa_data *data, const read_request *request)
 {
     if (request->listing.count > 0) {
         TRY(read_folder(data, request));
-    } else if (request->purpose == DATA_FOR_PREDICTION) {
+    } else if (!request_reads_targets(request)) {
         TRY(text_copy(&data->samples.origin, request->path));
         TRY(pictures_add(&data->samples, request->path, NULL));
     }
@@ -215,7 +214,7 @@ static xarxa_status read_pictures(xarxa_data *data, const read_request *request)
     if (data->samples.count + data->test.count == 0)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: pictures need classes; give a folder with a folder for each class in it, "
-                    "or a file with a path and a label on each line",
+                    "or a file with a path and a label on each line; or give `task=reconstruct`",
                     request->path);
     return pictures_load(data, request);
 }

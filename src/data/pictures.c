@@ -238,6 +238,35 @@ static bool wants_margin(const read_request *request)
     return margin ? json_is_true(margin) : normalize && text_same_word(normalize, "imagenet");
 }
 
+static xarxa_status read_opened(uint8_t *values, image_reader *reader, picture_files *files,
+                                picture *whole, const read_request *request)
+{
+    const picture_survey found = {.first = picture_upright_shape(reader), .same_size = true};
+    sample_set like = {.files = files, .planar = request->expected->input.kind == SHAPE_FLAT};
+    TRY(choose_shape(&like.shape, &found, request));
+    files->conversion.channels = like.shape.channels;
+    TRY(picture_decode(whole, reader, &files->conversion, framed_columns, &like));
+    const resizing how = frame(&like, whole->shape);
+    return picture_resize(values, whole, &how);
+}
+
+xarxa_status pictures_read_memory(uint8_t *values, const xarxa_picture *given,
+                                  const read_request *request)
+{
+    picture_files files = {.has_margin = wants_margin(request)};
+    TRY(pictures_restore_conversion(&files.conversion,
+                                    json_object_get(request->expected->reader, "pictures")));
+    const image_options options = picture_options(&files.conversion);
+    image_reader reader;
+    picture whole = {0};
+    xarxa_status status = image_reader_open_memory(&reader, request->path, given, &options);
+    if (status == XARXA_OK)
+        status = read_opened(values, &reader, &files, &whole, request);
+    image_reader_close(&reader);
+    free(whole.pixels);
+    return status;
+}
+
 xarxa_status pictures_load(xarxa_data *data, const read_request *request)
 {
     sample_set *parts[] = {&data->samples, &data->test};

@@ -25,6 +25,10 @@ xarxa_status pictures_load(xarxa_data *data, const read_request *request);
 /* Decodes one sample into `values`, by way of `scratch`. */
 xarxa_status pictures_read(const sample_set *samples, size_t row, void *values, picture *scratch);
 
+/* Makes of a picture in memory what a file of it would become, for the model that is expected. */
+xarxa_status pictures_read_memory(uint8_t *values, const xarxa_picture *given,
+                                  const read_request *request);
+
 /* The bytes that decoded pictures may take: $XARXA_PICTURE_MEMORY, else a share of the machine's.
  */
 size_t pictures_memory(void);
@@ -71,6 +75,9 @@ extern const int picture_backgrounds[PICTURE_BACKGROUNDS];
 enum { PICTURE_FAINT = 32 };
 
 /* ---- picture_conversion.c ---- */
+
+/* From a model's record of its pictures, which may be NULL. */
+xarxa_status pictures_restore_conversion(pixel_conversion *self, const json_t *saved);
 
 /* Takes the options' conversion, the model's, or else chooses one, and adds it to the reader's
  * `record`. */

@@ -44,9 +44,20 @@ typedef struct {
 
     /* data_read() fills in the rest. */
     task_kind task;         /* that `task` or `expected` asks for; TASK_NONE for the data's own */
+    bool is_multilabel;     /* likewise */
     const file_head *head;  /* empty unless the path is a file */
     folder_listing listing; /* empty unless it is a folder */
 } read_request;
+
+static inline bool request_reconstructs(const read_request *self)
+{
+    return self->task == TASK_RECONSTRUCT;
+}
+
+static inline bool request_reads_targets(const read_request *self)
+{
+    return self->purpose != DATA_FOR_PREDICTION && !request_reconstructs(self);
+}
 
 typedef struct {
     const char *name;

@@ -59,8 +59,10 @@ size_t sample_set_name(const sample_set *self, size_t row, char *name, size_t ca
 {
     if (self->files)
         return (size_t)snprintf(name, capacity, "%s", string_list_at(&self->files->paths, row));
+    /* A window that forecasts nothing is known by its last row. */
+    const size_t back = self->series && self->series->horizon == 0;
     return (size_t)snprintf(name, capacity, "%s:%zu", self->origin,
-                            self->numbers ? self->first_number + self->numbers[row] : row);
+                            self->numbers ? self->first_number + self->numbers[row] - back : row);
 }
 
 double data_part_baseline_rmse(const data_part *self)

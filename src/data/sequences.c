@@ -49,6 +49,14 @@ xarxa_status sequences_view(const sample_set *self, shape input, int *steps)
     return XARXA_ERROR_INPUT;
 }
 
+bool sequences_are_likely(const sample_set *self)
+{
+    enum { LEAST_STEPS = 16, STEPS_A_FEATURE = 3 };
+    const shape own = self->shape;
+    return own.kind == SHAPE_IMAGE && own.channels == 1 && !self->files && self->type == TYPE_F32 &&
+           own.height >= LEAST_STEPS && own.height / STEPS_A_FEATURE >= own.width;
+}
+
 size_t sequences_longest(const sample_set *self)
 {
     size_t longest = 0;

@@ -27,6 +27,10 @@ shape sequences_shape(const sample_set *self);
 /* The steps in which a network with this sequence for its `input` reads them, or why it cannot. */
 xarxa_status sequences_view(const sample_set *self, shape input, int *steps);
 
+/* Whether an array of NxTxF, which has been read as grey pictures, is long and narrow as steps are.
+ */
+bool sequences_are_likely(const sample_set *self);
+
 /* The first of the longest samples. */
 size_t sequences_longest(const sample_set *self);
 

@@ -271,7 +271,8 @@ static xarxa_status refuse_several(const sample_set *samples, target_traits trai
     if (request->expected && request->expected->task == TASK_CLASSIFY)
         error_append(", but the model predicts one class");
     else if (traits.are_flags)
-        error_append("; leave `task` out, and each gets a probability of its own");
+        error_append("; leave `task` out, or give `task=multilabel`, and each gets a probability "
+                     "of its own");
     else
         error_append("; for quantities, give `task=regress`. A class for each place "
                      "(segmentation) is not supported yet");

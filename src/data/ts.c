@@ -105,7 +105,7 @@ static xarxa_status parse(sample_set *samples, ts_part *part, const file_content
     TRY(text_copy(&samples->origin, part->path));
     TRY(ts_read_header(&part->header, &lines));
     return ts_read_samples(samples, &part->words, &part->header, &lines,
-                           request->purpose != DATA_FOR_PREDICTION);
+                           request_reads_targets(request));
 }
 
 static xarxa_status read_part(sample_set *samples, ts_part *part, const read_request *request)

@@ -152,7 +152,9 @@ size_t op_elements(const op *self, op_slot slot)
                                       op_sample_step(self)),
                         self->data.overlap);
     case SIZE_OF_TARGETS:
-        return size_add(size_multiply(self->data.rows, op_target_step(self)), self->data.overlap);
+        return size_add(size_multiply(self->data.staged ? (size_t)self->batch : self->data.rows,
+                                      op_target_step(self)),
+                        self->data.overlap);
     case SIZE_OF_EPOCH:
         return self->data.positions;
     case SIZE_OF_STEP:

@@ -377,7 +377,7 @@ typedef struct {
             size_t positions; /* in an epoch */
             size_t overlap;   /* the values that a row shares with the next, as windows do */
             bool planar;      /* gather: samples are stored as [channels][pixels] */
-            bool staged;      /* gather: INPUT holds only the batch, although there is an ORDER */
+            bool staged;      /* INPUT, or a loss's TARGETS, holds only the batch, despite ORDER */
             /* Gather, with ORDER. Its picture is `input`, or any that a flat one is stored as. */
             augmentation augmentation;
             loss_kind loss;

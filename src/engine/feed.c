@@ -28,7 +28,12 @@ xarxa_status feed_start(feed *self, engine *engine, const data_part *part,
     TRY(feed_mark_targets(self));
     if (choice_index(options->class_weights, class_weighting_names) > 0)
         TRY(feed_balance_classes(self));
-    TRY(feed_place_targets(self));
+    data->reconstructs = model_reconstructs(engine->model);
+    TRY(data->reconstructs
+            ? engine_allocate(
+                  engine, &data->targets, TYPE_F32,
+                  size_multiply(MIN(options->batch, part->count), shape_size(samples->shape)), NULL)
+            : feed_place_targets(self));
     const scaling *targets = model_target_scaling(engine->model);
     if (targets->count > 0 || samples->target_offsets)
         TRY(engine_place_scaling(engine, &data->target_scaling, targets,

@@ -74,7 +74,8 @@ xarxa_status feed_keep_features(feed *self, const feed_options *options)
     plan_data *data = &self->data;
     const bool changes =
         augmentation_is_on(&data->augmentation) || self->crops_photos || self->part->drawn_rows > 0;
-    if (options->use == FEED_ONCE || changes || self->resized || tensor_present(data->lengths))
+    if (options->use == FEED_ONCE || changes || data->reconstructs || self->resized ||
+        tensor_present(data->lengths))
         return XARXA_OK;
     const int last = find_body(self, options->use == FEED_TRAINING);
     if (last < 0)

@@ -156,12 +156,12 @@ xarxa_status feed_check_range(const feed *self, size_t count)
 xarxa_status feed_reload(feed *self)
 {
     const sample_set *samples = self->part->samples;
-    const void *targets = feed_targets(self, 0);
+    const void *targets = self->data.reconstructs ? NULL : feed_targets(self, 0);
     if (samples->lengths && !tensor_present(self->data.lengths))
         engine_drop_plans(self->engine);
     TRY(feed_place_lengths(self));
     TRY(feed_mark_targets(self));
-    if (feed_targets(self, 0) != targets)
+    if (targets && feed_targets(self, 0) != targets)
         TRY(feed_place_targets(self));
     TRY(feed_weigh_places(self));
     if (samples->weights && !self->sample_weights)
@@ -172,6 +172,8 @@ xarxa_status feed_reload(feed *self)
     if (!self->data.staged)
         TRY(engine_upload(self->engine, self->data.samples, samples->inputs,
                           samples->count * shape_size(samples->shape)));
+    if (!targets)
+        return XARXA_OK;
     return engine_upload(self->engine, self->data.targets, feed_targets(self, 0),
                          sample_set_target_count(samples));
 }

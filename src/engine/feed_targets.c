@@ -29,7 +29,8 @@ xarxa_status feed_choose_target_moves(feed *self, const augmentation *of_samples
 {
     const sample_set *samples = self->part->samples;
     const bool moves = of_samples->crop || of_samples->shift;
-    if (samples->task != TASK_REGRESS || !(of_samples->flip || moves))
+    if (samples->task != TASK_REGRESS || self->engine->model->schema.is_multilabel ||
+        !(of_samples->flip || moves))
         return XARXA_OK;
     const shape sample = of_samples->shape;
     shape target;

@@ -11,6 +11,11 @@ static xarxa_status make_room(lane *self, size_t batch)
         /* An engine frees no buffer, so ever longer sequences must not each take a new one. */
         const size_t capacity = MAX(needed, 2 * self->capacity);
         TRY(engine_allocate(self->engine, &self->staging, TYPE_F32, capacity, NULL));
+        if (self->gives_errors) {
+            TRY(engine_allocate(self->engine, &self->targets, TYPE_F32, capacity, NULL));
+            free(self->compared);
+            TRY(ALLOCATE(self->compared, size_multiply(2, capacity)));
+        }
         self->capacity = capacity;
     }
     if (network_steps(self->engine->model->network) == 0 || self->staged_lengths)
@@ -31,7 +36,12 @@ xarxa_status lane_open(lane *self, engine *engine, size_t batch, network *resize
     self->input = network->input;
     self->result = network_shape(network, engine->setting.result);
     TRY(make_room(self, batch));
-    self->encoded = (plan_data){.samples = self->staging};
+    if (self->gives_errors) {
+        TRY(autoencoder_check_network(network));
+        self->result = shape_flat(1);
+    }
+    self->encoded = (plan_data){
+        .samples = self->staging, .targets = self->targets, .reconstructs = self->gives_errors};
     TRY(engine_choose_network(engine, &self->encoded, resized));
     for (int way = 0; way < 8; way++) {
         const bool as_bytes = way & 4, planar = way & 2, has_lengths = way & 1;
@@ -48,6 +58,7 @@ void lane_close(lane *self)
 {
     network_free(self->resized);
     free(self->staged_lengths);
+    free(self->compared);
     field_tables_free(&self->fields);
     *self = (lane){0};
 }
@@ -75,6 +86,20 @@ static xarxa_status stage_lengths(lane *self, const plan_data *source, const cha
     return engine_upload(self->engine, source->lengths, self->staged_lengths, count);
 }
 
+static xarxa_status measure_errors(lane *self, float *errors, plan_request request)
+{
+    if (tensor_present(request.data->lengths))
+        return FAIL(XARXA_ERROR_USAGE, "an autoencoder takes whole sequences, without lengths");
+    const size_t size = shape_size(self->input), count = (size_t)request.batch;
+    float *results = self->compared, *targets = results + count * size;
+    TRY(engine_run(self->engine, request, results));
+    TRY(engine_download(self->engine, targets, self->targets, count * size));
+    for (size_t i = 0; i < count; i++)
+        errors[i] =
+            autoencoder_error(self->engine->model, results + i * size, targets + i * size, size);
+    return XARXA_OK;
+}
+
 xarxa_status lane_run(lane *self, float *outputs, const plan_data *source, const void *samples,
                       const int32_t *lengths, size_t count)
 {
@@ -84,5 +109,7 @@ xarxa_status lane_run(lane *self, float *outputs, const plan_data *source, const
         : lengths  ? stage_lengths(self, source, samples, lengths, count)
                    : range_check_inputs(self->engine, source, samples, count));
     TRY(engine_upload(self->engine, source->samples, samples, count * values));
-    return engine_run(self->engine, (plan_request){PLAN_PREDICT, (int)count, source}, outputs);
+    const plan_request request = {PLAN_PREDICT, (int)count, source};
+    return self->gives_errors ? measure_errors(self, outputs, request)
+                              : engine_run(self->engine, request, outputs);
 }

@@ -17,6 +17,11 @@ typedef struct {
     plan_data encoded;          /* and as the fields of the latest data that had any */
     const sample_set *encoded_set;
     field_tables fields;
+
+    /* Set before opening, to have lane_run() give an autoencoder's errors. */
+    bool gives_errors;
+    tensor targets;  /* as large as `staging` */
+    float *compared; /* room for a batch's results, and for its targets */
 } lane;
 
 /* Takes `resized` over. An open lane may be opened again, for other steps. */

@@ -39,6 +39,10 @@ xarxa_status engine_open_to_predict(engine *self, const xarxa_model *model,
         return FAIL(XARXA_ERROR_USAGE, "`batch` must be at least 1 for prediction");
     options->batch = options->batch > 0 ? options->batch : DEFAULT_BATCH;
     options->raw = options->raw || options->layer;
+    if (options->reconstruction && (options->raw || !model_reconstructs(model)))
+        return FAIL(
+            XARXA_ERROR_USAGE,
+            "`reconstruction` is for a model of `task=reconstruct`, without `raw` or `layer`");
     TRY(engine_open(self, model, options->device, false));
     if (options->raw)
         self->setting.result = model->network->count - 1;
@@ -63,6 +67,10 @@ static void softmax(float *values, size_t count)
  * though they may stray past 0 and 1. */
 void outputs_interpret(const xarxa_model *model, float *values, size_t count, const double *offsets)
 {
+    for (size_t i = 0; model_reconstructs(model) && i < count; i++)
+        values[i] = (float)autoencoder_unscale(model, i, autoencoder_estimate(model, values[i]));
+    if (model_reconstructs(model))
+        return;
     if (model->loss == LOSS_CE)
         softmax(values, count);
     for (size_t i = 0; model->loss != LOSS_CE && i < count; i++)

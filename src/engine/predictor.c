@@ -39,7 +39,8 @@ static xarxa_status open_predictor(xarxa_predictor *self, const xarxa_model *mod
     xarxa_predictor_options options;
     TRY(engine_open_to_predict(&self->engine, model, &options, given));
     self->batch = (size_t)options.batch;
-    self->raw = options.raw;
+    self->own.gives_errors = model_reconstructs(model) && !options.raw && !options.reconstruction;
+    self->raw = options.raw || self->own.gives_errors;
     network *resized;
     TRY(choose_steps(&resized, model->network, options.steps));
     TRY(lane_open(&self->own, &self->engine, self->batch, resized));
@@ -129,8 +130,9 @@ static void finish_steps(const xarxa_predictor *self, const lane *lane, float *o
                                    : size;
         if (size < self->output_size)
             memmove(values, outputs + i * size, end * sizeof *values);
-        for (size_t first = 0; !self->raw && first < end; first += width)
-            outputs_interpret(self->engine.model, values + first, width, self->output_offsets);
+        const size_t run = model_reconstructs(self->engine.model) ? end : width;
+        for (size_t first = 0; !self->raw && first < end; first += run)
+            outputs_interpret(self->engine.model, values + first, run, self->output_offsets);
         for (size_t j = end; j < self->output_size; j++)
             values[j] = NAN;
     }
@@ -190,6 +192,17 @@ xarxa_status xarxa_predict(xarxa_predictor *predictor, float *outputs, const flo
                            size_t count)
 {
     return xarxa_predict_sequences(predictor, outputs, inputs, NULL, count);
+}
+
+const xarxa_model *predictor_model(const xarxa_predictor *predictor)
+{
+    return predictor->engine.model;
+}
+
+xarxa_status predictor_run_bytes(xarxa_predictor *predictor, float *outputs, const uint8_t *sample)
+{
+    const route way = {&predictor->own, &predictor->own.sources[true][false][false], "the picture"};
+    return run_batch(predictor, outputs, &way, sample, NULL, 1);
 }
 
 /* A batch of the part's samples, on the host. */
@@ -257,6 +270,7 @@ static xarxa_status choose_lane(xarxa_predictor *self, route *way, network *resi
     if (shape_equal(input, way->lane->input)) {
         network_free(resized);
     } else {
+        way->lane->gives_errors = self->own.gives_errors;
         const xarxa_status status = lane_open(way->lane, &self->engine, self->batch, resized);
         if (status != XARXA_OK)
             lane_close(way->lane);

@@ -15,4 +15,9 @@ int predictor_result_steps(const xarxa_predictor *predictor, const xarxa_data *d
  * the offset that is returned for it. For any other predictor it is NULL, and nothing changes. */
 const double *predictor_centre_outputs(xarxa_predictor *predictor);
 
+const xarxa_model *predictor_model(const xarxa_predictor *predictor);
+
+/* Predicts for one sample of bytes, whose channels are last unless the model's input is flat. */
+xarxa_status predictor_run_bytes(xarxa_predictor *predictor, float *outputs, const uint8_t *sample);
+
 #endif

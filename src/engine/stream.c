@@ -85,6 +85,9 @@ static xarxa_status open_stream(xarxa_stream *self, const xarxa_model *model,
 {
     xarxa_predictor_options options;
     TRY(engine_open_to_predict(&self->engine, model, &options, given));
+    if (model_reconstructs(model) && !options.raw)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "an autoencoder's error is that of a whole window; use a predictor, or `raw`");
     TRY(examine_layers(self));
     if (options.steps != 0 && options.steps != network_steps(model->network))
         call_note("a predictor's steps have no effect on a stream, which has its own room\n");

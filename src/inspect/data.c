@@ -8,7 +8,13 @@ static xarxa_status count_classes(json_t *facts, const xarxa_data *data)
 {
     size_t *counts;
     TRY(ALLOCATE(counts, (size_t)data->schema.outputs));
-    data_part_count_classes(&data->training, counts);
+    const data_part *part = &data->training;
+    const size_t outputs = (size_t)data->schema.outputs;
+    if (!data->schema.is_multilabel)
+        data_part_count_classes(part, counts);
+    for (size_t i = 0; data->schema.is_multilabel && i < part->count; i++)
+        for (size_t j = 0; j < sample_set_target_size(part->samples); j++)
+            counts[j % outputs] += sample_set_numbers(part->samples, part->rows[i])[j] == 1;
     json_t *list = json_array();
     xarxa_status status = json_put(facts, "class_counts", list);
     for (int i = 0; status == XARXA_OK && i < data->schema.outputs; i++)
@@ -35,15 +41,16 @@ static json_t *describe_sequences(const xarxa_data *data)
 
 xarxa_status inspect_data(json_t **facts, const xarxa_data *data)
 {
-    static const char *const tasks[] = {NULL, "classify", "regress"};
     const data_schema *schema = &data->schema;
-    *facts = json_pack(
-        "{ss sI sI sb ss ss ss? si sO? sO?}", "format", data->format, "training_samples",
-        (json_int_t)data->training.count, "validation_samples", (json_int_t)data->validation.count,
-        "validation_is_test", data->validation_is_test, "input", shape_text(schema->input).text,
-        "type", data->samples.type == TYPE_U8 ? "uint8" : "float32", "task", tasks[schema->task],
-        "outputs", schema->outputs, "names", schema->names, "columns", data->columns);
+    *facts = json_pack("{ss sI sI sb ss ss ss? si sO? sO?}", "format", data->format,
+                       "training_samples", (json_int_t)data->training.count, "validation_samples",
+                       (json_int_t)data->validation.count, "validation_is_test",
+                       data->validation_is_test, "input", shape_text(schema->input).text, "type",
+                       data->samples.type == TYPE_U8 ? "uint8" : "float32", "task",
+                       schema_task_name(schema), "outputs", schema->outputs, "names", schema->names,
+                       "columns", data->columns);
     TRY(json_put(*facts, "sequences", describe_sequences(data)));
-    return schema->task == TASK_CLASSIFY ? count_classes(*facts, data)
-                                         : json_put(*facts, "class_counts", json_null());
+    return schema->task == TASK_CLASSIFY || schema->is_multilabel
+               ? count_classes(*facts, data)
+               : json_put(*facts, "class_counts", json_null());
 }

@@ -8,7 +8,8 @@
 
 bool inspect_is_series_model(const xarxa_model *model)
 {
-    return number_at(json_object_get(model->schema.reader, "table"), "window") > 0;
+    return number_at(json_object_get(model->schema.reader, "table"), "window") > 0 &&
+           !model_reconstructs(model);
 }
 
 xarxa_status inspect_target_names(json_t **names, const xarxa_model *model)
@@ -39,10 +40,24 @@ static bool has_clock(const sample_set *samples, size_t sample)
            fabs(fmod(series_time(samples, sample, 0), DAY)) > 0;
 }
 
+/* A window that is reconstructed has that of its last row. */
+static xarxa_status add_last_date(json_t *dates, const sample_set *samples, size_t sample)
+{
+    const size_t last = samples->numbers[sample] - 1;
+    const double *times = samples->series->times, time = times[last];
+    const bool adds_clock =
+        fmod(time, DAY) == 0 && last > 0 && fabs(fmod(times[last - 1], DAY)) > 0;
+    return json_push(dates, isnan(time) ? json_null()
+                                        : json_sprintf("%s%s", calendar_text(time).text,
+                                                       adds_clock ? " 00:00:00" : ""));
+}
+
 static xarxa_status add_dates(json_t *facts, const sample_set *samples, size_t sample)
 {
     json_t *dates = json_array();
     TRY(json_put(facts, "dates", dates));
+    if (samples->series->horizon == 0)
+        return add_last_date(dates, samples, sample);
     for (size_t step = 0; step < samples->series->horizon; step++) {
         const double time = series_time(samples, sample, step);
         const bool adds_clock = fmod(time, DAY) == 0 && has_clock(samples, sample);

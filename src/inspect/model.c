@@ -91,6 +91,8 @@ xarxa_status inspect_model(json_t **facts, const xarxa_model *model, int batch,
     TRY(json_put(*facts, "input_shape", json_array()));
     for (int axis = 0, rank = shape_axes(network->input, sizes); axis < rank; axis++)
         TRY(json_push(json_object_get(*facts, "input_shape"), json_integer(sizes[axis])));
+    TRY(json_put(*facts, "task", json_string(xarxa_model_task(model))));
+    TRY(json_put(*facts, "threshold", json_figure(xarxa_model_threshold(model))));
     TRY(json_put(*facts, "tokens", json_integer(network->tokens)));
     TRY(json_put(*facts, "output_steps", json_integer(model_output_steps(model))));
     TRY(describe_layers(json_object_get(*facts, "layers"), network));

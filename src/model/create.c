@@ -69,15 +69,16 @@ static xarxa_status renew_head(creation *self, const layer *head)
 {
     const xarxa_data *data = self->data;
     const int size = head->output.channels, classes = data->schema.outputs;
-    if (!self->options.weights || data->schema.task != TASK_CLASSIFY || data->is_only_measured ||
-        data->samples.borrowed)
+    if (!self->options.weights ||
+        (data->schema.task != TASK_CLASSIFY && !data->schema.is_multilabel) ||
+        data->is_only_measured || data->samples.borrowed)
         return XARXA_OK;
     if (pattern_matches(self->options.freeze, head->name))
         return note_add(&self->model->notes,
                         WARNING "layer %s has %d outputs for %d classes, but it is frozen; "
                                 "`reset=%s` makes it anew\n",
                         head->name, size, classes, head->name);
-    if (!data->schema.names && classes < size && 2 * classes > size)
+    if (!data->schema.names && !data->schema.is_multilabel && classes < size && 2 * classes > size)
         return note_add(&self->model->notes,
                         "layer %s keeps its %d outputs, of which the labels use the first %d; "
                         "`reset=%s` makes it anew\n",
@@ -98,7 +99,8 @@ static xarxa_status fit_head(creation *self)
         head--;
     self->head_is_new =
         head >= 0 && pattern_matches(self->options.reset, network->layers[head].name);
-    if (head < 0 || !self->data || self->data->schema.task == TASK_NONE)
+    if (head < 0 || !self->data || self->data->schema.task == TASK_NONE ||
+        self->data->schema.task == TASK_RECONSTRUCT)
         return XARXA_OK;
     const data_schema *schema = &self->data->schema;
     const int size = network->layers[head].output.channels;
@@ -132,8 +134,10 @@ static void adopt_schema(creation *self)
     model_set_task(model, model->schema.task);
     const bool loses_probabilities =
         donor && donor->loss == LOSS_BCE && self->head_is_new && model->schema.task == TASK_REGRESS;
-    if (donor && donor->schema.task == model->schema.task && !loses_probabilities &&
-        (model_outputs(donor) == 1) == (outputs == 1))
+    if (donor && model_reconstructs(model) && !self->options.reset && !self->options.normalize)
+        model->threshold = donor->threshold;
+    if (donor && donor->schema.task == model->schema.task && !model->schema.is_multilabel &&
+        !loses_probabilities && (model_outputs(donor) == 1) == (outputs == 1))
         model->loss = donor->loss;
 }
 
@@ -206,7 +210,7 @@ static xarxa_status scale_targets(creation *self, const data_part *training)
 {
     xarxa_model *model = self->model;
     const xarxa_model *donor = self->weights.model;
-    if (model->schema.task != TASK_REGRESS)
+    if (model->schema.task != TASK_REGRESS || model->schema.is_multilabel)
         return XARXA_OK;
     if (donor && !self->head_is_new && (!self->options.normalize || donor->is_foreign) &&
         model_outputs(donor) == model_outputs(model))
@@ -292,6 +296,8 @@ static xarxa_status build(creation *self, const char *source)
         TRY(model_check_samples(model, data->training.samples, data->schema.task != TASK_NONE));
     TRY(fill_values(self));
     TRY(scale_inputs(self, data ? &data->training : NULL));
+    if (model_reconstructs(model))
+        autoencoder_heed_all_inputs(model);
     TRY(whiten(self));
     TRY(place_ramps(self, data ? &data->training : NULL));
     TRY(scale_targets(self, data ? &data->training : NULL));

@@ -13,7 +13,9 @@ void model_set_task(xarxa_model *self, task_kind task)
     self->schema.input = self->network->input;
     self->schema.output = network_output(self->network);
     self->schema.outputs = (int)MAX(outputs, xarxa_model_class_count(self));
-    self->loss = task == TASK_REGRESS ? LOSS_MSE : outputs > 1 ? LOSS_CE : LOSS_BCE;
+    self->loss = task != TASK_CLASSIFY ? LOSS_MSE : outputs > 1 ? LOSS_CE : LOSS_BCE;
+    if (self->schema.is_multilabel)
+        self->loss = LOSS_BCE;
     if (quantiles_of(&self->schema).count > 0)
         self->loss = LOSS_PINBALL;
 }
@@ -27,7 +29,7 @@ void model_meet_data(xarxa_model *self, const xarxa_data *data)
     schema_free(&self->schema);
     self->schema = schema_copy(&data->schema);
     model_set_task(self, data->schema.task);
-    self->loss = guess == data->schema.task ? loss : self->loss;
+    self->loss = guess == data->schema.task && !data->schema.is_multilabel ? loss : self->loss;
     self->task_is_guess = false;
 }
 
@@ -70,11 +72,13 @@ static xarxa_status check_places(shape output, const sample_set *samples)
 
 xarxa_status model_check_targets(const xarxa_model *self, const sample_set *samples)
 {
-    static const char *const kinds[] = {"nothing", "classes", "numbers"};
+    static const char *const kinds[] = {"nothing", "classes", "numbers", "the inputs"};
     if (samples->task != self->schema.task)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the model predicts %s, but the targets are %s; leave `task` out",
                     samples->origin, kinds[self->schema.task], kinds[samples->task]);
+    if (model_reconstructs(self))
+        return autoencoder_check_network(self->network);
     if (sample_set_targets_need_ordering(samples, self->network->input, self->schema.output))
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the targets have their channels last, but the network's outputs are %s; "
@@ -100,12 +104,15 @@ xarxa_status model_check_samples(const xarxa_model *self, const sample_set *samp
     network *resized;
     TRY(model_view_samples(self, samples, &resized, &(bool){false}));
     const shape output = network_output(resized ? resized : self->network);
+    const xarxa_status status =
+        resized && model_reconstructs(self) ? autoencoder_check_network(resized) : XARXA_OK;
     network_free(resized);
+    TRY(status);
     if (self->network->tokens > 0)
         TRY(sequences_count_tokens(samples, self->network->tokens, &(int){0}));
     if (!with_targets)
         return XARXA_OK;
-    if (samples->task != TASK_NONE)
+    if (samples->task != TASK_NONE && samples->task != TASK_RECONSTRUCT)
         TRY(check_places(output, samples));
     return model_check_targets(self, samples);
 }
@@ -140,6 +147,11 @@ size_t xarxa_model_output_size(const xarxa_model *model)
 size_t xarxa_model_class_count(const xarxa_model *model)
 {
     return model->schema.task == TASK_CLASSIFY ? MAX(model_outputs(model), 2) : 0;
+}
+
+const char *xarxa_model_task(const xarxa_model *model)
+{
+    return schema_task_name(&model->schema);
 }
 
 const char *xarxa_model_output_name(const xarxa_model *model, size_t index)

@@ -19,6 +19,7 @@ struct xarxa_model {
     normalization normalize;
     scaling inputs, targets;
     loss_kind loss;
+    double threshold;   /* of an autoencoder's errors; 0 or NaN for none */
     int64_t steps;      /* that it has been trained for */
     bool is_foreign;    /* from another's ONNX graph, which says nothing of what its inputs are */
     bool task_is_guess; /* it has met no targets yet */
@@ -72,6 +73,34 @@ xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const c
 
 /* Pads or trims the data's sequences, where the weights allow for them but not for their room. */
 xarxa_status model_fit_room(const xarxa_model *self, xarxa_data *data);
+
+/* ---- autoencoder.c ---- */
+
+static inline bool model_reconstructs(const xarxa_model *self)
+{
+    return self->schema.task == TASK_RECONSTRUCT;
+}
+
+/* Refuses a network that does not give a value for each of its inputs. */
+xarxa_status autoencoder_check_network(const network *self);
+
+/* What `outputs` stands for in `source`: all inputs, or a pixel's channels, or a step's features.
+ */
+void autoencoder_fit_outputs(network_fit *fit, const char *source);
+
+/* Has the scaling only centre an input that never varied: a change in it is an anomaly. */
+void autoencoder_heed_all_inputs(xarxa_model *self);
+
+/* The mean squared difference between the `count` results of model_loss_layer() for one sample, and
+ * its scaled inputs. */
+float autoencoder_error(const xarxa_model *self, const float *results, const float *inputs,
+                        size_t count);
+
+/* The scaled input that one such result stands for. */
+double autoencoder_estimate(const xarxa_model *self, float result);
+
+/* Input `index` of a sample, in PyTorch's order, in the data's own units. */
+double autoencoder_unscale(const xarxa_model *self, size_t index, double scaled);
 
 /* ---- level_scaling.c ---- */
 

@@ -146,6 +146,17 @@ static bool offers_classes(const xarxa_data *data, const char *source, const mod
     return offers;
 }
 
+/* The task that no data would show, of a model that is measured or whose columns are for no other.
+ */
+static const char *lasting_task(const xarxa_model *model, measuring measured)
+{
+    const bool lasts =
+        measured != MEASURING_NOTHING || json_object_get(model->schema.reader, "table");
+    return lasts && (model->schema.is_multilabel || model_reconstructs(model))
+               ? xarxa_model_task(model)
+               : NULL;
+}
+
 xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
                                    const xarxa_data_options *options, const char *network,
                                    const xarxa_model_options *model_options, measuring measured)
@@ -166,6 +177,7 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
     adjusted.normalize = adjusted.normalize ? adjusted.normalize : planned.normalize;
     if (weights.model) {
         expected.reader = json_incref(weights.model->schema.reader);
+        adjusted.task = adjusted.task ? adjusted.task : lasting_task(weights.model, measured);
         if (!adjusted.normalize)
             adjusted.normalize = normalization_names[weights.model->normalize];
     }

@@ -23,7 +23,9 @@ static xarxa_status export_batch_counter(safetensors *file, const layer *norm, i
 xarxa_status model_export_facts(safetensors *file, const xarxa_model *self)
 {
     TRY(safetensors_set_json(file, "format_version", json_integer(FORMAT_VERSION)));
-    TRY(safetensors_set(file, "task", task_names[self->schema.task == TASK_REGRESS]));
+    TRY(safetensors_set(file, "task", schema_task_name(&self->schema)));
+    if (self->threshold > 0)
+        TRY(safetensors_set_json(file, "threshold", json_real(self->threshold)));
     TRY(safetensors_set(file, "loss", loss_names[self->loss]));
     TRY(safetensors_set_json(file, "steps", json_integer(self->steps)));
     if (self->schema.names)
@@ -142,6 +144,18 @@ static xarxa_status check_version(const safetensors *file)
     return XARXA_OK;
 }
 
+static xarxa_status read_particulars(xarxa_model *self, const safetensors *file)
+{
+    if (self->schema.is_multilabel && self->loss != LOSS_BCE)
+        return FAIL(XARXA_ERROR_INPUT, "the loss of several labels is not bce");
+    if (!model_reconstructs(self))
+        return XARXA_OK;
+    const char *threshold = safetensors_metadata(file, "threshold");
+    if (threshold && !text_parse_real(threshold, &self->threshold))
+        return FAIL(XARXA_ERROR_INPUT, "'threshold' is not a number");
+    return autoencoder_check_network(self->network);
+}
+
 xarxa_status model_import_facts(xarxa_model *self, const safetensors *file)
 {
     int task, loss;
@@ -153,8 +167,10 @@ xarxa_status model_import_facts(xarxa_model *self, const safetensors *file)
     self->steps = steps && text_parse_integer(steps, &number) ? number : 0;
     if (self->steps < 0 || self->steps >= MAX_STEPS)
         return FAIL(XARXA_ERROR_INPUT, "'steps' is not a number that a run could have taken");
-    model_set_task(self, task == 0 ? TASK_CLASSIFY : TASK_REGRESS);
+    TRY(schema_choose_task(&self->schema, task_names[task]));
+    model_set_task(self, self->schema.task);
     self->loss = (loss_kind)loss;
+    TRY(read_particulars(self, file));
     TRY(read_json(&self->schema.names, file, task == 0 ? "classes" : "targets"));
     if (self->schema.names && !json_is_array(self->schema.names))
         return FAIL(XARXA_ERROR_INPUT, "the names of the outputs are not a JSON array");

@@ -64,6 +64,11 @@ xarxa_status model_view_samples(const xarxa_model *self, const sample_set *sampl
                                         : "a line like 'input 96x7' (steps, features)");
     if (network_steps(own) == 0)
         return sample_set_view(samples, own->input, planar);
+    if (samples->lengths && model_reconstructs(self))
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s: an autoencoder needs sequences of one length, and these differ or are "
+                    "padded; cut them into windows of %d steps",
+                    samples->origin, network_steps(own));
     if (samples->has_unread_lengths)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the samples were not read as sequences, so their lengths were left out; "
@@ -128,6 +133,8 @@ xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const c
     fit->input = data->schema.input;
     fit->outputs = data->schema.outputs;
     fit->sequence = sequences_shape(&data->samples);
+    if (source && data->schema.task == TASK_RECONSTRUCT)
+        autoencoder_fit_outputs(fit, source);
     network_input wanted;
     /* What is wrong with a description is reported when it is opened. */
     if (!source || network_open_input(&wanted, source) != XARXA_OK || !wanted.is_tokens)

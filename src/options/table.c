@@ -53,8 +53,8 @@ const option option_table[] = {
     {"folds", "K", OPTION_COUNT, {PLACE(data, folds)},
      .help = "train on all samples, and then measure that recipe on K folds", IN(FOLDS), KEPT},
 
-    {"task", "classify|regress", OPTION_TEXT, {PLACE(data, task)},
-     .help = "what the targets are", .choices = task_names, .rule = "guessed",
+    {"task", "NAME", OPTION_TEXT, {PLACE(data, task)},
+     .help = "classify, regress, multilabel, or reconstruct the inputs", .choices = task_names, .rule = "guessed",
      IN(READING), KEPT},
     {"labels", "fine|coarse", OPTION_TEXT, {PLACE(data, labels)},
      .help = "of CIFAR-100", .choices = label_names, .fallback = "fine", IN(READING), KEPT},
@@ -102,6 +102,8 @@ const option option_table[] = {
      IN(READING), KEPT},
     {"exact-categories", NULL, OPTION_FLAG, {PLACE(data, exact_categories)},
      .help = "keep apart spellings such as AAA and Aaa", IN(READING), KEPT},
+    {"label-separator", "CHARACTER", OPTION_TEXT, {PLACE(data, label_separator)},
+     .help = "between the labels in a cell, or 'space'", .rule = "guessed", IN(READING), KEPT},
     {"background", "NAME", OPTION_TEXT, {PLACE(data, background)},
      .help = "behind transparent pictures: white, black, grey, or none to drop alpha",
      .choices = background_names, .rule = "guessed", IN(READING), KEPT},
@@ -198,6 +200,8 @@ const option option_table[] = {
      .help = "of a table: columns to copy into the output", IN(PREDICTING)},
     {"raw", NULL, OPTION_FLAG, {PLACE(predictor, raw)},
      .help = "give the last layer's values", IN(PREDICTING)},
+    {"reconstruction", NULL, OPTION_FLAG, {PLACE(predictor, reconstruction)},
+     .help = "of an autoencoder: give that, and not its error", IN(PREDICTING)},
     {"layer", "NAME", OPTION_TEXT, {PLACE(predictor, layer)},
      .help = "give this layer's values: features", IN(PREDICTING)},
 

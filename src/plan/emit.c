@@ -160,6 +160,44 @@ static bool input_is_read(const emitter *self, bool exactly)
     return false;
 }
 
+/* `fields` are those of the batch, if it has any. */
+static tensor emit_scaled_samples(emitter *self, shape input, tensor fields)
+{
+    const plan_data *data = self->request.data;
+    if (data->field_count == 0)
+        return emit_gather(self, input, self->setting->device->precision);
+    tensor batch = fields;
+    op *expand = add_input_op(self, OP_EXPAND, shape_flat((int)shape_size(input)), &batch);
+    expand->fields = data->field_count;
+    expand->tensors[SLOT_FIELDS] = data->fields;
+    expand->tensors[SLOT_ENCODING] = data->encoding;
+    if (data->planar && shape_order_matters(input))
+        add_input_op(self, OP_TRANSPOSE,
+                     (shape){(int)shape_pixels(input), input.channels, 1, SHAPE_IMAGE}, &batch);
+    return batch;
+}
+
+/* The samples are gathered a second time, so that they stay F32 and the network's own can be fused
+ * away. A cutout hides a part of the picture, which is still to be found. */
+static void emit_own_targets(emitter *self)
+{
+    const plan_data *data = self->request.data;
+    const shape input = self->setting->network->input;
+    program *program = self->program;
+    const size_t first = program->count;
+    const tensor fields = data->field_count > 0
+                              ? emit_gather(self, shape_flat(data->field_count), TYPE_F32)
+                              : (tensor){0};
+    tensor batch = emit_scaled_samples(self, input, fields);
+    if (shape_order_matters(input))
+        add_input_op(self, OP_TRANSPOSE, input, &batch);
+    if (program->status != XARXA_OK)
+        return;
+    program->ops[first].data.augmentation.cutout = false;
+    program->ops[first].tensors[SLOT_FILL] = (tensor){0};
+    program->ops[program->count - 1].tensors[SLOT_OUTPUT] = data->targets;
+}
+
 /* Tokens and fields stay F32, since 16 bits cannot number many. */
 static tensor emit_input(emitter *self)
 {
@@ -173,19 +211,7 @@ static tensor emit_input(emitter *self)
     if (data->field_count > 0 || input_is_read(self, true))
         self->exact = emit_gather(
             self, data->field_count > 0 ? shape_flat(data->field_count) : input, TYPE_F32);
-    tensor batch = self->exact;
-    if (!input_is_read(self, false))
-        return batch;
-    if (data->field_count == 0)
-        return emit_gather(self, input, self->setting->device->precision);
-    op *expand = add_input_op(self, OP_EXPAND, shape_flat((int)shape_size(input)), &batch);
-    expand->fields = data->field_count;
-    expand->tensors[SLOT_FIELDS] = data->fields;
-    expand->tensors[SLOT_ENCODING] = data->encoding;
-    if (data->planar && shape_order_matters(input))
-        add_input_op(self, OP_TRANSPOSE,
-                     (shape){(int)shape_pixels(input), input.channels, 1, SHAPE_IMAGE}, &batch);
-    return batch;
+    return input_is_read(self, false) ? emit_scaled_samples(self, input, self->exact) : self->exact;
 }
 
 /* Whatever lies beyond a sequence's length becomes zeros, before any product can meet it. */
@@ -283,6 +309,7 @@ static void emit_loss(emitter *self)
     loss->data.place_weight =
         data->place_weight > 0 ? data->place_weight : 1 / (float)shape_pixels(loss->input);
     loss->data.overlap = data->target_overlap;
+    loss->data.staged = data->reconstructs;
     if (self->request.goal == PLAN_EVALUATE)
         loss->tensors[SLOT_CHOICES] = data->choices;
     loss->tensors[SLOT_INPUT] = last->pass.output;
@@ -373,6 +400,8 @@ xarxa_status plan_emit(plan *self, const plan_setting *setting)
     if (!setting->no_fusion)
         pool_before_activating(&state);
 
+    if (self->request.data->reconstructs)
+        emit_own_targets(&state);
     const tensor batch = emit_input(&state);
     state.lengths = emit_lengths(&state);
     emit_mirrored(&state, batch);

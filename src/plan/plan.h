@@ -82,6 +82,10 @@ typedef struct {
     tensor stream_state;
 
     plan_body body;
+
+    /* The targets are the scaled samples themselves. `targets` is then room for one batch of them,
+     * which every plan fills, in the order of its output. */
+    bool reconstructs;
 } plan_data;
 
 /* What ranks that share a batch do between two stages of a plan. */

@@ -23,6 +23,10 @@ const field run_state_fields[] = {
     FIELD(run_state, best.rmse, FIELD_REAL),
     FIELD(run_state, last.coverage, FIELD_REAL),
     FIELD(run_state, best.coverage, FIELD_REAL),
+    FIELD(run_state, last.f1, FIELD_REAL),
+    FIELD(run_state, best.f1, FIELD_REAL),
+    FIELD(run_state, last.threshold, FIELD_REAL),
+    FIELD(run_state, best.threshold, FIELD_REAL),
     FIELD(run_state, seconds, FIELD_REAL),
     FIELD(run_state, joules, FIELD_REAL),
     FIELD(run_state, spent, FIELD_REAL),
@@ -132,7 +136,10 @@ static xarxa_status write_best(run *self)
     const int64_t by_epochs = self->state.best_epoch * trainer_steps_per_epoch(&self->trainer);
     model->steps =
         self->earlier_steps + (self->state.best_step ? self->state.best_step : by_epochs);
+    const double threshold = model->threshold;
+    model->threshold = self->state.best.threshold;
     const xarxa_status status = model_save_values(model, self->best, self->folder.files[RUN_BEST]);
+    model->threshold = threshold;
     model->steps = steps;
     self->best_is_saved = status == XARXA_OK;
     return status;

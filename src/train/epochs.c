@@ -24,6 +24,8 @@ xarxa_progress loop_describe(const loop *self, enum xarxa_event event)
         .val_loss = state->last.loss,
         .val_accuracy = state->last.accuracy,
         .val_rmse = state->last.rmse,
+        .val_f1 = state->last.f1,
+        .threshold = state->last.threshold,
         .best_epoch = state->best_epoch,
         .validated_on_test = run->data->validation_is_test && run->data->held == PART_TEST,
         .train_seconds = state->seconds,
@@ -86,7 +88,9 @@ static xarxa_status validate(run *self)
         return run_diverged(self, "the validation loss");
     TRY(run_use_average(self, false));
     state->last =
-        (validation_figures){result->loss, result->accuracy, result->rmse, result->coverage};
+        (validation_figures){result->loss,     result->accuracy, result->rmse,
+                             result->coverage, result->f1,       self->validator.threshold};
+    self->model->threshold = state->last.threshold;
     if (state->best_epoch > 0 && state->last.loss >= state->best.loss)
         return XARXA_OK;
     TRY(run_fetch_weights(self));
@@ -101,13 +105,14 @@ static xarxa_status validate(run *self)
 static json_t *metrics_record(const xarxa_progress *progress)
 {
     return json_pack(
-        "{si sI so so so so so so so so sI}", "epoch", progress->epoch, "steps",
+        "{si sI so so so so so so so so sI so}", "epoch", progress->epoch, "steps",
         (json_int_t)progress->step, "train_loss", json_figure(progress->train_loss), "val_loss",
         json_figure(progress->val_loss), "val_accuracy", json_figure(progress->val_accuracy),
         "val_rmse", json_figure(progress->val_rmse), "learning_rate",
         json_figure(progress->learning_rate), "train_seconds", json_figure(progress->train_seconds),
         "samples_per_second", json_figure(progress->samples_per_second), "loss_scale",
-        json_figure(progress->loss_scale), "skipped_steps", (json_int_t)progress->skipped_steps);
+        json_figure(progress->loss_scale), "skipped_steps", (json_int_t)progress->skipped_steps,
+        "val_f1", json_figure(progress->val_f1));
 }
 
 static xarxa_status finish_epoch(loop *self)
@@ -154,6 +159,7 @@ static xarxa_status keep_best(run *self)
 {
     memcpy(self->model->values, self->best, self->model->network->total_size * sizeof(float));
     self->state.last = self->state.best;
+    self->model->threshold = self->state.best.threshold;
     return self->folder.path ? xarxa_model_save(self->model, self->folder.files[RUN_MODEL])
                              : XARXA_OK;
 }

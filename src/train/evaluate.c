@@ -15,11 +15,6 @@ enum {
     BATCH_VALUES = 4 << 20
 };
 
-struct target_errors {
-    double absolute, squared;
-    double count, mean, spread; /* of the targets, by Welford's method */
-};
-
 static size_t choose_batch(const network *network, size_t known_to_fit)
 {
     size_t largest = shape_size(network->input);
@@ -33,17 +28,24 @@ static size_t places_of(const evaluator *self)
     return sample_set_places(self->feed.part->samples);
 }
 
-/* The errors of a forecast's quantiles are all the median's, and so count once. */
-static size_t target_count(const xarxa_model *model)
+/* Of one place. An autoencoder's is the whole sample. */
+static size_t outputs_of(const evaluator *self)
 {
-    return model_outputs(model) / (size_t)MAX(quantiles_of(&model->schema).count, 1);
+    return self->feed.data.reconstructs ? shape_size(self->feed.part->samples->shape)
+                                        : model_outputs(self->feed.engine->model);
+}
+
+/* The errors of a forecast's quantiles are all the median's, and so count once. */
+static size_t target_count(const evaluator *self)
+{
+    return outputs_of(self) / (size_t)MAX(quantiles_of(&self->feed.engine->model->schema).count, 1);
 }
 
 /* A score for each class of each step could be far more than is worth downloading. */
 static xarxa_status allocate_batch(evaluator *self, size_t classes)
 {
     engine *engine = self->feed.engine;
-    const size_t outputs = model_outputs(engine->model), places = self->batch * places_of(self);
+    const size_t outputs = outputs_of(self), places = self->batch * places_of(self);
     if (places_of(self) == 1 || classes != outputs)
         return ALLOCATE(self->outputs, places * outputs);
     TRY(ALLOCATE(self->choices, 2 * places));
@@ -53,7 +55,7 @@ static xarxa_status allocate_batch(evaluator *self, size_t classes)
 xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *part, size_t batch)
 {
     const xarxa_model *model = engine->model;
-    const size_t outputs = model_outputs(model), classes = xarxa_model_class_count(model);
+    const size_t classes = xarxa_model_class_count(model);
     self->batch = MIN(choose_batch(model->network, batch), part->count);
     TRY(feed_start(
         &self->feed, engine, part,
@@ -63,16 +65,21 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
         self->batch = MIN(self->batch, choose_batch(self->feed.resized, batch));
     TRY(feed_check_range(&self->feed, part->count));
     TRY(allocate_batch(self, classes));
+    TRY(evaluator_open_labels(self));
+    TRY(evaluator_open_autoencoder(self));
     const bool has_steps = part->samples->target_steps > 0;
-    self->kept = classes > 0 ? 1 : MIN(target_count(model), MAX_KEPT_TARGETS);
+    const size_t outputs = outputs_of(self);
+    self->kept = classes > 0 || self->inputs ? 1 : MIN(target_count(self), MAX_KEPT_TARGETS);
     ranking_choose_samples(self);
     const size_t of_samples = part->count * (1 + self->kept + has_steps);
-    self->values = of_samples + evaluator_open_series(self) + self->ranked * outputs;
+    self->values =
+        of_samples + evaluator_open_series(self) + (self->example_count + self->ranked) * outputs;
     TRY(ALLOCATE(self->losses, self->values));
     self->forecasts = self->losses + of_samples;
     self->predictions = self->losses + part->count;
     self->shown = has_steps ? self->predictions + part->count * self->kept : NULL;
     self->scores = self->losses + self->values - self->ranked * outputs;
+    self->examples = self->scores - self->example_count * outputs;
     self->result.samples = part->count;
     self->result.places = part->samples->weights
                               ? part->count
@@ -97,16 +104,14 @@ void evaluator_close(evaluator *self)
     free(self->choices);
     free(self->losses);
     free(self->errors);
+    free(self->inputs);
+    free(self->sorted);
+    free(self->result.per_label);
     free(self->result.per_class);
     free(self->result.confusion);
     free(self->result.each_auc);
     free(self->result.per_target);
     *self = (evaluator){0};
-}
-
-static double weight_at(const evaluator *self, size_t position)
-{
-    return self->feed.sample_weights ? self->feed.sample_weights[position] : 1;
 }
 
 /* As the loss's CHOICES. */
@@ -152,8 +157,8 @@ static void score_classes(evaluator *self, size_t sample, size_t position)
             continue;
         const size_t label = (size_t)labels[place];
         const choice made = choose(self, sample * places + place, label);
-        self->result.accuracy += weight_at(self, position) * (made.predicted == label);
-        self->result.top5_accuracy += weight_at(self, position) * (made.above_label < 5);
+        self->result.accuracy += evaluator_weight(self, position) * (made.predicted == label);
+        self->result.top5_accuracy += evaluator_weight(self, position) * (made.above_label < 5);
         if (self->shown)
             count_class(&self->result, label, made.predicted);
         if (has_mistake)
@@ -177,16 +182,9 @@ static void count_errors(const evaluator *self, const float *outputs, const floa
                                   ? 1 / (1 + exp(-(double)outputs[i]))
                                   : scaling_undo(&model->targets, i, outputs[i]);
         const double predicted = answer - offset_at(samples->target_offsets, i);
-        const double error = predicted - targets[i], distance = targets[i] - errors[i].mean;
         if (i < self->kept)
             kept[i] = (float)predicted;
-        if (weight == 0)
-            continue;
-        errors[i].absolute += weight * fabs(error);
-        errors[i].squared += weight * error * error;
-        errors[i].count += weight;
-        errors[i].mean += distance / (errors[i].count / weight);
-        errors[i].spread += weight * distance * (targets[i] - errors[i].mean);
+        target_errors_add(&errors[i], predicted, targets[i], weight);
     }
 }
 
@@ -198,9 +196,11 @@ static void score_numbers(evaluator *self, size_t sample, size_t position)
     for (size_t place = 0; place < places; place++) {
         if (isnan(targets[place * outputs]))
             continue;
+        evaluator_score_labels(self, self->outputs + (sample * places + place) * outputs,
+                               targets + place * outputs, position);
         count_errors(self, self->outputs + (sample * places + place) * outputs,
                      targets + place * outputs, self->predictions + position * self->kept,
-                     weight_at(self, position));
+                     evaluator_weight(self, position));
         if (self->shown)
             self->shown[position] = (float)place;
     }
@@ -217,6 +217,8 @@ static void clear(evaluator *self, size_t outputs)
         memset(self->errors, 0, outputs * sizeof *self->errors);
     if (result->per_class)
         memset(result->per_class, 0, result->classes * sizeof *result->per_class);
+    if (result->per_label)
+        memset(result->per_label, 0, result->labels * sizeof *result->per_label);
     if (result->confusion)
         memset(result->confusion, 0, result->classes * result->classes * sizeof(size_t));
 }
@@ -229,7 +231,7 @@ static void summarize(evaluator *self, size_t outputs)
                               : (double)result->places;
     const double values = places * (double)outputs;
     result->loss /= feed_loss_divisor(&self->feed, 0, result->samples);
-    result->accuracy = self->errors ? NAN : result->accuracy / places;
+    result->accuracy = self->errors && !result->labels ? NAN : result->accuracy / places;
     result->top5_accuracy = self->errors ? NAN : result->top5_accuracy / places;
     for (size_t i = 0; self->errors && i < outputs; i++) {
         const struct target_errors *errors = &self->errors[i];
@@ -246,6 +248,8 @@ static xarxa_status run_batch(evaluator *self, span batch)
 {
     TRY(feed_run(&self->feed, PLAN_EVALUATE, (int)batch.count,
                  &(step_state){.position = (uint32_t)batch.first}, self->outputs));
+    if (self->inputs)
+        return evaluator_score_reconstructions(self, batch);
     if (self->choices)
         TRY(engine_download(self->feed.engine, self->choices, self->feed.data.choices,
                             2 * batch.count * places_of(self)));
@@ -307,7 +311,7 @@ static xarxa_status combine(evaluator *self, cluster *cluster)
 xarxa_status evaluator_run(evaluator *self, cluster *cluster)
 {
     xarxa_evaluation *result = &self->result;
-    const size_t outputs = model_outputs(self->feed.engine->model);
+    const size_t outputs = outputs_of(self);
     const span own = span_share((span){0, result->samples}, cluster->rank, cluster->ranks, 1);
     clear(self, outputs);
     for (size_t seen = 0; seen < own.count; seen += self->batch)
@@ -320,14 +324,18 @@ xarxa_status evaluator_run(evaluator *self, cluster *cluster)
     summarize(self, outputs);
     TRY(combine(self, cluster));
     result->rmse = sqrt(result->rmse); /* of the mean square */
+    TRY(total_counts(cluster, (size_t *)result->per_label,
+                     result->labels * sizeof *result->per_label / sizeof(size_t)));
+    evaluation_conclude_labels(result, self->feed.engine->model->schema.is_multilabel);
+    evaluator_conclude_errors(self);
     return self->errors ? XARXA_OK : count_classes(self, cluster);
 }
 
 static xarxa_status list_targets(xarxa_evaluation *result, const evaluator *self)
 {
-    if (!self->errors)
+    if (!self->errors || self->feed.engine->model->schema.is_multilabel)
         return XARXA_OK;
-    result->targets = target_count(self->feed.engine->model);
+    result->targets = target_count(self);
     TRY(ALLOCATE(result->per_target, result->targets));
     for (size_t i = 0; i < result->targets; i++) {
         const struct target_errors *errors = &self->errors[i];
@@ -376,5 +384,6 @@ void xarxa_evaluation_free(xarxa_evaluation *evaluation)
     free(evaluation->confusion);
     free(evaluation->each_auc);
     free(evaluation->per_target);
+    free(evaluation->per_label);
     free(evaluation);
 }

@@ -5,6 +5,26 @@
 #include "cluster/sum.h"
 #include "engine/feed.h"
 
+#include <math.h>
+
+struct target_errors {
+    double absolute, squared;
+    double count, mean, spread; /* of the targets, by Welford's method */
+};
+
+static inline void target_errors_add(struct target_errors *self, double predicted, double target,
+                                     double weight)
+{
+    if (weight == 0)
+        return;
+    const double error = predicted - target, distance = target - self->mean;
+    self->absolute += weight * fabs(error);
+    self->squared += weight * error * error;
+    self->count += weight;
+    self->mean += distance / (self->count / weight);
+    self->spread += weight * distance * (target - self->mean);
+}
+
 /* It starts zeroed, and is closed whether or not opening it worked. */
 typedef struct {
     feed feed;
@@ -32,7 +52,19 @@ typedef struct {
     float *forecasts;
     size_t drawn;
     double total_weight; /* of its samples */
+
+    /* Of an autoencoder, whose kept value is a sample's error. That allocation also has the whole
+     * reconstruction of a few pictures, which are evenly spread. */
+    float *inputs; /* of a batch, scaled */
+    float *examples, *sorted;
+    size_t example_count;
+    double threshold; /* that these samples' errors give; NaN for other models */
 } evaluator;
+
+static inline double evaluator_weight(const evaluator *self, size_t position)
+{
+    return self->feed.sample_weights ? self->feed.sample_weights[position] : 1;
+}
 
 /* `batch` is one that is known to fit; a larger is used where samples are small. */
 xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *part, size_t batch);
@@ -41,6 +73,33 @@ void evaluator_close(evaluator *self);
 /* Fills `result`, from the weights that the engine has now. Ranks take a share each, and all
  * get the whole result, but for `r2`, which is that of their own share. */
 xarxa_status evaluator_run(evaluator *self, cluster *cluster);
+
+/* ---- evaluate_labels.c. These do nothing unless the outputs are probabilities of flags ---- */
+
+xarxa_status evaluator_open_labels(evaluator *self);
+
+/* Counts one place's labels. */
+void evaluator_score_labels(evaluator *self, const float *logits, const float *targets,
+                            size_t position);
+
+/* Once the counts are those of all ranks. */
+void evaluation_conclude_labels(xarxa_evaluation *result, bool is_multilabel);
+
+/* ---- evaluate_autoencoder.c ---- */
+
+/* Sets `example_count`; the evaluator is to give `examples` room for so many samples. */
+xarxa_status evaluator_open_autoencoder(evaluator *self);
+
+/* Takes the errors of a batch whose `outputs` have come. */
+xarxa_status evaluator_score_reconstructions(evaluator *self, span batch);
+
+/* Once it has the errors of all ranks. It does nothing for other models. */
+void evaluator_conclude_errors(evaluator *self);
+
+static inline size_t evaluator_example_position(const evaluator *self, size_t example)
+{
+    return example * (self->feed.part->count / self->example_count);
+}
 
 /* ---- evaluate_series.c. These do nothing for other data ---- */
 

@@ -16,7 +16,7 @@ size_t evaluator_open_series(evaluator *self)
     result->baseline_rmse = data_part_baseline_rmse(part);
     result->season_rmse = data_part_season_rmse(part);
     result->coverage = series && series->quantiles.count > 1 ? 0 : NAN;
-    if (!series)
+    if (!series || series->horizon == 0)
         return 0;
     result->season = series->season;
     self->total_weight = data_part_weight(part);

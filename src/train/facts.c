@@ -28,6 +28,8 @@ static const field progress_fields[] = {
     FIGURE(val_baseline_rmse, FIELD_REAL),
     FIGURE(val_season_rmse, FIELD_REAL),
     FIGURE(val_coverage, FIELD_REAL),
+    FIGURE(val_f1, FIELD_REAL),
+    FIGURE(threshold, FIELD_REAL),
     FIGURE(season, FIELD_INT),
     FIGURE(train_seconds, FIELD_REAL),
     FIGURE(samples_per_second, FIELD_REAL),

@@ -11,6 +11,7 @@ typedef struct {
     int epoch; /* 0 for none */
     xarxa_evaluation result;
     float *losses, *predictions, *shown; /* laid out as the validator's */
+    double threshold;
 } validation_pass;
 
 /* It starts zeroed, and is closed whether or not opening it worked. */
@@ -61,7 +62,18 @@ xarxa_status facts_add_curves(json_t *facts, const validation_pass *pass, const 
 /* Of a series: the end of its validation part, with what the pass forecast for that. */
 xarxa_status facts_add_forecast(json_t *facts, const validation_pass *pass, const run *run);
 
+/* ---- facts_tasks.c ---- */
+
+/* Each label's counts, if the pass has any. */
+xarxa_status facts_add_labels(json_t *facts, const validation_pass *pass, const run *run);
+
+/* Of an autoencoder: how its errors spread, the greatest, and some pictures as it gives them. */
+xarxa_status facts_add_errors(json_t *facts, const validation_pass *pass, const run *run);
+
 /* ---- facts_validation.c ---- */
+
+/* The thumbnail of a validation sample; null if it is no picture, or can no longer be read. */
+json_t *facts_picture(const run *run, size_t row);
 
 /* Copies the validator's latest pass over `self`, which starts zeroed. */
 xarxa_status validation_pass_take(validation_pass *self, const run *run);

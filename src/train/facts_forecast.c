@@ -31,7 +31,7 @@ xarxa_status facts_add_forecast(json_t *facts, const validation_pass *pass, cons
 {
     const data_part *part = &run->data->validation;
     const series_rows *series = part->samples->series;
-    if (!series)
+    if (!series || series->horizon == 0)
         return XARXA_OK;
     const evaluator *validator = &run->validator;
     const size_t sample = part->rows[part->count - 1];

@@ -50,7 +50,8 @@ static xarxa_status describe(json_t *facts, const xarxa_importance *importance)
 void facts_add_importance(run_facts *self)
 {
     const run *run = self->run;
-    if (!self->facts || !run->data->column_fields || run->data->samples.horizon > 0)
+    if (!self->facts || !run->data->column_fields || run->data->samples.horizon > 0 ||
+        model_reconstructs(run->model))
         return;
     const xarxa_device_options device = {XARXA_DEVICE_DEFAULTS,
                                          .threads = run->trainer.engine.device->threads};

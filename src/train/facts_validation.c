@@ -24,6 +24,10 @@ xarxa_status validation_pass_take(validation_pass *self, const run *run)
         TRY(ALLOCATE(to->per_class, from->classes));
     if (from->confusion && !to->confusion)
         TRY(ALLOCATE(to->confusion, cells));
+    if (from->per_label && !to->per_label)
+        TRY(ALLOCATE(to->per_label, from->labels));
+    if (from->per_label)
+        memcpy(to->per_label, from->per_label, from->labels * sizeof *to->per_label);
     memcpy(self->losses, validator->losses, values * sizeof *self->losses);
     if (from->per_class)
         memcpy(to->per_class, from->per_class, from->classes * sizeof *to->per_class);
@@ -33,6 +37,9 @@ xarxa_status validation_pass_take(validation_pass *self, const run *run)
     to->places = from->places;
     to->classes = from->classes;
     to->r2 = from->r2;
+    to->labels = from->labels;
+    to->micro_f1 = from->micro_f1;
+    self->threshold = validator->threshold;
     self->predictions = self->losses + from->samples;
     self->shown = validator->shown ? self->losses + (validator->shown - validator->losses) : NULL;
     self->epoch = run->state.epoch;
@@ -44,6 +51,7 @@ void validation_pass_free(validation_pass *self)
     free(self->losses);
     free(self->result.per_class);
     free(self->result.confusion);
+    free(self->result.per_label);
 }
 
 /* The place whose prediction the pass has kept for a sample; negative if it has none. */
@@ -54,8 +62,7 @@ static int place_at(const validation_pass *pass, size_t position)
 
 /* ---- Classes ---- */
 
-/* Null for a sample that is not a picture, or can no longer be read. */
-static json_t *describe_picture(const run *run, size_t row)
+json_t *facts_picture(const run *run, size_t row)
 {
     const sample_set *samples = run->data->validation.samples;
     const shape input = run->model->network->input;
@@ -115,7 +122,7 @@ static xarxa_status add_worst(json_t *facts, const validation_pass *pass, const 
                                       label_at(pass, part, worst[i]), "predicted",
                                       (int)pass->predictions[worst[i]], "loss",
                                       json_figure(pass->losses[worst[i]]), "picture",
-                                      describe_picture(run, row))));
+                                      facts_picture(run, row))));
     }
     return XARXA_OK;
 }
@@ -176,6 +183,11 @@ xarxa_status facts_validation(json_t **facts, const validation_pass *pass, const
         TRY(json_put(*facts, "places", json_integer((json_int_t)result->places)));
     TRY(facts_add_curves(*facts, pass, run));
     TRY(facts_add_forecast(*facts, pass, run));
+    TRY(facts_add_labels(*facts, pass, run));
+    if (model_reconstructs(run->model))
+        return facts_add_errors(*facts, pass, run);
+    if (run->model->schema.is_multilabel)
+        return XARXA_OK;
     if (result->classes == 0)
         return add_targets(*facts, pass, run);
     TRY(add_classes(*facts, result));

@@ -116,6 +116,9 @@ static xarxa_status shuffler_open(shuffler *self, const xarxa_model *model)
 {
     const data_part *whole = data_measured_part(self->data);
     const sample_set *source = self->source = whole->samples;
+    if (model_reconstructs(model))
+        return FAIL(XARXA_ERROR_USAGE, "importance is for a target, and an autoencoder has none; "
+                                       "its evaluation has each input's error");
     const bool has_features = source->shape.kind == SHAPE_FLAT && source->tokens == 0;
     if (!stored_values(source) || source->target_steps > 0 ||
         !(has_features || self->data->column_fields))

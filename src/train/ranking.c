@@ -21,13 +21,7 @@ static bool has_probabilities(const evaluator *self)
     const sample_set *samples = self->feed.part->samples;
     if (samples->target_steps > 0)
         return false;
-    if (samples->task == TASK_CLASSIFY)
-        return true;
-    const float *targets = samples->targets;
-    bool are_flags = self->feed.engine->model->loss == LOSS_BCE && !samples->target_offsets;
-    for (size_t i = 0, count = sample_set_target_count(samples); are_flags && i < count; i++)
-        are_flags = targets[i] == 0 || targets[i] == 1;
-    return are_flags;
+    return samples->task == TASK_CLASSIFY || self->result.labels > 0;
 }
 
 void ranking_choose_samples(evaluator *self)

@@ -6,6 +6,7 @@
 #include "base/traps.h"
 #include "data/quantiles.h"
 #include "data/sequences.h"
+#include "data/stored.h"
 #include "data/targets.h"
 
 #include <stdio.h>
@@ -168,8 +169,35 @@ static xarxa_status refuse_numbers(const char *what, const sample_set *samples)
     return XARXA_ERROR_USAGE;
 }
 
+/* With `loss=bce` the scaled inputs are probabilities. Those of bytes are known without a look. */
+static xarxa_status check_scaled_inputs(const xarxa_model *model, const sample_set *samples)
+{
+    const bool is_unit = model->normalize == NORMALIZE_UNIT;
+    bool fit = (is_unit || model->normalize == NORMALIZE_NONE) && !stored_is_encoded(samples);
+    if (!is_unit && samples->type == TYPE_U8 && !stored_values(samples))
+        fit = false;
+    const void *values = stored_values(samples);
+    for (size_t i = 0; fit && !(is_unit && samples->type == TYPE_U8) && i < stored_count(samples);
+         i++) {
+        const float value = samples->type == TYPE_U8 ? (float)((const uint8_t *)values)[i]
+                                                     : ((const float *)values)[i];
+        fit = value >= 0 && value <= (is_unit ? UINT8_MAX : 1);
+    }
+    return fit ? XARXA_OK
+               : FAIL(XARXA_ERROR_USAGE,
+                      "`loss=bce` reconstructs scaled inputs from 0 to 1; give `normalize=unit` "
+                      "for bytes, `normalize=none` for such numbers, or else `loss=mse`");
+}
+
 static xarxa_status check_loss(const recipe *self, const xarxa_model *model, const xarxa_data *data)
 {
+    if (model->schema.is_multilabel &&
+        (self->loss != LOSS_BCE || self->options.label_smoothing > 0))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "`task=multilabel` gives each label a probability, by `loss=bce`; leave %s out",
+                    message_spell(self->loss != LOSS_BCE ? "`loss`" : "`label_smoothing`").text);
+    if (model_reconstructs(model) && self->loss == LOSS_BCE)
+        TRY(check_scaled_inputs(model, &data->samples));
     const bool is_smoothed = self->options.label_smoothing > 0;
     if (self->loss != LOSS_CE && !is_smoothed)
         return XARXA_OK;

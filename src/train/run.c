@@ -12,7 +12,7 @@ xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data)
     self->model = model;
     self->data = data;
     self->earlier_steps = model->steps;
-    const validation_figures unknown = {NAN, NAN, NAN, NAN};
+    const validation_figures unknown = {NAN, NAN, NAN, NAN, NAN, NAN};
     self->state = (run_state){.train_loss = NAN, .last = unknown, .best = unknown};
     model_meet_data(model, data);
     TRY(model_check_samples(model, data->training.samples, true));
@@ -24,6 +24,7 @@ xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data)
         self->state.digest = data_digest(data);
     }
     model->loss = self->recipe.loss;
+    model->threshold = self->is_resumed ? model->threshold : 0;
     model_forget_fold(model);
 
     TRY(trainer_open(&self->trainer, &self->cluster, &self->recipe, model, &data->training));

@@ -7,7 +7,7 @@
 #include "train/loss_scale.h"
 
 typedef struct {
-    double loss, accuracy, rmse, coverage;
+    double loss, accuracy, rmse, coverage, f1, threshold;
 } validation_figures;
 
 /* Where a total of steps ended the latest epoch; zeros if that was whole. */

@@ -24,6 +24,11 @@ static xarxa_status check(const sample_set *own, const sample_set *given, const 
                     "the batch: sample %zu (from 0) has %d steps, but a trainer has room for its "
                     "model's %d; cut the sequence, or make the model with a longer input",
                     longest, length, room);
+    if (length < room && model_reconstructs(model))
+        return FAIL(
+            XARXA_ERROR_INPUT,
+            "the batch: a sample has %d steps, but an autoencoder's trainer needs its model's %d",
+            length, room);
     if (network->tokens > 0)
         TRY(sequences_count_tokens(given, network->tokens, &(int){0}));
     const int places =
@@ -67,7 +72,8 @@ xarxa_status sequence_batch_take(sample_set *own, const sample_set *given, const
                                            : ((const float *)from)[i];
         if (own->lengths)
             own->lengths[row] = length;
-        copy_targets(own, given, row);
+        if (given->targets)
+            copy_targets(own, given, row);
     }
     return XARXA_OK;
 }

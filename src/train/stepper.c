@@ -1,6 +1,7 @@
 /* Training a step at a time: a trainer whose whole data is one batch, which each call refills. */
 #include "base/traps.h"
 #include "data/sequences.h"
+#include "data/tasks.h"
 #include "engine/range.h"
 #include "train/loss_scale.h"
 #include "train/sequence_batch.h"
@@ -34,14 +35,15 @@ static xarxa_status open_trainer(xarxa_trainer *self)
     xarxa_model *model = self->model;
     const size_t count = (size_t)self->recipe.options.batch;
     sample_set *samples = &self->batch.samples;
-    *samples = (sample_set){.count = count,
-                            .shape = model->network->input,
-                            .type = TYPE_F32,
-                            .planar = model->network->input.kind != SHAPE_SEQUENCE,
-                            .tokens = model->network->tokens,
-                            .target_steps = model_output_steps(model),
-                            .task = model->schema.task,
-                            .outputs = model->schema.outputs};
+    *samples =
+        (sample_set){.count = count,
+                     .shape = model->network->input,
+                     .type = TYPE_F32,
+                     .planar = model->network->input.kind != SHAPE_SEQUENCE,
+                     .tokens = model->network->tokens,
+                     .target_steps = model_reconstructs(model) ? 0 : model_output_steps(model),
+                     .task = model->schema.task,
+                     .outputs = model->schema.outputs};
     TRY(text_copy(&samples->origin, "the batch"));
     samples->inputs = memory_allocate_aligned(count, shape_size(samples->shape) * sizeof(float));
     samples->targets = memory_allocate(count, sample_set_target_size(samples) * sizeof(float));
@@ -102,19 +104,22 @@ void xarxa_trainer_free(xarxa_trainer *trainer)
     free(trainer);
 }
 
-static xarxa_status view_batch(sample_set *view, const xarxa_arrays *given, size_t capacity)
+static xarxa_status view_batch(sample_set *view, const xarxa_arrays *given, size_t capacity,
+                               bool reconstructs)
 {
     xarxa_arrays arrays;
     TRY(options_adopt(&arrays, sizeof arrays, given));
-    if (!arrays.floats == !arrays.bytes || !arrays.labels == !arrays.targets)
+    if (!arrays.floats == !arrays.bytes || (!arrays.labels == !arrays.targets && !reconstructs))
         return FAIL(XARXA_ERROR_USAGE, "a batch needs floats or bytes, and labels or targets");
     if (arrays.count < 1 || arrays.count > capacity)
         return FAIL(XARXA_ERROR_USAGE,
                     "the batch has %zu samples, but the trainer's `batch` allows from 1 to %zu",
                     arrays.count, capacity);
-    if (arrays.steps != 0 || arrays.lengths || arrays.target_steps != 0) {
+    if (arrays.steps != 0 || arrays.lengths || arrays.target_steps != 0 || reconstructs) {
         TRY(sample_set_borrow(view, &arrays, "the batch"));
         view->origin = (char *)"the batch";
+        if (reconstructs)
+            TRY(sample_set_make_reconstructing(view));
         return sample_set_check(view);
     }
     if (arrays.channels < 1 || arrays.height < 0 || arrays.width < 0 ||
@@ -175,7 +180,9 @@ static xarxa_status check_batch(const xarxa_trainer *self, const sample_set *vie
 
 static void copy_batch(sample_set *own, const sample_set *view)
 {
-    memcpy(own->targets, view->targets, view->count * sample_set_target_size(own) * sizeof(float));
+    if (view->targets)
+        memcpy(own->targets, view->targets,
+               view->count * sample_set_target_size(own) * sizeof(float));
     const size_t channels = (size_t)view->shape.channels, pixels = shape_pixels(view->shape);
     if (view->type == TYPE_F32 && view->planar) {
         memcpy(own->inputs, view->inputs, view->count * channels * pixels * sizeof(float));
@@ -244,7 +251,8 @@ xarxa_status xarxa_trainer_step_at(xarxa_trainer *trainer, double *loss, const x
     if (!(learning_rate >= 0 && learning_rate < 1e30))
         return FAIL(XARXA_ERROR_USAGE, "the learning rate must be finite, and not negative");
     sample_set view;
-    TRY(view_batch(&view, batch, (size_t)trainer->recipe.options.batch));
+    TRY(view_batch(&view, batch, (size_t)trainer->recipe.options.batch,
+                   model_reconstructs(trainer->model)));
     TRY(learn_task(trainer, view.task));
     TRY(check_batch(trainer, &view));
     if (network_steps(trainer->model->network) > 0)
@@ -312,6 +320,7 @@ xarxa_status xarxa_trainer_update_model(xarxa_trainer *trainer)
         return XARXA_ERROR_DIVERGED;
     model_forget_fold(model);
     memcpy(model->values, trainer->fetched, model->network->total_size * sizeof(float));
+    model->threshold = 0;
     model->steps = trainer->earlier_steps + trainer->step;
     return XARXA_OK;
 }

@@ -35,6 +35,8 @@ static const opening array_openings[] = {
      .options = {XARXA_DATA_DEFAULTS, .missing = "1"},
      {STEPS_OF_TOKENS, .input = {5, 1, 1, SHAPE_FLAT}}},
     {DATA_FOR_EVALUATION, .options = {XARXA_DATA_DEFAULTS}, {.reading = STEPS_IF_MARKED}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .task = "multilabel"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .task = "reconstruct"}},
 };
 
 static const opening table_openings[] = {
@@ -60,6 +62,11 @@ static const opening table_openings[] = {
                                     .series = "k", .known = "x", .quantiles = "0.9,0.1"}},
     {DATA_FOR_TRAINING,
      .options = {XARXA_DATA_DEFAULTS, .target = "y", .window = 2, .series = "k,x", .known = "1"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .task = "multilabel"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .task = "multilabel", .target = "x,y"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .task = "reconstruct"}},
+    {DATA_FOR_TRAINING, .options = {XARXA_DATA_DEFAULTS, .task = "reconstruct", .window = 2,
+                                    .series = "k", .sample_weights = "x"}},
 };
 
 static const opening *take_array_opening(fuzz_input *input)

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-/* Both ways in which a picture is read: whole, to train on, and by rows, to filter. */
+/* The ways in which a picture is read: whole, to train on; by rows, to filter; and from memory. */
 xarxa_status fuzz_pnm(fuzz_input input)
 {
     enum { SIDE = 3 };
@@ -43,6 +43,16 @@ xarxa_status fuzz_pnm(fuzz_input input)
         by_rows = image_reader_read(&reader, row, 0, 1);
     REQUIRE(by_rows == status);
     free(row);
+    image_reader_close(&reader);
+
+    const xarxa_picture bytes = {XARXA_PICTURE_DEFAULTS, .file = input.bytes, input.size};
+    const image_options options = picture_options(conversion);
+    whole = (picture){0};
+    xarxa_status from_memory = image_reader_open_memory(&reader, "subject", &bytes, &options);
+    if (from_memory == XARXA_OK)
+        from_memory = picture_decode(&whole, &reader, conversion, NULL, NULL);
+    REQUIRE(from_memory == status);
+    free(whole.pixels);
     image_reader_close(&reader);
     return status;
 }

@@ -16,7 +16,7 @@ ONNX_CASES = Path("/usr/share/libonnx-testdata/data")
 
 # The first byte of a data target's input: its place in array_openings.
 TRAIN, PREDICT, EVALUATE, REGRESS, CLASSIFY, COARSE = (bytes([i]) for i in range(6))
-FEATURES, TOKENS, MARKED = (bytes([i]) for i in range(6, 9))
+FEATURES, TOKENS, MARKED, MULTILABEL, RECONSTRUCT = (bytes([i]) for i in range(6, 11))
 
 NETWORKS = [
     "input 2x5x5; conv 2 pad=1 name=a; batchnorm; gelu; avgpool 3 stride=1 pad=1; add a; "
@@ -103,6 +103,8 @@ def numpy(_):
         yield TRAIN + b"\1" + saved(save, x_train=x, y_train=y, x_test=x, y_test=y)
     for opening, targets in ((TRAIN, y), (CLASSIFY, np.eye(4)), (REGRESS, values((4, 2), "f4"))):
         yield opening + b"\2" + parts(*(saved(np.save, each) for each in (x, targets) * 2))
+    for opening in MULTILABEL, RECONSTRUCT:
+        yield opening + b"\2" + parts(*(saved(np.save, each) for each in (x, np.eye(4)) * 2))
     steps, tokens, lengths = (
         values((4, 3, 2), "f8"),
         values((4, 3), "i8", 5),
@@ -162,6 +164,15 @@ def table(_):
     yield b"\0%\n@relation r\n@attribute k {a,'b c'}\n@attribute y real\n@data\na,1\n'b c',2\na,3\n"
     yield b"\0file y\n# c\n" + b"a b.pgm  old dog\na b.pgm cat\n" * 2
     yield b"\3" + b",path,x,y\n" + b'0,"a b.pgm",0,1\n1,a b.pgm,1,1\n' * 2
+    tags = b"x,tags\n1,cat|Dog\n2,\n3,\"['a b', 'cat']\"\n4,dog;cat\n5,NA\n"
+    yield b"\16" + parts(tags, b'x,tags\n1,"cat, eel"\n2,a b\n')
+    yield b"\16" + b"a b.pgm 3 17\na b.pgm 17\n" * 2
+    yield b"\16" + parts(
+        b"file,p,q\n" + b"a b.pgm,1,x\na b.pgm,-1,\n" * 2, b"file,q,p\na b.pgm,1,0\n"
+    )
+    yield b"\17" + b"k,x,y\n1,yes,0\n2,No,1.0\n3,,1\n5,TRUE,0\n"
+    yield b"\20" + TABLE.encode()
+    yield b"\21date,k,x,y\n" + b"".join(b"2020-01-%02d,%c,%d,%s\n" % day for day in days)
     yield b"\1" + b"1  2.5 yes\n3  4   no\n5  6   yes\n"
     yield b"\6" + b"Month,Sales\n" + b"".join(b"1949-%02d,%d\n" % (m, m * m) for m in range(1, 13))
 
@@ -220,6 +231,8 @@ class Workshop:
         for options in (
             "--target kind --class-weights balanced --patience 5 --freeze 0",
             "--target x,y --task regress --ignore id --optimizer sgd --momentum 0.9 --clip 1",
+            "--target kind --task multilabel",
+            "--task reconstruct",
             "--target y --task regress --window 2 --val 0 --optimizer sgd --micro-batch 2",
         ):
             network = "linear 2; batchnorm; linear outputs"

@@ -29,7 +29,7 @@ def test_every_commands_options_are_completed_and_in_the_man_page(xarxa):
     [
         (["tr"], {"train"}),
         (["train", "--optimizer", ""], {"adamw", "adam", "sgd", "muon"}),
-        (["train", "--task", ""], {"classify", "regress"}),
+        (["train", "--task", ""], {"classify", "regress", "multilabel", "reconstruct"}),
         (["train", "--net", "res"], {"resnet18", "resnet50"}),
         (["export", "--precision", "f"], {"fp32", "fp16"}),
         (["train", "--data", ""], set()),

@@ -160,6 +160,48 @@ static xarxa_status as_a_job_on_a_table(attempt *self)
         &(xarxa_importance_options){XARXA_IMPORTANCE_DEFAULTS, .device = &one_thread});
 }
 
+static xarxa_status on_pictures_in_memory(attempt *self)
+{
+    static const char file[] = "P6 3 1 255 abcdefghi";
+    const xarxa_picture frame = {XARXA_PICTURE_DEFAULTS, file, 2, 2, .format = "bgra"};
+    const xarxa_picture bytes = {XARXA_PICTURE_DEFAULTS, .file = file, sizeof file - 1};
+    float values[4 * 4];
+    TRY(xarxa_model_create(&self->model, "input 1x4x4; linear 2", NULL));
+    TRY(xarxa_predictor_create(
+        &self->predictor, self->model,
+        &(xarxa_predictor_options){XARXA_PREDICTOR_DEFAULTS, .device = &one_thread}));
+    TRY(xarxa_predict_picture(self->predictor, values, &frame));
+    TRY(xarxa_predict_picture(self->predictor, values, &bytes));
+    return xarxa_model_prepare_picture(self->model, values, &frame);
+}
+
+static xarxa_status on_a_task(attempt *self, const char *task)
+{
+    const xarxa_data_options reading = {XARXA_DATA_DEFAULTS, .task = task, .target = "tags"};
+    float outputs[3];
+    TRY(xarxa_data_open(&self->data, "a.csv", &reading));
+    TRY(xarxa_model_create(&self->model, "linear outputs", self->data));
+    TRY(xarxa_train(
+        self->model, self->data,
+        &(xarxa_train_options){XARXA_TRAIN_DEFAULTS, .device = &one_thread, .epochs = 1}));
+    TRY(xarxa_model_open_data(&self->inputs, self->model, "a.csv", NULL));
+    TRY(xarxa_evaluate(&self->evaluation, self->model, self->inputs, &one_thread));
+    TRY(xarxa_predictor_create(
+        &self->predictor, self->model,
+        &(xarxa_predictor_options){XARXA_PREDICTOR_DEFAULTS, .device = &one_thread}));
+    return xarxa_predict_data(self->predictor, outputs, self->inputs, 0, 1);
+}
+
+static xarxa_status with_several_labels(attempt *self)
+{
+    return on_a_task(self, "multilabel");
+}
+
+static xarxa_status as_an_autoencoder(attempt *self)
+{
+    return on_a_task(self, "reconstruct");
+}
+
 static void fail_each_allocation(xarxa_status (*calls)(attempt *self))
 {
     problem source = problem_create((problem_kind){
@@ -216,6 +258,18 @@ TEST(weights_folds_and_importance_report_it_and_leak_nothing)
     fail_each_allocation(as_a_job_on_a_table);
 }
 
+TEST(pictures_in_memory_report_it_and_leak_nothing)
+{
+    fail_each_allocation(on_pictures_in_memory);
+}
+
+TEST(labels_and_autoencoders_report_it_and_leak_nothing)
+{
+    write_text("a.csv", "k,x,tags\na,1,cat|dog\nb,2,Cat\na,4,\nb,3,dog;eel\na,2,eel\n");
+    fail_each_allocation(with_several_labels);
+    fail_each_allocation(as_an_autoencoder);
+}
+
 TEST(onnx_reports_it_and_leaks_nothing)
 {
     if (!HAS_ONNX)
@@ -230,6 +284,8 @@ int main(void)
         SCRATCH_TEST(a_loop_of_steps_reports_it_and_leaks_nothing),
         SCRATCH_TEST(a_front_ends_calls_report_it_and_leak_nothing),
         SCRATCH_TEST(weights_folds_and_importance_report_it_and_leak_nothing),
+        SCRATCH_TEST(pictures_in_memory_report_it_and_leak_nothing),
+        SCRATCH_TEST(labels_and_autoencoders_report_it_and_leak_nothing),
         SCRATCH_TEST(onnx_reports_it_and_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

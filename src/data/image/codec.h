@@ -23,6 +23,9 @@ struct image_codec {
 extern const image_codec pnm_codec, png_codec, jpeg_codec, bmp_codec, gif_codec, tiff_codec,
     webp_codec;
 
+/* Finds the codec of `file`, and has it read the header. */
+xarxa_status image_start(image_reader *self);
+
 /* For a library that takes a file in one piece. */
 xarxa_status image_read_file(const image_reader *self, file_contents *contents);
 

@@ -48,7 +48,7 @@ bool image_has_signature(const unsigned char *bytes, size_t size)
 /* A pipe cannot seek, so it is handed back what was read. */
 static bool go_back(FILE *file, const unsigned char *start, size_t size)
 {
-    if (lseek(fileno(file), 0, SEEK_CUR) >= 0)
+    if (fileno(file) < 0 || lseek(fileno(file), 0, SEEK_CUR) >= 0)
         return fseek(file, 0, SEEK_SET) == 0;
     while (size > 0)
         if (ungetc(start[--size], file) == EOF)
@@ -60,8 +60,12 @@ xarxa_status image_reader_open(image_reader *self, const char *path, const image
 {
     *self = (image_reader){.orientation = 1, .path = path, .options = *options};
     self->file = fopen(path, "rbe");
-    if (!self->file)
-        return FAIL_SYSTEM(path, "open");
+    return self->file ? image_start(self) : FAIL_SYSTEM(path, "open");
+}
+
+xarxa_status image_start(image_reader *self)
+{
+    const char *path = self->path;
     unsigned char start[IMAGE_SIGNATURE_SIZE];
     const size_t size = fread(start, 1, sizeof start, self->file);
     if (ferror(self->file) || !go_back(self->file, start, size))
@@ -73,8 +77,8 @@ xarxa_status image_reader_open(image_reader *self, const char *path, const image
     if (!found->codec)
         return FAIL(XARXA_ERROR_INPUT, "%s: this is a %s picture; convert it to PNG or JPEG", path,
                     found->name);
-    if (options->as_first_release && found->codec != &pnm_codec && found->codec != &png_codec &&
-        found->codec != &jpeg_codec)
+    if (self->options.as_first_release && found->codec != &pnm_codec &&
+        found->codec != &png_codec && found->codec != &jpeg_codec)
         return FAIL(XARXA_ERROR_INPUT, "%s: release 0.1.0, which began the run, read no %s", path,
                     found->codec->name);
     if (!found->codec->open)
@@ -161,6 +165,8 @@ xarxa_status image_check_size(const image_reader *self)
 
 xarxa_status image_check_length(const image_reader *self, size_t least)
 {
+    if (self->file_size > 0)
+        return least > self->file_size ? image_refuse(self, NULL) : XARXA_OK;
     struct stat facts;
     const bool is_known = fstat(fileno(self->file), &facts) == 0 && S_ISREG(facts.st_mode);
     return is_known && least > (size_t)facts.st_size ? image_refuse(self, NULL) : XARXA_OK;

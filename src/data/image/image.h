@@ -34,7 +34,8 @@ typedef struct {
 
     const char *path;
     image_options options;
-    FILE *file;
+    FILE *file;       /* NULL for the caller's pixels */
+    size_t file_size; /* of one in memory, which has no descriptor; else 0 */
     const image_codec *codec;
     void *state;    /* the codec's */
     uint8_t *whole; /* of a codec that decodes all at once */
@@ -67,6 +68,8 @@ static inline void image_set_value(const image_reader *self, void *row, size_t i
 /* A reader is closed whether or not opening it worked. It must not move, and `path` must outlive
  * it. */
 xarxa_status image_reader_open(image_reader *self, const char *path, const image_options *options);
+xarxa_status image_reader_open_memory(image_reader *self, const char *name,
+                                      const xarxa_picture *given, const image_options *options);
 void image_reader_close(image_reader *self);
 
 /* The next `count` rows, `stride` bytes apart. A truncated or damaged file is an error. */

@@ -1,13 +1,18 @@
 /* Reads a whole picture, converts it to the bytes that are wanted, and turns it upright. */
 #include "data/image/picture.h"
 
+image_options picture_options(const pixel_conversion *how)
+{
+    return (image_options){.keep_alpha = how->blends,
+                           .keep_depth = how->white > 0,
+                           .as_first_release = how->as_first_release,
+                           .max_pixels_log2 = 28};
+}
+
 xarxa_status picture_open(image_reader *reader, const char *path, const pixel_conversion *how)
 {
-    return image_reader_open(reader, path,
-                             &(image_options){.keep_alpha = how->blends,
-                                              .keep_depth = how->white > 0,
-                                              .as_first_release = how->as_first_release,
-                                              .max_pixels_log2 = 28});
+    const image_options options = picture_options(how);
+    return image_reader_open(reader, path, &options);
 }
 
 /* Orientations 5 to 8 swap the axes. */
@@ -68,8 +73,8 @@ static void place_row(picture *self, const image_reader *reader, const uint8_t *
     }
 }
 
-static xarxa_status read_pixels(picture *self, image_reader *reader, const pixel_conversion *how,
-                                part_chooser *choose, const void *context)
+xarxa_status picture_decode(picture *self, image_reader *reader, const pixel_conversion *how,
+                            part_chooser *choose, const void *context)
 {
     self->shape = picture_upright_shape(reader);
     self->shape.channels = how->channels;
@@ -100,7 +105,7 @@ xarxa_status picture_read_part(picture *self, const char *path, const pixel_conv
     image_reader reader;
     xarxa_status status = picture_open(&reader, path, how);
     if (status == XARXA_OK)
-        status = read_pixels(self, &reader, how, choose, context);
+        status = picture_decode(self, &reader, how, choose, context);
     image_reader_close(&reader);
     return status;
 }

@@ -22,7 +22,8 @@ typedef struct {
     bool as_first_release; /* as in image_options */
 } pixel_conversion;
 
-/* As image_reader_open(), with the limits of training. */
+/* A reader's options, with the limits of training; and image_reader_open() with those. */
+image_options picture_options(const pixel_conversion *how);
 xarxa_status picture_open(image_reader *reader, const char *path, const pixel_conversion *how);
 
 /* Its channels do not count alpha. */
@@ -37,6 +38,10 @@ typedef rectangle part_chooser(shape whole, const void *context);
 /* The same, but the pixels outside that part may be left unset. */
 xarxa_status picture_read_part(picture *self, const char *path, const pixel_conversion *how,
                                part_chooser *choose, const void *context);
+
+/* The same from a reader that is open. `choose` may be NULL. */
+xarxa_status picture_decode(picture *self, image_reader *reader, const pixel_conversion *how,
+                            part_chooser *choose, const void *context);
 
 /* The part `from` of a picture is scaled to `width` by `height`, and `kept` is the part of that
  * which is computed. */

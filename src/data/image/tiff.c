@@ -9,14 +9,13 @@
 #include <pthread.h>
 #include <string.h>
 #include <tiffio.h>
-#include <unistd.h>
 
 #define TIFF_FUNCTIONS(X)                   \
     X(TIFFOpenOptionsAlloc)                 \
     X(TIFFOpenOptionsFree)                  \
     X(TIFFOpenOptionsSetErrorHandlerExtR)   \
     X(TIFFOpenOptionsSetWarningHandlerExtR) \
-    X(TIFFFdOpenExt)                        \
+    X(TIFFClientOpenExt)                    \
     X(TIFFCleanup)                          \
     X(TIFFGetFieldDefaulted)                \
     X(TIFFLastDirectory)                    \
@@ -72,6 +71,29 @@ static xarxa_status refuse(const image_reader *self)
     return image_refuse(self, *state->detail ? state->detail : NULL);
 }
 
+/* libtiff reads through the stream, which may be of memory. It neither writes nor closes it. */
+static tmsize_t read_stream(thandle_t stream, void *bytes, tmsize_t size)
+{
+    return (tmsize_t)fread(bytes, 1, (size_t)size, stream);
+}
+
+static toff_t seek_stream(thandle_t stream, toff_t offset, int origin)
+{
+    return (toff_t)(fseeko(stream, (off_t)offset, origin) == 0 ? ftello(stream) : -1);
+}
+
+static toff_t measure_stream(thandle_t stream)
+{
+    const toff_t place = seek_stream(stream, 0, SEEK_CUR), size = seek_stream(stream, 0, SEEK_END);
+    return seek_stream(stream, place, SEEK_SET) == place ? size : 0;
+}
+
+static int leave_stream(thandle_t stream)
+{
+    (void)stream;
+    return 0;
+}
+
 static xarxa_status open_file(const image_reader *self, tiff_state *state)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -80,7 +102,7 @@ static xarxa_status open_file(const image_reader *self, tiff_state *state)
         return FAIL(XARXA_ERROR_USAGE,
                     "%s: reading TIFF needs libtiff.so.6; install it (Debian's libtiff6)",
                     self->path);
-    if (lseek(fileno(self->file), 0, SEEK_SET) < 0)
+    if (fseeko(self->file, 0, SEEK_SET) != 0)
         return FAIL(XARXA_ERROR_INPUT, "%s: TIFF cannot be read from a pipe; save it to a file",
                     self->path);
     TIFFOpenOptions *options = libtiff.TIFFOpenOptionsAlloc();
@@ -89,7 +111,9 @@ static xarxa_status open_file(const image_reader *self, tiff_state *state)
     libtiff.TIFFOpenOptionsSetErrorHandlerExtR(options, on_message, state);
     libtiff.TIFFOpenOptionsSetWarningHandlerExtR(options, on_message, NULL);
     /* "m": not mapped, so that a file that shrinks is an error and no signal. */
-    state->file = libtiff.TIFFFdOpenExt(fileno(self->file), "TIFF", "rm", options);
+    state->file =
+        libtiff.TIFFClientOpenExt("TIFF", "rm", self->file, read_stream, read_stream, seek_stream,
+                                  leave_stream, measure_stream, NULL, NULL, options);
     libtiff.TIFFOpenOptionsFree(options);
     return state->file ? XARXA_OK : refuse(self);
 }

@@ -49,7 +49,13 @@ static xarxa_status note_task(xarxa_data *self)
 {
     const data_schema *schema = &self->schema;
     const int outputs = schema->outputs;
-    if (schema->task == TASK_CLASSIFY)
+    if (schema->task == TASK_RECONSTRUCT)
+        return note_add(&self->notes, "task: reconstruct %s input%s\n", text_count(outputs).text,
+                        plural((size_t)outputs));
+    if (schema->is_multilabel)
+        TRY(note_add(&self->notes, "task: multilabel, with %s label%s", text_count(outputs).text,
+                     plural((size_t)outputs)));
+    else if (schema->task == TASK_CLASSIFY)
         TRY(note_add(&self->notes, "task: classify into %s class%s%s", text_count(outputs).text,
                      outputs == 1 ? "" : "es", schema->names ? "" : ", numbered from 0"));
     else
@@ -100,11 +106,10 @@ void data_repeat_summary(const xarxa_data *self)
 
 json_t *data_summary(const xarxa_data *self)
 {
-    static const char *const tasks[] = {NULL, "classify", "regress"};
     const data_schema *schema = &self->schema;
     return json_pack("{ss sI sI ss ss? si sO?}", "format", self->format, "training_samples",
                      (json_int_t)self->training.count, "validation_samples",
                      (json_int_t)self->validation.count, "input", shape_text(schema->input).text,
-                     "task", tasks[schema->task], "outputs", schema->outputs, "names",
+                     "task", schema_task_name(schema), "outputs", schema->outputs, "names",
                      schema->names);
 }

@@ -250,7 +250,8 @@ xarxa_status review_values(xarxa_data *self, const data_part *part, bool is_trai
     if (part->count < FEW_SAMPLES)
         return XARXA_OK;
     /* A series' targets are among its inputs. */
-    const bool has_numbers = part->samples->task == TASK_REGRESS && part->samples->horizon == 0;
+    const bool has_numbers = part->samples->task == TASK_REGRESS && part->samples->horizon == 0 &&
+                             (is_trained_on || !self->schema.is_multilabel);
     const bool has_tokens = part->samples->tokens > 0; /* which measure nothing */
     for (int of_targets = has_tokens; of_targets <= has_numbers; of_targets++) {
         review state = {self, {.part = part, .of_targets = of_targets}, is_trained_on};

@@ -4,10 +4,11 @@
 #include <string.h>
 
 const char *const role_names[] = {"input", "target", "order", "unused", "weight", "series", NULL};
-const char *const kind_names[] = {"number", "category", "date", "unknown", NULL};
+const char *const kind_names[] = {"number", "category", "date", "labels", "unknown", NULL};
 
 /* What a target is taken to be called when `target` is not given. */
 static const char *const usual_targets[] = {"target", "label", "class", "y"};
+static const char *const usual_labels[] = {"labels", "tags"};
 
 static xarxa_status collect_known(layout_hints *hints, const char *targets, const json_t *saved)
 {
@@ -222,8 +223,12 @@ static xarxa_status apply_series_list(table *self, const column_index *index, co
 static xarxa_status assign(table *self, const column_index *index)
 {
     const xarxa_data_options *options = self->request->options;
-    const bool needs_target = self->request->purpose != DATA_FOR_PREDICTION;
+    const bool needs_target = request_reads_targets(self->request);
     const char *target = options->target;
+    for (size_t i = 0;
+         !target && needs_target && self->request->is_multilabel && i < COUNT_OF(usual_labels); i++)
+        if (column_index_find(index, usual_labels[i]) != NOT_IN_FILE)
+            target = usual_labels[i];
     for (size_t i = 0; !target && needs_target && i < COUNT_OF(usual_targets); i++)
         if (column_index_find(index, usual_targets[i]) != NOT_IN_FILE)
             target = usual_targets[i];
@@ -259,6 +264,7 @@ void columns_free(column *columns, size_t count)
         free(columns[i].respelled);
         string_set_free(&columns[i].codes);
         free(columns[i].code_words);
+        free(columns[i].word_lines);
     }
     free(columns);
 }

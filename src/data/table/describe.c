@@ -1,5 +1,5 @@
 /* Tells the user what was decided for each column, and what was filled in or passed over. */
-#include "data/table/table.h"
+#include "data/table/label_columns.h"
 #include "data/targets.h"
 
 #include <string.h>
@@ -27,6 +27,8 @@ static xarxa_status list_classes(text_builder *text, const json_t *names)
 static xarxa_status summarize_target(text_builder *text, const table *table, const column *self)
 {
     const sample_set *samples = &table->data->samples;
+    if (self->kind == KIND_LABELS)
+        return column_summarize_labels(text, table, self);
     if (table->window > 0)
         return text_append(text, "target, forecast %d row%s ahead from the last %d", table->horizon,
                            table->horizon == 1 ? "" : "s", table->window);
@@ -70,11 +72,13 @@ static xarxa_status summarize_guesses(text_builder *text, const table *table, co
     if (may_lose_category(table, self))
         TRY(note_add(text, "; '%s' counts as missing, unless `missing` lists other words, or ''",
                      self->missing_word.text));
-    for (size_t i = 0; table->dialect->missing.is_given && i < self->words.list.count; i++)
+    for (size_t i = 0; table->dialect->missing.is_given && self->kind != KIND_LABELS &&
+                       i < self->words.list.count;
+         i++)
         if (cell_is_missing(string_list_at(&self->words.list, i), false))
             TRY(note_add(text, "; '%s' is a category, since `missing` does not list it",
                          string_list_at(&self->words.list, i)));
-    if (!self->respelled)
+    if (!self->respelled || self->kind == KIND_LABELS)
         return XARXA_OK;
     return note_add(text,
                     "; spellings such as '%s' count as '%s', unless `exact_categories` is given",
@@ -117,7 +121,7 @@ static xarxa_status summarize(text_builder *text, const table *table, const colu
 static bool deserves_note(const table *table, const column *self)
 {
     const bool was_changed = self->respelled || self->mark_doubt == MARK_LIKELY ||
-                             may_lose_category(table, self) ||
+                             may_lose_category(table, self) || self->has_blanks_for_no ||
                              (self->fill && self->missing + self->unseen > 0);
     if (table->is_saved || table->is_plain)
         return was_changed;

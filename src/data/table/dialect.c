@@ -30,6 +30,7 @@ xarxa_status dialect_settle(table_dialect *self, const xarxa_data_options *optio
     self->mark = (char)(decimal < 0 ? 0 : ".,"[decimal]);
     self->encoding = (text_encoding){.name = given_or_saved(options->encoding, kept, "encoding"),
                                      .is_given = options->encoding != NULL};
+    self->label_separator = given_or_saved(options->label_separator, kept, "label_separator");
     self->is_exact =
         options->exact_categories || json_is_true(json_object_get(kept, "exact_categories"));
     return missing_list_parse(&self->missing, given_or_saved(options->missing, kept, "missing"),
@@ -51,6 +52,7 @@ xarxa_status dialect_save(const xarxa_data_options *options, json_t *saved)
     const char *const texts[][2] = {{"header", options->header},
                                     {"decimal", options->decimal},
                                     {"missing", options->missing},
+                                    {"label_separator", options->label_separator},
                                     {"encoding", options->encoding}};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         if (texts[i][1])

@@ -141,7 +141,7 @@ xarxa_status table_find_gaps(table *self, const timeline *times)
     TRY(ALLOCATE(self->follows_gap, self->rows));
     const size_t length = (size_t)self->window + (size_t)self->horizon;
     const size_t windows = self->rows >= length ? self->rows - length + 1 : 0;
-    const bool is_forecast = self->request->purpose == DATA_FOR_PREDICTION;
+    const bool is_forecast = self->request->purpose == DATA_FOR_PREDICTION && self->horizon > 0;
     gap_list gaps = mark_gaps(self, times, &rule, 0);
     if (table_keeps_released_windows(self)) {
         free(self->follows_gap);

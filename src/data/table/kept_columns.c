@@ -52,6 +52,10 @@ static xarxa_status keep_given_cell(table *self, size_t place)
 xarxa_status table_keep_row(table *self)
 {
     kept_cells *kept = self->kept;
+    if (self->window > 0 && self->horizon == 0)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s: a window has several rows, so there is no one cell to `keep`",
+                    self->request->path);
     if (self->window > 0)
         return FAIL(
             XARXA_ERROR_USAGE,

@@ -96,7 +96,7 @@ xarxa_status list_make_samples(table *self)
     for (size_t i = 0; i < count; i++)
         TRY(add_picture(self, samples->numbers[i]));
     /* Scripts know a list's one quantity by the name that it has without one. */
-    if (samples->task != TASK_CLASSIFY && samples->outputs <= 1) {
+    if (samples->task != TASK_CLASSIFY && samples->outputs <= 1 && !self->request->is_multilabel) {
         json_decref(data->schema.names);
         data->schema.names = NULL;
     }

@@ -126,7 +126,7 @@ static xarxa_status take_remembered_targets(table *self, const column_index *ind
             json_is_string(name) ? column_index_find(index, json_string_value(name)) : NOT_IN_FILE;
         if (place == NOT_IN_FILE || &self->columns[place] == self->list.paths)
             return XARXA_OK;
-        if (i > 0 && place < previous)
+        if (i > 0 && place < previous && !self->request->is_multilabel)
             return FAIL(XARXA_ERROR_INPUT,
                         "%s: the targets are not in the model's order; put column '%s' after '%s'",
                         self->request->path, self->columns[place].name,
@@ -186,6 +186,9 @@ static xarxa_status choose_targets(table *self)
         }
     if (count == 0 && (count = count_candidates(self, &target)) == 1)
         target->role = ROLE_TARGET;
+    else if (request->is_multilabel && (!target || target->role != ROLE_TARGET))
+        for (column *each = self->columns; each < self->columns + self->count; each++)
+            each->role = could_be_labels(self, each) ? ROLE_TARGET : each->role;
     if (count == 0)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the pictures have no labels; put each one's after its path",
@@ -215,7 +218,7 @@ static xarxa_status assign(table *self, const sighting *seen)
     if (!list->paths)
         return XARXA_OK;
     self->is_plain = false;
-    const bool has_targets = self->request->purpose != DATA_FOR_PREDICTION;
+    const bool has_targets = request_reads_targets(self->request);
     if (has_targets)
         TRY(choose_targets(self));
     for (column *each = self->columns; each < self->columns + self->count; each++)

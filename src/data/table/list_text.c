@@ -107,6 +107,8 @@ static list_form choose_form(const list_line *first, const list_line *above, con
         return form;
     bool are_numbers, unused;
     const size_t labels = count_words(first->rest, first->end, &are_numbers);
+    if (self->request->is_multilabel) /* other numbers are a list of labels */
+        are_numbers = first->rest + strspn(first->rest, "01.-" BLANKS) >= first->end;
     const bool is_named = above->start && *above->start != '#';
     const size_t names = is_named ? count_words(above->start, above->end, &unused) : 0;
     form.splits_labels =

@@ -1,4 +1,5 @@
 /* Reads every row into numbers, and refuses a cell that is not of its column's kind. */
+#include "data/table/label_columns.h"
 #include "data/table/list.h"
 
 #include <float.h>
@@ -68,6 +69,8 @@ static xarxa_status read_cell(table *table, column *self, double *slots)
     TRY(table_cell(table, self, &cell));
     if (!*cell && has_empty_category(table, self))
         return column_read_word(table, self, no_category, slots);
+    if (self->kind == KIND_LABELS)
+        return column_read_labels(table, self, cell, slots);
     if (missing->is_given && missing_has_cell(missing, cell, self->mark))
         return read_missing(table, self, cell, slots);
     double value;

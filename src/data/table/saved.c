@@ -10,6 +10,8 @@ static xarxa_status save_column(const column *self, json_t *columns)
         TRY(json_put(object, "decimal_comma", json_true()));
     if (self->kind == KIND_NUMBER && self->has_groups)
         TRY(json_put(object, "thousands", json_true()));
+    if (self->separator)
+        TRY(json_put(object, "separator", json_stringn(&self->separator, 1)));
     if (self->kind == KIND_DATE)
         TRY(json_put(object, "time", json_boolean(self->has_time)));
     if (self->kind == KIND_DATE && self->date_order != ORDER_UNKNOWN)
@@ -40,6 +42,8 @@ xarxa_status table_save(const table *self, json_t *reader)
     if (self->layout.lower_header_rows > 0)
         TRY(json_put(saved, "header_rows",
                      json_integer((json_int_t)self->layout.lower_header_rows + 1)));
+    if (request_reconstructs(self->request))
+        TRY(json_put(saved, "reconstructs", json_true()));
     if (self->window > 0)
         TRY(table_save_series(self, saved));
     json_t *columns = json_array();
@@ -75,9 +79,11 @@ static xarxa_status load_column(column *self, const table *table, const json_t *
                                                  : MONTH_FIRST};
     self->has_groups = json_is_true(json_object_get(object, "thousands"));
     self->is_known = json_is_true(json_object_get(object, "known"));
+    self->separator = *text_at(object, "separator");
     TRY(text_copy(&self->name, name));
     if (!column_load_dates(self, object) ||
         (self->kind == KIND_UNKNOWN && self->role != ROLE_UNUSED) ||
+        (self->kind == KIND_LABELS && (self->role != ROLE_TARGET || table->window > 0)) ||
         (self->role == ROLE_WEIGHT && self->kind != KIND_NUMBER) ||
         (self->role == ROLE_SERIES && self->kind != KIND_CATEGORY) ||
         ((self->role == ROLE_SERIES || self->is_known) && table->window == 0) ||
@@ -150,7 +156,8 @@ static xarxa_status load_columns(table *self, column *wanted, const json_t *save
     const size_t count = json_array_size(columns);
     const json_int_t window = json_integer_value(json_object_get(saved, "window"));
     const json_int_t horizon = json_integer_value(json_object_get(saved, "horizon"));
-    if (window < 0 || window > INT32_MAX || horizon < (window > 0) || horizon > INT32_MAX)
+    const bool forecasts = window > 0 && !json_is_true(json_object_get(saved, "reconstructs"));
+    if (window < 0 || window > INT32_MAX || horizon < forecasts || horizon > INT32_MAX)
         return refuse_saved();
     if ((self->window && self->window != window) ||
         (self->request->options->horizon && self->horizon != horizon))
@@ -158,7 +165,7 @@ static xarxa_status load_columns(table *self, column *wanted, const json_t *save
                     "the model has its own `window` and `horizon`; leave them out");
     self->knows_instants = json_is_true(json_object_get(saved, "instants"));
     self->window = (int)window;
-    self->horizon = window > 0 ? (int)horizon : 0;
+    self->horizon = forecasts ? (int)horizon : 0;
     if (!quantiles_load(&self->quantiles, saved) || (self->quantiles.count > 0 && window == 0))
         return refuse_saved();
     for (size_t i = 0; i < count; i++)
@@ -176,7 +183,7 @@ static xarxa_status load_columns(table *self, column *wanted, const json_t *save
 /* `target` may repeat the model's targets, but cannot choose others. */
 static xarxa_status check_targets(table *self, const column *wanted, size_t count)
 {
-    if (!self->request->options->target || self->request->purpose == DATA_FOR_PREDICTION)
+    if (!self->request->options->target || !request_reads_targets(self->request))
         return XARXA_OK;
     TRY(table_assign_roles(self));
     for (const column *each = wanted; each < wanted + count; each++)

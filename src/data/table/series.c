@@ -1,6 +1,12 @@
 /* Chooses the rows, or the windows of a series, that become samples. */
 #include "data/table/series.h"
 
+/* The rows of a sample's targets, after its window. One that is to be reconstructed has none. */
+static size_t target_rows(const table *self)
+{
+    return self->window > 0 ? (size_t)self->horizon : 1;
+}
+
 /* Copies a row's targets, if `values` is not NULL; false if any is missing. */
 static bool take_targets(const table *self, const size_t *slots, size_t count, size_t row,
                          float *values)
@@ -21,7 +27,7 @@ static void take_samples(table *self, const size_t *slots, size_t count, size_t 
                          size_t *lacking)
 {
     sample_set *samples = &self->data->samples;
-    const size_t window = (size_t)self->window, steps = MAX((size_t)self->horizon, 1);
+    const size_t window = (size_t)self->window, steps = target_rows(self);
     const size_t size = (size_t)samples->outputs;
     size_t first = start; /* a series starts with its first value */
     while (window > 0 && first < end && !take_targets(self, slots, count, first, NULL))
@@ -34,7 +40,7 @@ static void take_samples(table *self, const size_t *slots, size_t count, size_t 
         const size_t row = last + 1 - steps;
         float *targets = (float *)samples->targets + samples->count * size;
         bool is_whole = true;
-        for (size_t step = 0; step * count < size; step++)
+        for (size_t step = 0; steps > 0 && step * count < size; step++)
             is_whole &=
                 take_targets(self, slots, count, row + step % steps, targets + step * count);
         samples->numbers[samples->count] = (uint32_t)row;
@@ -72,7 +78,10 @@ static xarxa_status take_from_each_series(table *self, const size_t *slots, size
 xarxa_status table_choose_samples(table *self, const size_t *slots, size_t count)
 {
     sample_set *samples = &self->data->samples;
-    const size_t window = (size_t)self->window, steps = MAX((size_t)self->horizon, 1);
+    const size_t window = (size_t)self->window, steps = target_rows(self);
+    if (self->rows < window && steps == 0)
+        return FAIL(XARXA_ERROR_INPUT, "%s: there are %zu rows, and `window=%zu` needs more",
+                    samples->origin, self->rows, window);
     if (self->rows < window + steps)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: there are %zu rows, and `window=%zu` with `horizon=%zu` needs more",
@@ -86,14 +95,15 @@ xarxa_status table_choose_samples(table *self, const size_t *slots, size_t count
     TRY(ALLOCATE(samples->numbers, most));
     samples->task = count > 0 ? TASK_REGRESS : TASK_NONE;
     samples->outputs = (int)size;
-    samples->horizon = self->horizon;
+    samples->horizon = steps > 0 ? self->horizon : self->window;
     size_t lacking = 0;
     if (window > 0)
         TRY(take_from_each_series(self, slots, count, &lacking));
     else
         take_samples(self, slots, count, 0, self->rows, &lacking);
     if (samples->count == 0)
-        return FAIL(XARXA_ERROR_INPUT, "%s: the target is missing in every row", samples->origin);
+        return FAIL(XARXA_ERROR_INPUT, "%s: %s", samples->origin,
+                    steps > 0 ? "the target is missing in every row" : "every window has a gap");
     if (lacking == 0)
         return XARXA_OK;
     return text_append(&self->data->notes, "%s: left out %zu %s%s whose target is missing\n",

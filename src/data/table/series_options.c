@@ -39,6 +39,11 @@ xarxa_status table_read_series_options(table *self, bool is_saved)
         self->window = MAX(LEAST_WINDOW, MIN(options->horizon, INT32_MAX / HORIZONS) * HORIZONS);
         TRY(note_add(&self->data->notes, "chose `window=%d`\n", self->window));
     }
+    if (request_reconstructs(self->request))
+        return options->horizon || options->known || options->quantiles
+                   ? FAIL(XARXA_ERROR_USAGE, "`task=reconstruct` forecasts nothing; leave out "
+                                             "`horizon`, `known` and `quantiles`")
+                   : XARXA_OK;
     self->horizon = MAX(options->horizon, self->window > 0);
     if (!is_saved && self->window == 0 && options->quantiles)
         return FAIL(XARXA_ERROR_USAGE, "`quantiles` needs `window=N`, the rows to forecast from");

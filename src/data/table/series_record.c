@@ -84,7 +84,7 @@ xarxa_status table_record_series(table *self)
     TRY(ALLOCATE(series->starts, self->series_count + 1));
     memcpy(series->starts, self->series_starts, (self->series_count + 1) * sizeof *series->starts);
     TRY(record_values(series, self));
-    const bool is_forecast = self->request->purpose == DATA_FOR_PREDICTION;
+    const bool is_forecast = self->request->purpose == DATA_FOR_PREDICTION && self->horizon > 0;
     return series->times && is_forecast ? date_forecasts(series, self) : XARXA_OK;
 }
 
@@ -118,7 +118,7 @@ xarxa_status table_record_inputs(const table *self, const json_t *saved)
     const json_t *season = json_object_get(saved, "season");
     if (season)
         series->season = (int)MAX(0, MIN(json_integer_value(season), INT32_MAX));
-    else if (self->request->purpose != DATA_FOR_PREDICTION)
+    else if (request_reads_targets(self->request))
         series->season = data_part_find_season(&self->data->training);
     return XARXA_OK;
 }

@@ -103,6 +103,8 @@ static xarxa_status check_size(const table *self, size_t size, size_t stored)
 {
     const char *origin = self->data->samples.origin;
     const size_t bytes = size_multiply(size_add(stored, size), sizeof(float));
+    if (size == 0 && request_reconstructs(self->request))
+        return FAIL(XARXA_ERROR_INPUT, "%s: no column is left to reconstruct", origin);
     if (size == 0)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: no column is left to predict from; for a series, give `window=N`", origin);
@@ -238,7 +240,7 @@ static xarxa_status store_targets(target_list *self)
 
 xarxa_status table_store_targets(const table *self)
 {
-    if (self->data->samples.task != TASK_REGRESS)
+    if (self->data->samples.task != TASK_REGRESS || self->request->is_multilabel)
         return XARXA_OK;
     target_list targets = {.table = self};
     TRY(ALLOCATE(targets.columns, self->count));

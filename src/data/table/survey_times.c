@@ -50,7 +50,7 @@ static void choose_series_roles(table *self)
             candidates++ == 0)
             candidate = each;
     }
-    if (!has_target && candidates == 1)
+    if (!has_target && candidates == 1 && self->horizon > 0)
         candidate->role = ROLE_TARGET;
 }
 

@@ -2,6 +2,7 @@
 #include "data/table/table.h"
 
 #include "data/kept.h"
+#include "data/table/label_columns.h"
 #include "data/table/list.h"
 
 static bool recognizes(const read_request *request)
@@ -13,6 +14,8 @@ static bool recognizes(const read_request *request)
 static xarxa_status require_target(const table *self)
 {
     const read_request *request = self->request;
+    if (request_reconstructs(request))
+        return XARXA_OK;
     for (size_t i = 0; i < self->count; i++)
         if (self->columns[i].role == ROLE_TARGET)
             return XARXA_OK;
@@ -31,6 +34,8 @@ static xarxa_status read_columns(table *self, const json_t *saved)
     TRY(table_name_columns(self, saved));
     TRY(table_choose_kept(self));
     TRY(saved ? table_adopt(self, saved) : list_assign_roles(self));
+    TRY(table_drop_targets(self, saved));
+    TRY(table_mark_labels(self));
     table_start_lines(self);
     /* The survey may find the target of a series. */
     if (self->window == 0)
@@ -120,6 +125,7 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
     TRY(table_review_known(self));
     TRY(table_record_inputs(self, saved));
     TRY(table_name_number_inputs(self));
+    TRY(table_name_inputs(self));
     data->format = self->window > 0 ? "series" : "table";
     data->schema.reader = saved ? json_deep_copy(remembered) : json_object();
     TRY(json_check(data->schema.reader != NULL));

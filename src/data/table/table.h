@@ -11,6 +11,7 @@
  *   rows.c      every row's values, with words.c for categories
  *   series.h    their order, and which of them become samples
  *   targets.c   the samples' classes or numbers, after which the data is split
+ *   label_columns.h  or their several labels; for unlabelled.c, nothing
  *   encode.c    the inputs, by what the training rows alone show
  *   store.c     the samples, as rows of numbers and of categories' places
  *   list.h      or else the pictures that one column names
@@ -31,7 +32,7 @@ typedef enum {
     ROLE_WEIGHT,
     ROLE_SERIES
 } column_role;
-typedef enum { KIND_NUMBER, KIND_CATEGORY, KIND_DATE, KIND_UNKNOWN } column_kind;
+typedef enum { KIND_NUMBER, KIND_CATEGORY, KIND_DATE, KIND_LABELS, KIND_UNKNOWN } column_kind;
 extern const char *const role_names[], *const kind_names[];
 
 #define NOT_IN_FILE SIZE_MAX
@@ -76,6 +77,11 @@ typedef struct {
     int32_t *code_words; /* each one's number among `words`; -1 where there are several */
     bool has_groups;     /* of thousands, here or in training */
 
+    /* Of KIND_LABELS, whose `words` are whole cells. */
+    size_t *word_lines, word_lines_capacity; /* where each first stands */
+    char separator;                          /* of the labels that they list; 0 for yes and no */
+    bool has_blanks_for_no;
+
     /* For the notes. */
     enum { MARK_CLEAR, MARK_LIKELY, MARK_DOUBTFUL } mark_doubt;
     bool has_units;     /* its words are numbers with one */
@@ -90,7 +96,8 @@ typedef struct {
     char mark; /* the decimal one, or 0 */
     text_encoding encoding;
     missing_list missing;
-    bool is_exact; /* in telling categories apart */
+    bool is_exact;               /* in telling categories apart */
+    const char *label_separator; /* or NULL */
 } table_dialect;
 
 typedef enum {
@@ -377,6 +384,15 @@ xarxa_status table_record_inputs(const table *self, const json_t *saved);
 
 /* Makes the samples, all but their inputs. `numbers` gives each one's row. */
 xarxa_status table_make_targets(table *self);
+
+/* ---- unlabelled.c: for samples that are to be reconstructed ---- */
+
+/* Once the roles are assigned, leaves no target. Refuses a model's columns that are for another
+ * task. */
+xarxa_status table_drop_targets(table *self, const json_t *saved);
+
+/* Calls the outputs as the inputs are, once those are made. */
+xarxa_status table_name_inputs(const table *self);
 
 /* ---- encode.c ---- */
 

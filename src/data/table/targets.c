@@ -1,7 +1,7 @@
 /* Makes the samples' targets: classes, numbers, or the next rows of a series. */
 #include "data/targets.h"
 #include "data/labels.h"
-#include "data/table/table.h"
+#include "data/table/label_columns.h"
 
 #include <string.h>
 
@@ -62,7 +62,8 @@ static xarxa_status refuse_words(const table *self, const column *target, bool i
     if (self->window > 0)
         error_append(", and a series forecasts numbers; leave `window` out");
     else if (!is_alone)
-        error_append("; make it the only `target`, or write the words as numbers, such as 0 and 1");
+        error_append("; make it the only `target`, or write the words as numbers, such as 0 and 1; "
+                     "for several labels, give `task=multilabel`");
     else if (self->request->expected && self->request->expected->task == TASK_REGRESS)
         error_append(", but the model predicts numbers");
     else
@@ -96,9 +97,13 @@ static xarxa_status make_targets(table *self, size_t *slots)
             slots[count++] = (target = each)->slot;
     }
     const bool is_alone = count == 1 && self->window == 0;
+    if (request_reconstructs(request))
+        return table_choose_samples(self, slots, 0);
     if (request->purpose == DATA_FOR_PREDICTION)
         return self->window > 0 ? table_take_last_windows(self, slots, count)
                                 : table_choose_samples(self, slots, 0);
+    if (request->is_multilabel && count > 0)
+        return table_make_labels(self);
     for (const column *each = self->columns; each < self->columns + self->count; each++)
         if (each->role == ROLE_TARGET)
             TRY(check_target(self, each, is_alone));

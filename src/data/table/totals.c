@@ -156,8 +156,8 @@ static bool stands_among_values(const table *table, const audit *self, const lab
 {
     const column *holder = table_column_at(table, label->cell);
     const column_sums *others = &self->columns[label->cell];
-    return (!holder || holder->kind != KIND_CATEGORY) && others->values > label->rows &&
-           others->words == 0;
+    return (!holder || (holder->kind != KIND_CATEGORY && holder->kind != KIND_LABELS)) &&
+           others->values > label->rows && others->words == 0;
 }
 
 static totals_verdict verdict_on(const table *table, const audit *self, int index)

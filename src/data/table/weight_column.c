@@ -117,7 +117,7 @@ static xarxa_status note_weights(const table *self, const column *read)
     return XARXA_OK;
 }
 
-/* A window of a series has the weight of the first row that it forecasts. */
+/* A window of a series has the weight of the first row that it forecasts, or else of its last. */
 xarxa_status table_make_weights(const table *self)
 {
     sample_set *samples = &self->data->samples;
@@ -127,8 +127,9 @@ xarxa_status table_make_weights(const table *self)
     if (!weights)
         return XARXA_OK;
     TRY(ALLOCATE(samples->weights, samples->count));
+    const size_t back = self->window > 0 && self->horizon == 0;
     for (size_t i = 0; i < samples->count; i++)
         samples->weights[i] =
-            (float)self->values[samples->numbers[i] * self->slots + weights->slot];
+            (float)self->values[(samples->numbers[i] - back) * self->slots + weights->slot];
     return XARXA_OK;
 }

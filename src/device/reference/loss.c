@@ -131,7 +131,8 @@ void reference_loss(const op *self)
     for (size_t sample = 0; sample < (size_t)self->batch; sample++) {
         const size_t position = step->position + sample;
         const size_t row =
-            (size_t)reference_load(self, SLOT_ORDER, position) * op_target_step(self);
+            (self->data.staged ? sample : (size_t)reference_load(self, SLOT_ORDER, position)) *
+            op_target_step(self);
         const double weight =
             (double)self->data.place_weight * (sample_weights ? sample_weights[position] : 1);
         const double scale = weight * step->gradient_scale * (scaler ? scaler->scale : 1);

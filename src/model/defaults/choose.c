@@ -66,6 +66,8 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char
     if (data->schema.outputs == 0)
         return FAIL(XARXA_ERROR_INPUT,
                     "its outputs need data with targets; give that, or a network");
+    if (data->schema.task == TASK_RECONSTRUCT)
+        return default_autoencoder(self, data);
     if (data->samples.is_text)
         return default_for_text(self, data);
     if (input.kind == SHAPE_SEQUENCE || data->schema.tokens > 0 ||

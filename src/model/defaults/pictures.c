@@ -179,15 +179,17 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char
                            sketch *planned)
 {
     const bool classifies = data->schema.task == TASK_CLASSIFY;
+    const bool has_labels = data->schema.is_multilabel;
     bool mirrors = false;
     if (classifies)
         TRY(decide_mirror(&mirrors, self, data, augment));
-    TRY(add_layers(planned, classifies, mirrors));
+    TRY(add_layers(planned, classifies || has_labels, mirrors));
     TRY(default_describe(self, data, planned->text.text));
     TRY(note_few_photos(self, data));
     const size_t count = MAX(data->training.count, 1);
     return choose_recipe(self, count, planned->terms,
-                         !classifies             ? ""
+                         has_labels && count < MANY_PICTURES ? "augment=shift"
+                         : !classifies                       ? ""
                          : mirrors               ? "label_smoothing=0.2 augment=flip,shift"
                          : count < MANY_PICTURES ? "label_smoothing=0.2 augment=shift"
                                                  : "label_smoothing=0.2");

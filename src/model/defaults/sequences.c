@@ -26,13 +26,9 @@ static xarxa_status add_recurrent_body(network_builder *self, const xarxa_data *
 
 bool default_sees_steps(const xarxa_data *data)
 {
-    enum { LEAST_STEPS = 16, STEPS_A_FEATURE = 3 };
     const sample_set *samples = &data->samples;
-    const shape own = samples->shape;
-    return own.kind == SHAPE_IMAGE && own.channels == 1 && !samples->files &&
-           samples->type == TYPE_F32 && own.height >= LEAST_STEPS &&
-           own.height / STEPS_A_FEATURE >= own.width &&
-           (samples->task == TASK_CLASSIFY || samples->outputs < own.height);
+    return sequences_are_likely(samples) &&
+           (samples->task == TASK_CLASSIFY || samples->outputs < samples->shape.height);
 }
 
 static int mean_length(const data_part *part)

@@ -8,6 +8,8 @@ const byEpoch = {x: "epoch", whole: true};
 const qualities = [
   {key: "val_accuracy", title: "Validation accuracy", format: percent, tick: wholePercent, most: 1,
     best: greatest},
+  {key: "val_f1", title: "Validation F1", format: percent, tick: wholePercent, most: 1,
+    best: greatest},
   {key: "val_rmse", title: "Validation RMSE", format: figure, mayBeLog: true, best: least},
 ];
 
@@ -68,7 +70,12 @@ function validationTiles(run) {
   const lowest = run.best_epoch === epoch ? "the lowest" : known(lowestLoss(run)) &&
     `lowest: ${figure(lowestLoss(run))} in epoch ${count(run.best_epoch)}`;
   return [
-    known(run.val_accuracy) && tile("Validation accuracy", percent(run.val_accuracy),
+    known(run.val_f1) && tile("Validation F1", percent(run.val_f1),
+      joined([when, "the mean of the labels"])),
+    known(run.threshold) && tile("Anomaly threshold", figure(run.threshold),
+      joined([when, "99% of the validation errors are within it"])),
+    known(run.val_accuracy) && tile(known(run.val_f1) ? "All labels right" : "Validation accuracy",
+      percent(run.val_accuracy),
       joined([when, run.data && plural(run.data.validation, "sample")])),
     known(run.val_rmse) && tile("Validation RMSE", figure(run.val_rmse), joined([when,
       known(run.val_baseline_rmse) ? `the last value repeated: ${figure(run.val_baseline_rmse)}`
@@ -194,6 +201,7 @@ function comparisonPage(runs) {
       value: run => (validatedEpoch(run) === run.epoch ? NaN : validatedEpoch(run))},
     column("validation loss", "val_loss", figure, least),
     column("accuracy", "val_accuracy", percent, greatest),
+    column("F1", "val_f1", percent, greatest),
     column("RMSE", "val_rmse", figure, least),
     column("time", "train_seconds", duration, least), column("energy", "joules", joules, least),
   ], runs);

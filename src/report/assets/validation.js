@@ -56,12 +56,10 @@ function confusionPicture(classes, cells) {
 
 function gallery(run, worst) {
   return html("div", {class: "gallery"}, worst.map(sample => {
-    const {width, height, channels} = sample.picture, values = atob(sample.picture.pixels);
     const actual = outputName(run, sample.actual), predicted = outputName(run, sample.predicted);
     const title = `${sample.name}\n${actual}, taken for ${predicted}; loss ${figure(sample.loss)}`;
-    return html("figure", {title}, paint(width, height, {}, pixels => pixels.forEach((_, i) => {
-      pixels[i] = i % 4 === 3 ? 255 : values.charCodeAt((i >> 2) * channels + (i % 4) % channels);
-    })), html("div", {}, actual), html("div", {class: "wrong"}, `→ ${predicted}`));
+    return html("figure", {title}, thumbnailCanvas(sample.picture),
+      html("div", {}, actual), html("div", {class: "wrong"}, `→ ${predicted}`));
   }));
 }
 
@@ -127,5 +125,7 @@ function validationCards(run) {
   if (!validation) return [];
   const when = `after epoch ${count(validation.epoch)}`;
   return [...(validation.forecast ? [forecastCard(validation.forecast, when)] : []),
-    ...(validation.classes ? classCards : targetCards)(run, validation, when)];
+    ...labelCards(run, validation, when), ...errorCards(validation, when),
+    ...(validation.classes ? classCards(run, validation, when) : []),
+    ...(validation.targets ? targetCards(run, validation, when) : [])];
 }

@@ -139,10 +139,11 @@ static void measure_places(const job *self, size_t first, size_t end, workspace 
         const float weight =
             op->data.place_weight * (sample_weights ? sample_weights[position] : 1);
         const size_t within = (i - sample * places) * (has_labels ? 1 : count);
-        const size_t row = order[position] * target_step + within;
+        const size_t row = (op->data.staged ? sample : order[position]) * target_step + within;
         /* Shuffled targets are far apart, so those of the next batch are fetched now. */
         const size_t later = order[MIN(position + (size_t)op->batch, op->data.positions - 1)];
-        __builtin_prefetch(labels + later * target_step + within);
+        if (!op->data.staged)
+            __builtin_prefetch(labels + later * target_step + within);
         const accumulator result = has_gradient ? accumulator_run(op, i * count, space.own)
                                                 : (accumulator){.values = space.own};
         const place current = {floats_of(op, SLOT_INPUT) + i * count,

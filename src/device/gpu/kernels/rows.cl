@@ -69,8 +69,8 @@ FUNCTION loss_place open_place(const op *self)
     const int outputs = args->in.channels, places = args->in.height * args->in.width;
     const int row = min(ROW, args->count - 1), sample = QUOTIENT(row, places);
     const bool has_labels = IS_I32(SLOT_TARGETS);
-    GLOBAL const float *targets = self->targets +
-                                  (uint64_t)self->order[self->state->position + sample] * args->sample_step +
+    const int source = args->staged ? sample : self->order[self->state->position + sample];
+    GLOBAL const float *targets = self->targets + (uint64_t)source * args->sample_step +
                                   (row - sample * places) * (has_labels ? 1 : outputs);
     loss_place own = {row * outputs, row_length(self, outputs), has_labels ? *(GLOBAL const int *)targets : 0, targets};
     if (has_labels ? own.label >= 0 : *targets == *targets)
