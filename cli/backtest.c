@@ -178,8 +178,9 @@ xarxa_status backtest_run(predictions *self)
     answers *all = &self->answers;
     const settings *settings = all->settings;
     if (!inspect_is_series_model(all->model))
-        return FAIL(XARXA_ERROR_USAGE,
-                    "--backtest is for a model of a series, which was trained with --window");
+        return FAIL(
+            XARXA_ERROR_USAGE,
+            "--backtest is for a model of a series, which was trained with --window to forecast");
     if (all->raw || !all->are_named || settings->columns || settings->options.data.keep)
         return FAIL(XARXA_ERROR_USAGE,
                     "--backtest has its own columns, as CSV or JSON; leave out --raw, --layer, "

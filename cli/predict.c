@@ -93,8 +93,9 @@ static xarxa_status read_classes(predictions *self, const char *path)
     const xarxa_model *model = self->answers.model;
     int64_t sizes[XARXA_MAX_RANK];
     const int rank = xarxa_model_output_shape(model, sizes);
-    const size_t classes =
-        is_multilabel(model) ? (size_t)sizes[rank == 2] : xarxa_model_class_count(model);
+    const size_t classes = !is_multilabel(model) ? xarxa_model_class_count(model)
+                           : rank == 2           ? (size_t)sizes[1]
+                                                 : xarxa_model_output_size(model);
     if (classes == 0)
         return FAIL(XARXA_ERROR_USAGE, "--classes names classes, and this model predicts numbers");
     TRY(inspect_read_names(&self->names, path));

@@ -4,9 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-/* More are a picture's pixels. */
-enum { LABELS_LISTED = 100000, PLAIN_LABELS_LISTED = 100 };
-
 bool is_multilabel(const xarxa_model *model)
 {
     return strcmp(xarxa_model_task(model), "multilabel") == 0;
@@ -36,9 +33,7 @@ xarxa_status add_task_figures(json_t *facts, const xarxa_evaluation *result,
                  isnan(threshold) ? json_null() : json_integer((json_int_t)result->anomalies)));
     TRY(json_put(facts, "f1", json_figure(result->f1)));
     TRY(json_put(facts, "micro_f1", json_figure(result->micro_f1)));
-    const bool are_listed =
-        result->labels > 0 &&
-        result->labels <= (is_multilabel(model) ? LABELS_LISTED : PLAIN_LABELS_LISTED);
+    const bool are_listed = result->labels > 0;
     json_t *labels = are_listed ? json_array() : json_null();
     TRY(json_put(facts, "labels", labels));
     for (size_t i = 0; are_listed && i < result->labels; i++) {

@@ -1,5 +1,6 @@
 /* Pictures in a folder a class, perhaps under train/ and val/; to predict on, in any folder. */
 #include "data/picture_folder.h"
+#include "base/file.h"
 #include "data/image/image.h"
 #include "data/labels.h"
 #include "data/parts.h"
@@ -157,12 +158,26 @@ static xarxa_status locate_part(char **path, const char *folder, const char *nam
     return status;
 }
 
+/* Masks say something of the pictures, and are not among those to reconstruct. */
+static xarxa_status pass_over_masks(char **folder)
+{
+    if (!file_is_folder(path_in(*folder, "images").text) ||
+        !file_is_folder(path_in(*folder, "masks").text))
+        return XARXA_OK;
+    char *outer = *folder;
+    const xarxa_status status = path_join(folder, outer, "images");
+    free(outer);
+    return status;
+}
+
 /* Reads the subfolder `name`, or for NULL the folder itself. */
 static xarxa_status read_part(xarxa_data *data, sample_set *samples, const char *name,
                               const read_request *request)
 {
     TRY(name ? locate_part(&samples->origin, request->path, name)
              : text_copy(&samples->origin, request->path));
+    if (request_reconstructs(request))
+        TRY(pass_over_masks(&samples->origin));
     if (!request_reads_targets(request))
         return walk_folder(&(walk){.samples = samples}, samples->origin, 1);
     return read_classes(data, samples, request);

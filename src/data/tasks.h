@@ -15,7 +15,7 @@ xarxa_status sample_set_make_reconstructing(sample_set *self);
  * kept. So it is validated on one only if `part` asks for that. */
 static inline bool request_spares_test(const read_request *self)
 {
-    return request_reconstructs(self) && self->purpose == DATA_FOR_TRAINING &&
+    return request_reconstructs(self) && (self->purpose == DATA_FOR_TRAINING || !self->expected) &&
            !self->is_only_measured && !self->options->part;
 }
 

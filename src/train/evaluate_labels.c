@@ -2,7 +2,9 @@
 #include "data/targets.h"
 #include "train/evaluate.h"
 
-/* Without the task, targets at each step are not taken for labels. */
+/* Without the task, flags at each step, or so many that they may be pixels, are no labels. */
+enum { MOST_GUESSED_LABELS = 100 };
+
 static bool has_labels(const evaluator *self)
 {
     const xarxa_model *model = self->feed.engine->model;
@@ -11,7 +13,8 @@ static bool has_labels(const evaluator *self)
         return false;
     if (model->schema.is_multilabel)
         return true;
-    return samples->target_steps == 0 && targets_traits(samples).are_flags;
+    return network_output(model->network).kind == SHAPE_FLAT &&
+           samples->outputs <= MOST_GUESSED_LABELS && targets_traits(samples).are_flags;
 }
 
 xarxa_status evaluator_open_labels(evaluator *self)

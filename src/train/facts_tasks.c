@@ -7,8 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-/* More labels than the first are a picture's pixels. */
-enum { MOST_LABELS = 10000, MOST_WORST = 18, QUANTILES = 200 };
+enum { MOST_WORST = 18, QUANTILES = 200 };
 
 static xarxa_status add_sample(json_t *list, const run *run, size_t position, const char *key,
                                double value)
@@ -41,7 +40,7 @@ static xarxa_status add_worst(json_t *facts, const run *run, const char *key, co
 xarxa_status facts_add_labels(json_t *facts, const validation_pass *pass, const run *run)
 {
     const xarxa_evaluation *result = &pass->result;
-    if (result->labels == 0 || result->labels > MOST_LABELS)
+    if (result->labels == 0)
         return XARXA_OK;
     TRY(json_put(facts, "micro_f1", json_figure(result->micro_f1)));
     json_t *labels = json_array();

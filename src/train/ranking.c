@@ -2,6 +2,7 @@
 #include "train/ranking.h"
 
 #include "base/random.h"
+#include "data/targets.h"
 #include "engine/outputs.h"
 
 #include <math.h>
@@ -21,7 +22,9 @@ static bool has_probabilities(const evaluator *self)
     const sample_set *samples = self->feed.part->samples;
     if (samples->target_steps > 0)
         return false;
-    return samples->task == TASK_CLASSIFY || self->result.labels > 0;
+    if (samples->task != TASK_REGRESS)
+        return samples->task == TASK_CLASSIFY;
+    return self->feed.engine->model->loss == LOSS_BCE && targets_traits(samples).are_flags;
 }
 
 void ranking_choose_samples(evaluator *self)

@@ -37,6 +37,8 @@ def counts(xarxa, path, *options):
         ",".join,
         "\n".join,
         " / ".join,
+        "\u3001".join,
+        lambda tags: ", ".join(tags).replace(" ", "\xa0"),
         str,
         json.dumps,
         lambda tags: str(tuple(tags)),
@@ -61,6 +63,19 @@ def test_spaces_part_tags_unless_something_else_does_or_is_given(xarxa, tmp_path
     assert "one ASCII character" in xarxa.fails(
         "info", path, *TASK, "--label-separator", "++", status=2
     )
+
+
+def test_a_stray_comma_does_not_make_labels_of_whole_lists(xarxa, write):
+    cells = ["cat", "dog", "eel", "cat dog", "dog\xa0eel", "cat dog eel", '"cat, eel"']
+    path = write("x,tags\n" + "".join(f"{i % 3},{cell}\n" for i, cell in enumerate(cells)))
+    assert counts(xarxa, path) == {"cat": 4, "dog": 4, "eel": 4}
+    assert "no row has a label" in xarxa.fails("info", write("x,z,tags\n1,2,\n3,5,\n"), *TASK)
+
+
+def test_lists_that_are_taken_for_classes_get_a_warning(train, tmp_path):
+    result = train(write_tags(tmp_path / "a.csv"), "--target", "tags")
+    assert (result["task"], result["outputs"]) == ("classify", 7)
+    assert "give --task multilabel" in result["warnings"][0]
 
 
 def test_several_columns_may_each_name_a_tag(xarxa, write):

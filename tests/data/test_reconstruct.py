@@ -146,6 +146,7 @@ def test_each_feature_of_an_array_of_steps_has_its_own_scaling(train, tmp_path):
         (["."], (10, 2)),
         (["cats", "dogs/old"], (10, 2)),
         (["train", "val"], (6, 6)),
+        (["masks", "images"], (5, 1)),
         (["train/good", "train/good", "test/broken"], (6, 2)),  # a test part may have anomalies
     ],
 )
@@ -192,3 +193,12 @@ def test_what_cannot_be_reconstructed_is_refused(xarxa, tmp_path):
     assert "forecasts nothing" in xarxa.fails(*line, "--window", 3, "--horizon", 2, status=2)
     np.savez(tmp_path / "a.npz", x=np.ones((4, 5, 2)), lengths=[5, 4, 3, 5])
     assert "of one length" in xarxa.fails("train", "--data", tmp_path / "a.npz", *TASK)
+
+
+def test_an_onnx_file_and_a_further_training_keep_the_task(xarxa, train, predict, tmp_path):
+    path = write_readings(tmp_path / "a.csv", make_readings(40))
+    threshold = train(path, *TASK, net=DENSE)["threshold"]
+    xarxa("export", tmp_path / "run", "--out", tmp_path / "a.onnx")
+    np.testing.assert_array_equal(predict(path, model="a.onnx"), predict(path))
+    assert xarxa.json("info", tmp_path / "a.onnx")["threshold"] == threshold
+    assert train(path, "--weights", tmp_path / "a.onnx", net=None)["task"] == "reconstruct"

@@ -2,7 +2,8 @@
  * yes or no to one label, or the columns list labels. Their cells are read as they stand, and what
  * they mean is settled once all are known:
  *
- *   label_columns.c   which of the two they are, the answers, and the samples
+ *   label_columns.c   the cells, and the samples
+ *   label_answers.c   which of the two they are, and yes and no
  *   label_syntax.c    how a cell lists labels
  *   label_lists.c     the numbering of those */
 #ifndef XARXA_DATA_TABLE_LABEL_COLUMNS_H
@@ -20,35 +21,11 @@ static inline column *next_labels(const table *self, column *previous)
     return NULL;
 }
 
-/* ---- label_columns.c ---- */
-
-/* Once the roles are assigned: gives the targets KIND_LABELS, if that is the task. */
-xarxa_status table_mark_labels(table *self);
-xarxa_status column_read_labels(table *table, column *self, const char *cell, double *slot);
-
-/* In the place of table_choose_samples(). The schema gets the labels' names. */
-xarxa_status table_make_labels(table *self);
-xarxa_status column_summarize_labels(text_builder *text, const table *table, const column *self);
-
-/* ---- label_syntax.c ---- */
-
-/* The usual separators. Those that are seldom part of a label come first. */
-#define LABEL_MARKS "|;,\n\t"
-
-typedef struct {
-    const char *start, *end;
-} text_span;
-
-/* A cell without the brackets that Python, JSON or SQL put around a list. */
-text_span label_list_content(const char *cell);
-
-/* Takes the next item off `rest`, without blanks or quotes around it; false after the last. */
-bool label_list_next(text_span *item, text_span *rest, char separator);
-
-/* The one that is given, the model's, or else the one that the cells show. */
-xarxa_status table_choose_separator(const table *table, char *separator);
-
-/* ---- label_lists.c ---- */
+/* The number of a cell's word; NaN if it is missing. */
+static inline double label_word_at(const table *self, size_t row, const column *of)
+{
+    return self->values[row * self->slots + of->slot];
+}
 
 /* The outputs that each word of a column sets to 1. It starts zeroed, and its owner frees both. */
 typedef struct {
@@ -70,6 +47,49 @@ static inline const data_schema *labels_expected(const table *self)
     const data_schema *expected = self->request->expected;
     return expected && expected->task == TASK_REGRESS ? expected : NULL;
 }
+
+/* ---- label_columns.c ---- */
+
+/* Once the roles are assigned: gives the targets KIND_LABELS, if that is the task. */
+xarxa_status table_mark_labels(table *self);
+xarxa_status column_read_labels(table *table, column *self, const char *cell, double *slot);
+
+/* In the place of table_choose_samples(). The schema gets the labels' names. */
+xarxa_status table_make_labels(table *self);
+xarxa_status column_summarize_labels(text_builder *text, const table *table, const column *self);
+
+/* ---- label_answers.c. There are `count` columns of labels ---- */
+
+xarxa_status table_has_label_answers(bool *are_answers, table *self, size_t count);
+
+/* As table_read_label_lists(). */
+xarxa_status table_read_label_answers(table *self, word_labels *meanings, size_t count);
+
+/* ---- label_syntax.c ---- */
+
+/* The usual separators. Those that are seldom part of a label come first. */
+#define LABEL_MARKS "|;,\n\t"
+
+typedef struct {
+    const char *start, *end;
+} text_span;
+
+/* A copy of a cell with plain spaces and separators, for the caller to free. */
+xarxa_status label_list_plain(char **plain, const char *cell);
+
+/* A cell without the brackets that Python, JSON or SQL put around a list. */
+text_span label_list_content(const char *cell);
+
+/* Takes the next item off `rest`, without blanks or quotes around it; false after the last. */
+bool label_list_next(text_span *item, text_span *rest, char separator);
+
+/* The one that is given, the model's, or else the one that the cells show. */
+xarxa_status table_choose_separator(const table *table, char *separator);
+
+/* For a column of classes, if no task was asked for. */
+xarxa_status column_warn_of_lists(const table *table, const column *self);
+
+/* ---- label_lists.c ---- */
 
 /* Fills `meanings`, which has an item with room for its `starts` for each column of labels, and
  * sets the samples' `outputs`. */

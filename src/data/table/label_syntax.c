@@ -5,20 +5,37 @@
 
 #define BLANKS " \t\r\n"
 
+/* As word processors, web pages and East Asian keyboards write them. */
+static const struct {
+    const char *written;
+    char plain;
+} spellings[] = {{"\u00A0", ' '}, {"\u202F", ' '}, {"\u3000", ' '}, {"\u3001", ','},
+                 {"\uFF0C", ','}, {"\uFF1B", ';'}, {"\uFF5C", '|'}};
+
+xarxa_status label_list_plain(char **plain, const char *cell)
+{
+    TRY(text_copy(plain, cell));
+    char *end = *plain;
+    for (; *cell; end++) {
+        size_t length = 1;
+        *end = *cell;
+        for (size_t i = 0; *cell & 0x80 && i < COUNT_OF(spellings); i++)
+            if (strncmp(cell, spellings[i].written, strlen(spellings[i].written)) == 0) {
+                *end = spellings[i].plain;
+                length = strlen(spellings[i].written);
+            }
+        cell += length;
+    }
+    *end = '\0';
+    return XARXA_OK;
+}
+
 static text_span trimmed(text_span self)
 {
-    static const char unbreakable[] = "\xC2\xA0";
-    for (size_t before = SIZE_MAX; (size_t)(self.end - self.start) < before;) {
-        before = (size_t)(self.end - self.start);
-        if (before >= 1 && strchr(BLANKS, *self.start))
-            self.start++;
-        else if (before >= 1 && strchr(BLANKS, self.end[-1]))
-            self.end--;
-        else if (before >= 2 && memcmp(self.start, unbreakable, 2) == 0)
-            self.start += 2;
-        else if (before >= 2 && memcmp(self.end - 2, unbreakable, 2) == 0)
-            self.end -= 2;
-    }
+    while (self.start < self.end && strchr(BLANKS, *self.start))
+        self.start++;
+    while (self.start < self.end && strchr(BLANKS, self.end[-1]))
+        self.end--;
     return self;
 }
 
@@ -69,26 +86,43 @@ static bool has_separator(const char *cell, char separator)
     return false;
 }
 
-static bool any_has_separator(const table *self, char separator)
+/* Counts the different cells that have the separator. */
+static size_t count_separated(const table *self, char separator)
 {
+    size_t count = 0;
     for (column *each = next_labels(self, NULL); each; each = next_labels(self, each))
         for (size_t i = 0; i < each->words.list.count; i++)
-            if (has_separator(string_list_at(&each->words.list, i), separator))
-                return true;
-    return false;
+            count += has_separator(string_list_at(&each->words.list, i), separator);
+    return count;
 }
 
-/* "Action/Comedy" beside "Comedy" is a list, but "tcp/ip java" has two labels. */
-static bool has_slashes_between(const table *self)
+/* Of one column, and only those whose last part also stands alone: "Action/Comedy" beside "Comedy"
+ * is a list, but "tcp/ip" is not. A cell with a usual separator says nothing of another. */
+static size_t count_lists(const column *self, char separator)
 {
-    for (column *each = next_labels(self, NULL); each; each = next_labels(self, each))
-        for (size_t i = 0; i < each->words.list.count; i++) {
-            const char *slash = strrchr(string_list_at(&each->words.list, i), '/');
-            if (slash && slash[1] &&
-                string_set_find(&each->words, slash + 1 + (slash[1] == ' ')) >= 0)
-                return true;
-        }
-    return !any_has_separator(self, ' ') && any_has_separator(self, '/');
+    size_t count = 0;
+    for (size_t i = 0; i < self->words.list.count; i++) {
+        const char *cell = string_list_at(&self->words.list, i), *last = strrchr(cell, separator);
+        if (last && last[1] && (strchr(LABEL_MARKS, separator) || !strpbrk(cell, LABEL_MARKS)))
+            count += string_set_find(&self->words, last + 1 + (last[1] == ' ')) >= 0;
+    }
+    return count;
+}
+
+/* Spaces and slashes are often part of a label, so they must show that they are not. */
+static char guess_separator(const table *self)
+{
+    column *first = next_labels(self, NULL);
+    const char *mark = LABEL_MARKS;
+    while (*mark && count_separated(self, *mark) == 0)
+        mark++;
+    if (next_labels(self, first)) /* several columns may have a label each */
+        return (char)(*mark ? *mark : *LABEL_MARKS);
+    const size_t slashes = count_lists(first, '/'), spaces = count_lists(first, ' ');
+    if (*mark && count_separated(self, *mark) >= MAX(slashes, spaces))
+        return *mark;
+    const bool has_only_slashes = count_separated(self, '/') > 0 && count_separated(self, ' ') == 0;
+    return (slashes > 0 && slashes >= spaces) || has_only_slashes ? '/' : ' ';
 }
 
 xarxa_status table_choose_separator(const table *table, char *separator)
@@ -101,20 +135,27 @@ xarxa_status table_choose_separator(const table *table, char *separator)
         *separator = (char)(given[1] ? ' ' : *given);
         return XARXA_OK;
     }
-    column *first = next_labels(table, NULL);
-    const char own = first->separator;
-    *separator = own;
-    if (own && own != ' ' && any_has_separator(table, own))
+    /* A later file may have another, or have only one label in each cell. */
+    const char own = next_labels(table, NULL)->separator;
+    const char guess = guess_separator(table);
+    const bool keeps_own =
+        own && (!strchr(LABEL_MARKS, guess) || (own != ' ' && count_separated(table, own) > 0));
+    *separator = (char)(keeps_own ? own : guess);
+    return XARXA_OK;
+}
+
+xarxa_status column_warn_of_lists(const table *table, const column *self)
+{
+    enum { TELLING_CELLS = 3 };
+    const read_request *request = table->request;
+    if (request->task != TASK_NONE || request->purpose != DATA_FOR_TRAINING)
         return XARXA_OK;
     for (const char *mark = LABEL_MARKS; *mark; mark++)
-        if (any_has_separator(table, *mark)) {
-            *separator = *mark;
-            return XARXA_OK;
-        }
-    /* Several columns may have a label each, and those may have spaces. */
-    if (!own)
-        *separator = (char)(next_labels(table, first)    ? *LABEL_MARKS
-                            : has_slashes_between(table) ? '/'
-                                                         : ' ');
+        if (count_lists(self, *mark) >= TELLING_CELLS)
+            return note_add(&table->data->notes,
+                            WARNING
+                            "%s: column '%s' seems to list labels, but each of its different cells "
+                            "is one class; give `task=multilabel`, or else `task=classify`\n",
+                            request->path, self->name);
     return XARXA_OK;
 }

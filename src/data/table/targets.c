@@ -13,6 +13,7 @@ static xarxa_status match_words(table *self, const column *target)
             (int32_t)self->values[samples->numbers[i] * self->slots + target->slot];
         memcpy((int32_t *)samples->targets + i, &label, sizeof label);
     }
+    TRY(column_warn_of_lists(self, target));
     return labels_match(samples, &target->words, &self->data->schema, self->request);
 }
 
