@@ -10,7 +10,8 @@ typedef struct {
 
 /* One sequence at one step. */
 typedef struct {
-    const float *inputs, *sums; /* the two parts of each gate */
+    const float *inputs; /* the two parts of each gate */
+    float *sums;
     float *hidden, *memory;
     float *kept; /* or NULL */
 } cell;
@@ -30,17 +31,29 @@ INLINE vec gate_sum(const cell *self, size_t at, size_t n)
     return vec_load_n(self->inputs + at, n) + vec_load_n(self->sums + at, n);
 }
 
+/* Each function is a long chain. In loops of their own, more of those are under way at once. */
 static void advance_lstm(const cell *self, size_t units)
 {
+    float *gates = self->sums;
+    FOR_VECTORS(i, n, 2 * units,
+                { vec_store_n(gates + i, vec_logistic(gate_sum(self, i, n)), n); });
     FOR_VECTORS(i, n, units, {
-        const vec in = vec_logistic(gate_sum(self, i, n));
-        const vec forget = vec_logistic(gate_sum(self, units + i, n));
+        const vec in = vec_load_n(gates + i, n), forget = vec_load_n(gates + units + i, n);
         const vec candidate = vec_tanh(gate_sum(self, 2 * units + i, n));
-        const vec out = vec_logistic(gate_sum(self, 3 * units + i, n));
         const vec memory = vec_fma(forget, vec_load(self->memory + i), in * candidate);
         vec_store(self->memory + i, memory);
-        vec_store(self->hidden + i, out * vec_tanh(memory));
-        keep(self, units, i, n, (const vec[]){in, forget, candidate, out, memory}, 5);
+        if (self->kept) {
+            vec_store_n(self->kept + i, in, n);
+            vec_store_n(self->kept + units + i, forget, n);
+            vec_store_n(self->kept + 2 * units + i, candidate, n);
+            vec_store_n(self->kept + 4 * units + i, memory, n);
+        }
+    });
+    FOR_VECTORS(i, n, units, {
+        const vec out = vec_logistic(gate_sum(self, 3 * units + i, n));
+        vec_store(self->hidden + i, out * vec_tanh(vec_load(self->memory + i)));
+        if (self->kept)
+            vec_store_n(self->kept + 3 * units + i, out, n);
     });
 }
 
@@ -56,6 +69,44 @@ static void advance_gru(const cell *self, size_t units)
                   vec_fma(update, vec_load(self->hidden + i) - candidate, candidate));
         keep(self, units, i, n, (const vec[]){reset, update, candidate, recurrent}, 4);
     });
+}
+
+/* A lone row has one chain of sums for each vector. Twice PANEL's, for the even and the odd
+ * weights, hide the latency of both FMA units. */
+INLINE void multiply_row_panel(const product *task, size_t column, size_t vectors)
+{
+    vec even[TILE_VECTORS], odd[TILE_VECTORS] = {0};
+    const float *weights = task->b + column;
+    const size_t stride = task->b_stride;
+    UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        even[v] = vec_load(task->bias + column + v * LANES);
+    size_t k = 0;
+    for (; k + 1 < task->k; k += 2, weights += 2 * stride) {
+        UNROLL
+        for (size_t v = 0; v < vectors; v++) {
+            const float *pair = weights + v * LANES;
+            even[v] = vec_fma(vec_splat(task->a[k]), vec_load(pair), even[v]);
+            odd[v] = vec_fma(vec_splat(task->a[k + 1]), vec_load(pair + stride), odd[v]);
+        }
+    }
+    UNROLL
+    for (size_t v = 0; v < vectors; v++) {
+        if (k < task->k)
+            even[v] = vec_fma(vec_splat(task->a[k]), vec_load(weights + v * LANES), even[v]);
+        vec_store(task->c + column + v * LANES, even[v] + odd[v]);
+    }
+}
+
+/* A lone sequence uses each weight once a step, so loading them is all that counts. Every other
+ * step takes the panels backwards, and so begins with those that the nearest cache still holds. */
+static void multiply_row(const product *task, bool backwards)
+{
+    const size_t panels = task->n / PANEL;
+    for (size_t i = 0; i < panels; i++)
+        multiply_row_panel(task, (backwards ? panels - 1 - i : i) * PANEL, TILE_VECTORS);
+    for (size_t column = panels * PANEL; column < task->n; column += LANES)
+        multiply_row_panel(task, column, 1);
 }
 
 static void take_turn(const job *self, const sequence_group *group, size_t turn, float *own)
@@ -113,8 +164,10 @@ static void run_group(const job *self, const sequence_group *group, workspace sp
             task.next[0] = turn_region(op, group, SLOT_INPUT, plan->columns, turn);
             task.next[1] = turn_region(op, group, SLOT_GATES, plan->columns + units, turn);
             task.next[2] = turn_region(op, group, SLOT_OUTPUT, units, turn);
+            multiply(self, &task);
+        } else {
+            multiply_row(&task, turn % 2 != 0);
         }
-        multiply(self, &task);
         take_turn(self, group, turn, space.own);
     }
     clear_tails(op, group, SLOT_OUTPUT, units);

@@ -11,6 +11,20 @@ static void choose_linear(job *self)
         prepare_linear_backward(self);
 }
 
+/* Bands are whole rows, and a sequence is a single one. As a column it lies the same in memory, and
+ * can be cut anywhere. */
+static void prepare_as_column(job *self, prepare_function *prepare)
+{
+    const op *row = self->op;
+    op unkept, *kept = job_allocate(self, 1, sizeof *kept), *column = kept ? kept : &unkept;
+    *column = *row;
+    column->input = (shape){row->input.channels, row->input.width, 1, SHAPE_IMAGE};
+    column->output = (shape){row->output.channels, row->output.width, 1, SHAPE_IMAGE};
+    self->op = column;
+    prepare(self);
+    self->op = kept ? kept : row;
+}
+
 static void choose_conv(job *self)
 {
     const op *conv = self->op;
@@ -19,6 +33,8 @@ static void choose_conv(job *self)
         (forward ? prepare_depthwise : prepare_depthwise_backward)(self);
     else if (grey_applies(conv))
         prepare_grey(self);
+    else if (conv->input.height == 1 && op_is_pointwise(conv) && !conv->pooled)
+        prepare_as_column(self, forward ? prepare_direct : prepare_direct_backward);
     else if (!self->no_winograd && winograd_pays(conv))
         (forward ? prepare_winograd : prepare_winograd_backward)(self);
     else
