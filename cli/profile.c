@@ -56,10 +56,20 @@ static void print_figures(FILE *stream, double calls, double seconds, double tot
     fprintf(stream, "%*.1f\n", flops > 0 ? 7 : 15, 1e-9 * bytes / seconds);
 }
 
+static double count_calls(const json_t *rows, const char *op)
+{
+    double calls = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        calls += strcmp(text_at(row, "op"), op) == 0 ? number_at(row, "calls") : 0;
+    }
+    return calls;
+}
+
 void print_profile(FILE *stream, const json_t *result)
 {
     const json_t *rows = json_object_get(result, "profile"), *row;
-    double seconds = 0, flops = 0, bytes = 0, launches = 0, steps = 0;
+    double seconds = 0, flops = 0, bytes = 0, launches = 0;
     int layer_width = 5, kernel_width = 6;
     size_t i;
     json_array_foreach(rows, i, row)
@@ -68,11 +78,12 @@ void print_profile(FILE *stream, const json_t *result)
         flops += number_at(row, "flops");
         bytes += number_at(row, "bytes");
         launches += number_at(row, "launches");
-        if (number_at(row, "launches") > 0) /* exchanges launch nothing, and come often */
-            steps = MAX(steps, number_at(row, "calls"));
         layer_width = MAX(layer_width, text_width(text_at(row, "layer")));
         kernel_width = MAX(kernel_width, text_width(text_at(row, "kernel")));
     }
+    /* A layer may have several ops of a kind, but a step has one loss, or else one gather. */
+    const double losses = count_calls(rows, "loss");
+    const double steps = losses > 0 ? losses : count_calls(rows, "gather");
     if (steps == 0)
         return;
     fprintf(stream, "\n%-*s  %-8s  %-*s %9s %9s %9s %6s %8s %6s\n", layer_width, "layer", "pass",
