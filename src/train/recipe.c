@@ -123,8 +123,11 @@ xarxa_status recipe_read_for(recipe *self, const xarxa_train_options *given,
 xarxa_status xarxa_check_train_options(const xarxa_train_options *options)
 {
     HOLD_TRAPS();
-    recipe checked;
-    return recipe_read(&checked, options);
+    recipe checked = {0};
+    TRY(options_adopt(&checked.options, sizeof checked.options, options));
+    if (!checked.options.optimizer && checked.options.muon_learning_rate > 0)
+        checked.options.optimizer = "muon"; /* it may yet be chosen with the network */
+    return complete(&checked);
 }
 
 xarxa_status recipe_note_unused(const recipe *self, const xarxa_train_options *given, int ranks)

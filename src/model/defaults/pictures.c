@@ -146,19 +146,20 @@ static xarxa_status note_few_photos(xarxa_model *self, const xarxa_data *data)
         count, quote, path, quote);
 }
 
-/* Muon's rate is airbench's at the largest batch, and follows the batch's square root. */
+/* Muon's rate is airbench's at the largest batch, and follows the batch's square root. A short run
+ * needs its steps: on 8,000 of CIFAR-10's training pictures, 128 gain 0.8 points on 256. */
 static const struct {
     size_t below; /* pictures */
     const char *options;
 } batches[] = {{2000, "batch=32 muon_lr=0.08"},
                {4000, "batch=64 muon_lr=0.12"},
-               {8000, "batch=128 muon_lr=0.17"},
+               {100000, "batch=128 muon_lr=0.17"},
                {SIZE_MAX, "batch=256 muon_lr=0.24"}};
 
 /* More pictures need fewer epochs. */
 static xarxa_status choose_recipe(xarxa_model *self, size_t count, double terms, const char *rest)
 {
-    const double wanted = fmin(12 * sqrt(1e4 / (double)count), 40);
+    const double wanted = fmax(fmin(8 * sqrt(1e4 / (double)count), 40), 6);
     const double affordable = most_work / (6 * terms * (double)count);
     size_t row = 0;
     while (count >= batches[row].below)
