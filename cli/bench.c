@@ -25,13 +25,20 @@ typedef struct {
     char *profile;
 } benchmark;
 
-/* The sizes alone. A sequence that the network keeps has a target at each step. */
+/* The sizes alone. A sequence or a picture that the network keeps has a target at each place. */
 static xarxa_arrays describe_arrays(const benchmark *self)
 {
     int64_t sizes[XARXA_MAX_RANK] = {0};
     const int rank = xarxa_model_input_shape(self->model, sizes);
     const bool has_steps = rank == 2 || number_at(self->facts, "tokens") > 0;
-    const int target_steps = (int)number_at(self->facts, "output_steps");
+    const char *loss = self->settings->options.train.loss;
+    int64_t result[XARXA_MAX_RANK];
+    const bool has_pixels = xarxa_model_output_shape(self->model, result) == 3 && rank == 3 &&
+                            result[1] == sizes[1] && result[2] == sizes[2] &&
+                            sizes[1] * sizes[2] > 1 && result[0] > 1 &&
+                            (!loss || text_same_word(loss, "ce"));
+    const int target_steps =
+        has_pixels ? (int)(sizes[1] * sizes[2]) : (int)number_at(self->facts, "output_steps");
     return (xarxa_arrays){XARXA_ARRAYS_DEFAULTS,
                           .steps = has_steps ? (int)sizes[0] : 0,
                           .channels = (int)sizes[has_steps],

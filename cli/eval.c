@@ -62,21 +62,30 @@ static void print_share(double value)
         printf("%10.2f%%", 100 * value);
 }
 
+static const char *places_name(const xarxa_evaluation *result)
+{
+    return !isnan(result->iou) ? "pixels" : result->places == result->samples ? "samples" : "steps";
+}
+
 static void print_classes(const json_t *classes, const xarxa_evaluation *result)
 {
     const json_t *class;
     size_t i;
     int width = 5;
     json_array_foreach(classes, i, class) width = MAX(width, text_width(text_at(class, "class")));
-    printf("\n%-*s%10s%11s%11s%11s\n", width, "class",
-           result->places == result->samples ? "samples" : "steps", "precision", "recall", "F1");
+    const bool has_pixels = !isnan(result->iou);
+    const int count_width = has_pixels ? 15 : 10;
+    printf("\n%-*s%*s%11s%11s%11s%s\n", width, "class", count_width, places_name(result),
+           "precision", "recall", "F1", has_pixels ? "        IoU" : "");
     json_array_foreach(classes, i, class)
     {
         print_padded(stdout, text_at(class, "class"), width);
-        printf("%10s", text_count(number_at(class, "samples")).text);
+        printf("%*s", count_width, text_count(number_at(class, "samples")).text);
         print_share(number_at(class, "precision"));
         print_share(number_at(class, "recall"));
         print_share(number_at(class, "f1"));
+        if (has_pixels)
+            print_share(number_at(class, "iou"));
         putchar('\n');
     }
     if (result->classes > WIDEST_CONFUSION)
@@ -96,7 +105,8 @@ static void print_evaluation(const json_t *facts, const xarxa_evaluation *result
 {
     printf("samples   %s", text_count((double)result->samples).text);
     if (result->places != result->samples)
-        printf(", with %s steps that count", text_count((double)result->places).text);
+        printf(", with %s %s that count", text_count((double)result->places).text,
+               places_name(result));
     printf("\nloss      %#.4g\n", result->loss);
     if (result->classes == 0) {
         print_task_figures(facts);
@@ -124,6 +134,8 @@ static void print_evaluation(const json_t *facts, const xarxa_evaluation *result
     printf("accuracy  %.2f%% (%s right)\n", 100 * result->accuracy, text_count((double)right).text);
     if (!isnan(result->auc))
         printf("AUC       %.4f\n", result->auc);
+    if (!isnan(result->iou))
+        printf("IoU       %.4f, the mean of the classes\n", result->iou);
     if (result->classes > 5)
         printf("top-5     %.2f%%\n", 100 * result->top5_accuracy);
     print_energy(stdout, facts);

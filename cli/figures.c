@@ -31,6 +31,14 @@ xarxa_status add_figures(json_t *facts, const xarxa_evaluation *result, const xa
     for (size_t i = 0; i < json_array_size(classes); i++)
         TRY(json_put(json_array_get(classes, i), "auc",
                      json_figure(result->each_auc ? result->each_auc[i] : NAN)));
+    TRY(json_put(facts, "iou", json_figure(result->iou)));
+    for (size_t i = 0; i < json_array_size(classes); i++) {
+        const xarxa_class_counts *each = &result->per_class[i];
+        const double either = (double)(each->samples + each->predicted - each->correct);
+        TRY(json_put(
+            json_array_get(classes, i), "iou",
+            json_figure(isnan(result->iou) || either == 0 ? NAN : (double)each->correct / either)));
+    }
     if (result->targets == 0 || result->targets > TARGETS_LISTED)
         return json_put(facts, "targets", json_null());
     json_t *names;

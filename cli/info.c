@@ -112,6 +112,8 @@ static void print_data(const json_t *facts)
                text_count(number_at(facts, "validation_samples")).text);
     printf("\n%-12s%s, %s\n", "input", text_at(facts, "input"), text_at(facts, "type"));
     print_sequences(json_object_get(facts, "sequences"));
+    if (json_is_true(json_object_get(facts, "segmentation")))
+        printf("%-12s%s\n", "masks", "a class for each pixel; pictures keep their own sizes");
     if (number_at(facts, "outputs") == 0)
         printf("%-12s%s\n", "targets", "none yet; choose with --target COLUMN");
     else if (strcmp(text_at(facts, "task"), "reconstruct") == 0)

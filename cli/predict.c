@@ -76,8 +76,9 @@ static xarxa_status check_output(const settings *settings)
     const char *out = settings->out;
     if (!out)
         return XARXA_OK;
-    if (!text_ends_with(out, ".csv") && !text_ends_with(out, ".npy"))
-        return FAIL(XARXA_ERROR_USAGE, "--out should end in .csv or .npy, not '%s'", out);
+    if (!text_ends_with(out, ".csv") && !text_ends_with(out, ".npy") && !masks_are_asked(settings))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "--out should end in .csv or .npy, or for masks in / or .png, not '%s'", out);
     if (settings->top > 0 && text_ends_with(out, ".npy"))
         return FAIL(XARXA_ERROR_USAGE, "--top is for CSV; an .npy file has every class's value");
     struct stat output, input;
@@ -88,7 +89,7 @@ static xarxa_status check_output(const settings *settings)
     return XARXA_OK;
 }
 
-static xarxa_status read_classes(predictions *self, const char *path)
+xarxa_status predictions_read_classes(predictions *self, const char *path)
 {
     const xarxa_model *model = self->answers.model;
     int64_t sizes[XARXA_MAX_RANK];
@@ -130,7 +131,7 @@ static xarxa_status predict(predictions *self, const settings *settings)
                     all->raw ? "--raw and --layer give every value"
                              : "this model predicts numbers");
     if (settings->classes)
-        TRY(read_classes(self, settings->classes));
+        TRY(predictions_read_classes(self, settings->classes));
     note_unused_options(self, settings);
     self->top = MIN(classes, (size_t)MAX(settings->top, 1));
     if (!self->ranks)
@@ -154,7 +155,10 @@ static xarxa_status run(const settings *settings)
     int used;
     TRY(load_model(&model, &used, settings, NULL));
     predictions results = {.answers = {model, settings, used}};
-    const xarxa_status status = predict(&results, settings);
+    const bool has_masks = masks_are_asked(settings) ||
+                           (inspect_segments(model) && !settings->options.predictor.layer);
+    const xarxa_status status =
+        has_masks ? masks_predict(&results, model) : predict(&results, settings);
     answers_close(&results.answers);
     output_columns_free(&results);
     free(results.ranks);
@@ -177,7 +181,7 @@ static const option_group own_group = {
              "write only these columns of the CSV, and rename them"},
             {"classes", "FILE", OPTION_TEXT, SETTING(classes), "the classes' names, one a line"},
             {"out", "FILE", OPTION_TEXT, SETTING(out),
-             "a .csv or an .npy [CSV on standard output]"},
+             "a .csv, an .npy, or a FOLDER/ for masks [CSV on standard output]"},
             {"backtest", NULL, OPTION_FLAG, SETTING(backtest),
              "of a series: forecast from every window, beside what came"},
             {"verbatim", NULL, OPTION_FLAG, SETTING(verbatim),
@@ -195,6 +199,7 @@ const command predict_command = {
     .usage = "xarxa predict MODEL INPUT... [options]",
     .examples = "xarxa predict runs/digits new.npy --top 3\n"
                 "xarxa predict runs/ship test.csv --keep id --columns id,survived=class\n"
+                "xarxa predict runs/cells photos/ --out masks/\n"
                 "xarxa predict runs/digits new.npy --raw --out logits.npy",
     .groups = (const option_group *const[]){&own_group, &reading_group, &bare_weights_group,
                                             &device_group, &output_group, NULL},

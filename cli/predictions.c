@@ -140,18 +140,24 @@ xarxa_status predictions_write_csv(predictions *self, FILE *stream)
     return XARXA_OK;
 }
 
-static void write_npy_header(FILE *stream, const answers *block)
+void predictions_write_npy_header(FILE *stream, size_t width, const char *sizes)
 {
     enum { PREAMBLE = 10, HEADER = 128 - PREAMBLE };
-    char header[HEADER], steps[24] = "";
-    if (block->steps > 0)
-        snprintf(steps, sizeof steps, "%zu, ", block->steps);
+    char header[HEADER];
     snprintf(header, sizeof header,
-             "{'descr': '<f%d', 'fortran_order': False, 'shape': (%zu, %s%zu), }",
-             block->offsets ? 8 : 4, answers_total(block), steps, block->width);
+             "{'descr': '<f%zu', 'fortran_order': False, 'shape': (%.60s), }", width, sizes);
     fwrite((const unsigned char[]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, HEADER, 0}, 1, PREAMBLE,
            stream);
     fprintf(stream, "%-*s\n", HEADER - 1, header);
+}
+
+static void write_npy_header(FILE *stream, const answers *block)
+{
+    char sizes[80], steps[24] = "";
+    if (block->steps > 0)
+        snprintf(steps, sizeof steps, "%zu, ", block->steps);
+    snprintf(sizes, sizeof sizes, "%zu, %s%zu", answers_total(block), steps, block->width);
+    predictions_write_npy_header(stream, block->offsets ? sizeof(double) : sizeof(float), sizes);
 }
 
 /* The count in the header is put right once the last input has been opened and read. */

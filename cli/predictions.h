@@ -50,6 +50,12 @@ typedef struct {
 typedef xarxa_status predictions_writer(predictions *self, FILE *stream);
 predictions_writer predictions_write_csv, predictions_write_npy, predictions_write_json;
 
+/* For floats of `width` bytes. `sizes` are the axes', with commas between. */
+void predictions_write_npy_header(FILE *stream, size_t width, const char *sizes);
+
+/* Sets `names` from a file. It is in predict.c. */
+xarxa_status predictions_read_classes(predictions *self, const char *path);
+
 /* What one of a sample's values stands for. */
 const char *predictions_column(const predictions *self, size_t index, short_text *storage);
 
@@ -86,6 +92,14 @@ xarxa_status verdict_list_labels(predictions *self, const float *row, const char
 
 /* The keys of a row of JSON; NULL when memory runs out. */
 json_t *verdict_describe(const predictions *self, const float *row);
+
+/* ---- masks.c ---- */
+
+/* Whether --out is a folder or a PNG file. */
+bool masks_are_asked(const settings *settings);
+
+/* In the place of all else, for a model that gives each pixel a class. It is that of `answers`. */
+xarxa_status masks_predict(predictions *self, xarxa_model *model);
 
 /* ---- backtest.c ---- */
 

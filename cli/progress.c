@@ -71,6 +71,8 @@ static void print_epoch(const xarxa_progress *progress)
         fprintf(stderr, "  val_accuracy %.2f%%", 100 * progress->val_accuracy);
     if (!isnan(progress->val_f1))
         fprintf(stderr, "  val_f1 %.2f%%", 100 * progress->val_f1);
+    if (!isnan(progress->val_iou))
+        fprintf(stderr, "  val_iou %.4f", progress->val_iou);
     if (!isnan(progress->val_rmse))
         fprintf(stderr, "  val_rmse %#.4g", progress->val_rmse);
     if (progress->skipped_steps > 0)

@@ -35,17 +35,12 @@ static const struct {
     const char *key, *title;
     short_text (*format)(double value);
 } figures[] = {
-    {"train_seconds", "time", duration_text},
-    {"spread", "spread", percent_text},
-    {"speedup", "speed-up", ratio_text},
-    {"samples_per_second", "samples/s", text_count},
-    {"val_loss", "val_loss", figure_text},
-    {"val_accuracy", "accuracy", percent_text},
-    {"val_rmse", "RMSE", figure_text},
-    {"joules", "energy", joules_text},
-    {"watts", "watts", figure_text},
-    {"memory_bytes", "memory", memory_text},
-    {"device_memory_bytes", "on device", memory_text},
+    {"train_seconds", "time", duration_text}, {"spread", "spread", percent_text},
+    {"speedup", "speed-up", ratio_text},      {"samples_per_second", "samples/s", text_count},
+    {"val_loss", "val_loss", figure_text},    {"val_accuracy", "accuracy", percent_text},
+    {"val_iou", "IoU", percent_text},         {"val_rmse", "RMSE", figure_text},
+    {"joules", "energy", joules_text},        {"watts", "watts", figure_text},
+    {"memory_bytes", "memory", memory_text},  {"device_memory_bytes", "on device", memory_text},
 };
 
 /* The width of a figure's column; 0 if the text leaves it out. */

@@ -73,6 +73,7 @@ static void on_progress(const xarxa_progress *progress, void *context)
         self->result = describe_result(progress, self->folder);
         (void)json_put(self->result, "val_baseline_rmse", json_figure(progress->val_baseline_rmse));
         (void)json_put(self->result, "val_season_rmse", json_figure(progress->val_season_rmse));
+        (void)json_put(self->result, "val_iou", json_figure(progress->val_iou));
         (void)json_put(self->result, "val_coverage", json_figure(progress->val_coverage));
         (void)json_put(self->result, "val_f1", json_figure(progress->val_f1));
         (void)json_put(self->result, "threshold", json_figure(progress->threshold));
@@ -150,6 +151,8 @@ static void print_result(const json_t *result)
         printf("  val_accuracy %.2f%%", 100 * number_at(result, "val_accuracy"));
     if (!isnan(number_at(result, "val_f1")))
         printf("  val_f1 %.2f%%", 100 * number_at(result, "val_f1"));
+    if (!isnan(number_at(result, "val_iou")))
+        printf("  val_iou %.4f", number_at(result, "val_iou"));
     if (!isnan(number_at(result, "val_rmse")))
         printf("  val_rmse %#.4g", number_at(result, "val_rmse"));
     print_forecast_figures(result);

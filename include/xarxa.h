@@ -187,7 +187,8 @@ typedef struct xarxa_arrays {
      *  `channels` a step is one token: a whole number from 0. */
     int steps;
     /** A sample has so many labels, or runs of `outputs` targets: one for each step of the
-     *  network's output. XARXA_IGNORE for a label, or NaN among targets, leaves a step out. */
+     *  network's output. XARXA_IGNORE for a label, or NaN among targets, leaves a step out.
+     *  Images with height * width labels, row by row, are a segmentation. */
     int target_steps;
     /** How much each sample counts: 2 is as if it were there twice. NULL if all count alike. */
     const float *sample_weights;
@@ -411,6 +412,7 @@ typedef struct xarxa_progress {
     int season;             /**< in rows; 0 if none was found */
     double val_f1;          /**< of several labels: the mean of their F1 */
     double threshold;       /**< of an autoencoder: see xarxa_model_threshold() */
+    double val_iou;         /**< of a segmentation: as in xarxa_evaluation */
 } xarxa_progress;
 
 /** For `batch`, the whole training part; for `checkpoint_every`, at the end of each epoch. */
@@ -593,6 +595,10 @@ typedef struct xarxa_evaluation {
     /* Of an autoencoder, whose targets are its inputs. */
     double mean_error; /**< over the samples, of what xarxa_predict() gives */
     size_t anomalies;  /**< the samples whose error is above xarxa_model_threshold() */
+
+    /** Of a segmentation, whose `places` are pixels: the intersection over the union, as the mean
+     * of the classes that occur or are predicted. */
+    double iou;
 } xarxa_evaluation;
 
 /** Measures `model` on the validation part of `data`, or on all of it when it has none. */
@@ -749,6 +755,21 @@ xarxa_status xarxa_model_prepare_picture(const xarxa_model *model, float *inputs
 
 /** Frees a predictor, and leaves its model. */
 void xarxa_predictor_free(xarxa_predictor *predictor);
+
+/* ---- Segmentation --------------------------------------------------------------------------- */
+
+/** Gives each pixel of a picture its likeliest class, row by row and upright. The picture is not
+ *  resized, but taken in overlapping tiles. The predictor must have no `raw` and no `layer`. */
+xarxa_status xarxa_segment(xarxa_predictor *predictor, int32_t *classes,
+                           const xarxa_picture *picture);
+
+/** Writes the upright size of a picture, for the room that its classes need. */
+xarxa_status xarxa_picture_size(const xarxa_picture *picture, size_t *width, size_t *height);
+
+/** Segments sample `index` of the training part of `data` into a PNG file, with the values of the
+ *  training masks, a band of rows at a time. After a failure `path` is as it was. */
+xarxa_status xarxa_segment_to_file(xarxa_predictor *predictor, const char *path,
+                                   const xarxa_data *data, size_t index);
 
 /* ---- Streams -------------------------------------------------------------------------------- */
 

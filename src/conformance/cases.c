@@ -283,6 +283,25 @@ static void draw_places(op *self, generator *rng)
         give(self, SLOT_CHOICES, TYPE_I32);
 }
 
+/* A class for each pixel, which moves as the gather moves its picture. */
+static void draw_pixels(op *self, generator *rng)
+{
+    const int classes = chance(rng, 70) ? draw(rng, 1, 5) : draw_size(rng, 40);
+    self->batch = rng->real_sizes ? 4 : DIVIDE_UP(self->batch, 60);
+    self->input = self->output =
+        (shape){MAX(classes, 1 + (self->data.loss == LOSS_CE)), draw(rng, 1, 12),
+                rng->real_sizes ? 128 : draw(rng, 2, 40), SHAPE_IMAGE};
+    self->data.place_weight = 1.25f / (float)shape_pixels(self->input);
+    self->data.staged = chance(rng, 40);
+    augmentation *moves = &self->data.augmentation;
+    *moves = (augmentation){.flip = chance(rng, 50),
+                            .crop = chance(rng, 35),
+                            .shape = {1, self->input.height, self->input.width, SHAPE_IMAGE}};
+    moves->shift = !moves->crop && chance(rng, 50);
+    if (self->input.channels > 1 && chance(rng, 50))
+        give(self, SLOT_CHOICES, TYPE_I32);
+}
+
 static void draw_loss(op *self, generator *rng)
 {
     self->batch = rng->real_sizes ? draw(rng, 512, 1024) : draw_size(rng, 300);
@@ -304,6 +323,8 @@ static void draw_loss(op *self, generator *rng)
     self->data.place_weight = 1;
     if (chance(rng, 35))
         draw_places(self, rng);
+    else if (has_labels && chance(rng, 50))
+        draw_pixels(self, rng);
     if (chance(rng, 35))
         give(self, SLOT_SAMPLE_WEIGHTS, TYPE_F32);
     self->data.staged = !has_labels && chance(rng, 30);

@@ -30,10 +30,10 @@ static int columns_of(const op *self, op_slot slot)
     return is_padded ? self->output.channels : 0;
 }
 
-/* One place in six of a sequence's targets is to be ignored. */
+/* One place in six of a sequence's or a picture's targets is to be ignored. */
 static bool is_ignored(const op *self, op_slot slot, uint64_t key, size_t place)
 {
-    return slot == SLOT_TARGETS && self->input.kind == SHAPE_SEQUENCE &&
+    return slot == SLOT_TARGETS && self->input.kind != SHAPE_FLAT &&
            random_at(~key, place) % 6 == 0;
 }
 

@@ -40,6 +40,9 @@ xarxa_status array_take_inputs(stored_array *self, const sample_set *samples, vo
 xarxa_status array_to_inputs(stored_array *self, sample_set *samples, const read_request *request);
 xarxa_status array_to_targets(stored_array *self, const char *name, sample_set *samples);
 
+/* Makes NaN of the targets that `missing`, which may be NULL, names. */
+void array_clear_marked(sample_set *samples, const char *marks);
+
 /* Once both parts are read: leaves out samples without a target, and makes any classes. */
 xarxa_status array_settle_targets(xarxa_data *data, const read_request *request);
 

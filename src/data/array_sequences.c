@@ -3,6 +3,7 @@
  * Their values lie as those of a grey picture or of a list do. So they are read as such, and become
  * sequences afterwards, once the targets and the lengths have had their say. */
 #include "data/array.h"
+#include "data/masks/masks.h"
 #include "data/sequences.h"
 #include "data/targets.h"
 
@@ -151,7 +152,8 @@ static bool has_step_targets(const sample_set *samples, const read_request *requ
         result = wish->find_result(wish->context, samples, samples->outputs / samples->target_rows);
     const int room =
         request_wants_steps(request) ? sequences_shape(samples).width : sequences_room(samples);
-    if (result == RESULT_OF_SAMPLE) /* so that the model can say what is amiss */
+    if (result == RESULT_OF_SAMPLE ||
+        result == RESULT_OF_PIXELS) /* so that the model can say what is amiss */
         return has_label_for_each(samples, room, request);
     if (samples->target_rows == 1 && room != 1)
         return false;
@@ -160,6 +162,9 @@ static bool has_step_targets(const sample_set *samples, const read_request *requ
 
 xarxa_status array_settle_sequences(xarxa_data *data, const read_request *request)
 {
+    TRY(array_settle_masks(data, request));
+    if (data->schema.has_pixels)
+        return XARXA_OK;
     const steps_reading reading = choose_reading(data, request);
     sample_set *const sets[] = {&data->samples, &data->test};
     for (size_t i = 0; i < COUNT_OF(sets); i++) {

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* `marks` are words with commas between, of which only numbers can be in an array. */
-static void clear_marked(sample_set *samples, const char *marks)
+void array_clear_marked(sample_set *samples, const char *marks)
 {
     float *targets = samples->targets;
     while (marks && *(marks += strspn(marks, ", "))) {
@@ -68,7 +68,7 @@ static xarxa_status leave_out_unlabelled(sample_set *samples, text_builder *note
 
 static xarxa_status settle(xarxa_data *data, sample_set *samples, const read_request *request)
 {
-    clear_marked(samples, request->options->missing);
+    array_clear_marked(samples, request->options->missing);
     if (samples->target_steps > 0)
         return array_settle_steps(data, samples, request);
     TRY(leave_out_unlabelled(samples, &data->notes));
@@ -94,6 +94,8 @@ xarxa_status array_settle_targets(xarxa_data *data, const read_request *request)
 {
     read_request held = *request;
     data_schema trained;
+    if (data->schema.has_pixels)
+        return XARXA_OK;
     if (data->samples.targets) {
         TRY(settle(data, &data->samples, request));
         trained = (data_schema){.task = data->samples.task,

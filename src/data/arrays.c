@@ -62,6 +62,9 @@ xarxa_status sample_set_borrow(sample_set *self, const xarxa_arrays *arrays, con
         .tokens = arrays->channels == 0, /* until they are counted */
         .target_steps = arrays->labels || arrays->targets ? arrays->target_steps : 0,
     };
+    if (arrays->labels && shape_is_picture(sample) &&
+        (size_t)arrays->target_steps == shape_pixels(sample))
+        self->mask = (shape){1, sample.height, sample.width, SHAPE_IMAGE};
     return XARXA_OK;
 }
 

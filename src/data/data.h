@@ -14,6 +14,7 @@ enum { MAX_CLASSES = 1 << 24 };
 typedef enum { PART_TRAIN, PART_VAL, PART_TEST, PART_NONE } part_kind;
 
 typedef struct picture_files picture_files;
+typedef struct mask_files mask_files;
 typedef struct stored_rows stored_rows;
 typedef struct array_stream array_stream;
 typedef struct kept_cells kept_cells;
@@ -44,6 +45,10 @@ typedef struct {
     size_t target_overlap; /* the values of `targets` that a row shares with the next */
     bool is_text;          /* there is a window at every character: see text/text.h */
     bool has_unread_lengths; /* in its file, since nothing said that these are sequences */
+
+    /* Of pictures with a class for each pixel (masks/masks.h), which are their places. */
+    shape mask;        /* of a sample's labels; otherwise zeros */
+    mask_files *masks; /* NULL unless the pictures are files, and keep their sizes */
 
     /* What was taken off each input and each target before it became a float (offsets.h), or NULL.
      */
@@ -82,6 +87,7 @@ typedef struct {
     json_t *names;  /* an array of their names, or NULL */
     json_t *reader; /* whatever else the format's reader needs again, or NULL */
     bool is_multilabel;
+    bool has_pixels; /* each has a class of its own: it is a segmentation */
 
     /* Not in a model's file. */
     shape output;         /* a model's; zeros for data */
@@ -193,6 +199,18 @@ xarxa_status sample_set_borrow(sample_set *self, const xarxa_arrays *arrays, con
 
 void sample_set_free(sample_set *self);
 
+static inline bool shape_is_picture(shape self)
+{
+    return self.kind == SHAPE_IMAGE && shape_pixels(self) > 1;
+}
+
+/* The same array with its channels last, if it is `planar`, or else first. */
+static inline shape shape_with_other_axes(shape self, bool planar)
+{
+    return planar ? (shape){self.width, self.channels, self.height, SHAPE_IMAGE}
+                  : (shape){self.height, self.width, self.channels, SHAPE_IMAGE};
+}
+
 /* The rows from a sample to the next that shares nothing with it. */
 static inline size_t sample_set_tile(const sample_set *self)
 {
@@ -203,6 +221,11 @@ static inline size_t sample_set_tile(const sample_set *self)
 static inline size_t sample_set_places(const sample_set *self)
 {
     return (size_t)MAX(self->target_steps, 1);
+}
+
+static inline const char *sample_set_place_name(const sample_set *self)
+{
+    return self->mask.channels > 0 ? "pixel" : "step";
 }
 
 /* The values of `targets`: those of a sample, those from one row to the next, and all. */

@@ -2,7 +2,7 @@
  * CRC mixed with its place, so threads can take the pieces in any order. */
 #include "base/random.h"
 #include "base/system.h"
-#include "data/pictures.h"
+#include "data/masks/masks.h"
 #include "data/reopen.h"
 #include "data/stored.h"
 
@@ -57,9 +57,8 @@ static uLong file_checksum(const char *path)
 
 /* Pictures count by their files' bytes. Those are the same whether or not they are streamed, take
  * no decoding, and include what only a random crop sees. */
-static uint64_t add_files(uint64_t key, const data_part *part)
+static uint64_t add_files(uint64_t key, const data_part *part, const string_list *paths)
 {
-    const string_list *paths = &part->samples->files->paths;
     uint64_t sum = 0;
 #pragma omp parallel for reduction(+ : sum) schedule(dynamic, 16) \
     num_threads(thread_count(part->count))
@@ -95,8 +94,12 @@ static uint64_t add_part(uint64_t key, const data_part *part, bool with_values)
     key = add_bytes(key, part->rows, part->count * sizeof *part->rows);
     if (part->count == 0)
         return key;
-    key = with_values ? add_values(key, part->samples) : key;
-    return part->samples->files ? add_files(key, part) : key;
+    const sample_set *set = part->samples;
+    if (set->masks)
+        key = add_files(key, part, &set->masks->paths);
+    else if (with_values)
+        key = add_values(key, set);
+    return set->files ? add_files(key, part, &set->files->paths) : key;
 }
 
 int64_t data_digest(const xarxa_data *self)

@@ -24,7 +24,7 @@ static uLong add_to_fingerprint(uLong sum, const data_part *part)
     for (size_t i = 0; i < part->count; i++) {
         const sample_set *set = part->samples;
         const size_t target = 4 * sample_set_target_step(set);
-        if (target > 0)
+        if (target > 0 && set->targets && !set->masks)
             sum = crc32_z(sum, (const Bytef *)set->targets + part->rows[i] * target, target);
         if (i % DIVIDE_UP(part->count, SAMPLES_READ) != 0)
             continue;

@@ -1,81 +1,22 @@
 /* Checks the folders that are to be classes: those that hold something else would train, and well.
  */
+#include "data/masks/masks.h"
 #include "data/parts.h"
 #include "data/picture_folder.h"
 #include "data/table/records.h"
 
 #include <string.h>
 
-/* A word comes before those that it holds. */
-static const char *const image_words[] = {"jpegimages", "images", "image",  "imgs", "img",
-                                          "pictures",   "photos", "frames", NULL};
-static const char *const mask_words[] = {"segmentationclass",
-                                         "segmentations",
-                                         "segmentation",
-                                         "segs",
-                                         "seg",
-                                         "masks",
-                                         "mask",
-                                         "labels",
-                                         "label",
-                                         "annotations",
-                                         "annotation",
-                                         "annot",
-                                         "anno",
-                                         "anns",
-                                         "ann",
-                                         "groundtruths",
-                                         "groundtruth",
-                                         "gts",
-                                         "gt",
-                                         "trimaps",
-                                         NULL};
-
-/* Takes the first of `words` out of `letters`, if they hold any. */
-static bool cut_word(short_text *letters, const char *const *words)
-{
-    for (; *words; words++) {
-        char *place = strstr(letters->text, *words);
-        if (place) {
-            const char *rest = place + strlen(*words);
-            memmove(place, rest, strlen(rest) + 1);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The names must agree but for those words, as train_images or train does with train_masks. That
- * leaves with_mask and without_mask as classes. */
-static const char *find_pictures_of(const string_set *words, const char *masks)
-{
-    short_text wanted = name_letters(masks);
-    if (!cut_word(&wanted, mask_words))
-        return NULL;
-    const part_name part = part_name_read(wanted.text);
-    const bool is_part = part.kind != PART_NONE && !*part.rest.text;
-    for (size_t i = 0; i < words->list.count; i++) {
-        const char *name = string_list_at(&words->list, i);
-        short_text letters = name_letters(name);
-        if ((cut_word(&letters, image_words) || is_part) && strcmp(letters.text, wanted.text) == 0)
-            return name;
-    }
-    return NULL;
-}
-
 static xarxa_status refuse_masks(const string_set *words, const char *folder)
 {
-    enum { MOST_FOLDERS = 100 }; /* more are classes, and too many to compare in pairs */
-    for (size_t i = 0; words->list.count <= MOST_FOLDERS && i < words->list.count; i++) {
-        const char *masks = string_list_at(&words->list, i),
-                   *images = find_pictures_of(words, masks);
-        if (images)
-            return FAIL(XARXA_ERROR_INPUT,
-                        "%s: %s/ and %s/ hold pictures and their masks, and segmentation is not "
-                        "supported yet; if they are two classes, rename one",
-                        folder, images, masks);
-    }
-    return XARXA_OK;
+    const char *first = string_list_at(&words->list, 0);
+    return masks_are_inside(folder, first)
+               ? FAIL(
+                     XARXA_ERROR_INPUT,
+                     "%s: %s/ holds pictures and their masks, so it is no class; give that folder, "
+                     "or a file with a picture's path and its mask's on each line",
+                     folder, first)
+               : XARXA_OK;
 }
 
 static xarxa_status refuse_parts(const string_set *words, const char *folder)

@@ -1,6 +1,7 @@
 /* Finds the reader that recognises a path, or says what to do with a file that none does. */
 #include "data/image/image.h"
 #include "data/labels.h"
+#include "data/masks/masks.h"
 #include "data/offsets.h"
 #include "data/parts.h"
 #include "data/tasks.h"
@@ -9,10 +10,10 @@
 #include <string.h>
 
 /* Formats with a signature come before those that are known by their looks. Text is asked for. */
-static const data_reader *const readers[] = {&shapes_reader, &npy_reader,  &npz_reader,
-                                             &idx_reader,    &text_reader, &digits_reader,
-                                             &cifar_reader,  &ts_reader,   &picture_folder_reader,
-                                             &fann_reader,   &table_reader};
+static const data_reader *const readers[] = {
+    &shapes_reader, &npy_reader,   &npz_reader, &idx_reader,         &text_reader,
+    &digits_reader, &cifar_reader, &ts_reader,  &mask_folder_reader, &picture_folder_reader,
+    &fann_reader,   &table_reader};
 
 #define UNPACK "; unpack it with '%s', and give the folder or the file that comes out"
 #define CONVERT                                                                                  \
@@ -140,7 +141,8 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
         sample_set_free(&self->test);
     if (reader != &text_reader)
         TRY(parts_conclude(self, request));
-    if (options->image_size && !self->samples.files && !self->test.files)
+    if (options->image_size && !self->samples.files && !self->test.files &&
+        !self->schema.has_pixels)
         return FAIL(XARXA_ERROR_USAGE,
                     "%s: `image_size` is for picture files, and this data's format is %s",
                     request->path, self->format);
@@ -150,7 +152,7 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
         self->test = (sample_set){0};
     }
     TRY(offsets_record(self));
-    if (request->purpose == DATA_FOR_PREDICTION)
+    if (request->purpose == DATA_FOR_PREDICTION || self->schema.has_pixels)
         return XARXA_OK;
     if (request_reconstructs(request))
         return data_make_reconstructing(self);

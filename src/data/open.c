@@ -9,13 +9,13 @@
 #include <string.h>
 
 /* What a model needs of other data, and a training part of its validation part. */
-static network_wish wish_for(shape input, int tokens, bool has_steps)
+static network_wish wish_for(shape input, int tokens, result_kind result)
 {
     return (network_wish){.reading = tokens > 0                     ? STEPS_OF_TOKENS
                                      : input.kind == SHAPE_SEQUENCE ? STEPS_OF_FEATURES
                                                                     : STEPS_NEVER,
                           .input = input,
-                          .result = has_steps ? RESULT_OF_STEPS : RESULT_OF_SAMPLE};
+                          .result = result};
 }
 
 /* Other data's test part, or all of it, takes the place of this data's own. */
@@ -31,8 +31,10 @@ static xarxa_status read_validation(xarxa_data *self, read_request request)
     request.purpose = DATA_FOR_EVALUATION;
     request.expected = &self->schema;
     request.is_validation = true;
-    request.wish =
-        wish_for(self->samples.shape, self->samples.tokens, self->samples.target_steps > 0);
+    request.wish = wish_for(self->samples.shape, self->samples.tokens,
+                            self->schema.has_pixels          ? RESULT_OF_PIXELS
+                            : self->samples.target_steps > 0 ? RESULT_OF_STEPS
+                                                             : RESULT_OF_SAMPLE);
     xarxa_status status = data_read(other, request);
     if (status == XARXA_OK)
         status = text_append(&self->notes, "%s", xarxa_data_notes(other));
@@ -67,8 +69,9 @@ static xarxa_status note_unused_dialect(xarxa_data *self, const xarxa_data_optio
         TRY(note_add(&self->notes, NO_EFFECT("decimal", "it is for tables")));
     if (options->date_format && !is_table)
         TRY(note_add(&self->notes, NO_EFFECT("date_format", "it is for tables")));
-    if (options->missing && !is_table && strcmp(self->format, "npz") != 0 &&
-        strcmp(self->format, "ts") != 0 && strcmp(self->format, "idx") != 0)
+    if (options->missing && !is_table && !self->schema.has_pixels &&
+        strcmp(self->format, "npz") != 0 && strcmp(self->format, "ts") != 0 &&
+        strcmp(self->format, "idx") != 0)
         TRY(note_add(&self->notes, NO_EFFECT("missing", "it is for tables")));
     if (options->exact_categories && !is_table && !self->samples.files)
         TRY(note_add(&self->notes, NO_EFFECT("exact_categories", "it is for tables")));
@@ -165,7 +168,7 @@ xarxa_status data_open_request(xarxa_data **self, read_request request)
     request.resumes_release = request.expected && request.expected->resumes_release;
     const data_schema *model = request.expected;
     if (model && model->task != TASK_NONE)
-        request.wish = wish_for(model->input, model->tokens, model->output.kind == SHAPE_SEQUENCE);
+        request.wish = wish_for(model->input, model->tokens, result_of(model->output));
     const xarxa_status status = load(*self, &request);
     if (status != XARXA_OK) {
         xarxa_data_free(*self);

@@ -1,6 +1,5 @@
 /* Pictures in a folder a class, perhaps under train/ and val/; to predict on, in any folder. */
 #include "data/picture_folder.h"
-#include "base/file.h"
 #include "data/image/image.h"
 #include "data/labels.h"
 #include "data/parts.h"
@@ -49,6 +48,11 @@ static xarxa_status walk_folder(walk *self, const char *folder, int depth)
     }
     folder_listing_free(&listing);
     return status;
+}
+
+xarxa_status folder_add_pictures(sample_set *samples)
+{
+    return walk_folder(&(walk){.samples = samples}, samples->origin, 1);
 }
 
 /* A folder with no picture in it is not a class. */
@@ -158,28 +162,14 @@ static xarxa_status locate_part(char **path, const char *folder, const char *nam
     return status;
 }
 
-/* Masks say something of the pictures, and are not among those to reconstruct. */
-static xarxa_status pass_over_masks(char **folder)
-{
-    if (!file_is_folder(path_in(*folder, "images").text) ||
-        !file_is_folder(path_in(*folder, "masks").text))
-        return XARXA_OK;
-    char *outer = *folder;
-    const xarxa_status status = path_join(folder, outer, "images");
-    free(outer);
-    return status;
-}
-
 /* Reads the subfolder `name`, or for NULL the folder itself. */
 static xarxa_status read_part(xarxa_data *data, sample_set *samples, const char *name,
                               const read_request *request)
 {
     TRY(name ? locate_part(&samples->origin, request->path, name)
              : text_copy(&samples->origin, request->path));
-    if (request_reconstructs(request))
-        TRY(pass_over_masks(&samples->origin));
-    if (!request_reads_targets(request))
-        return walk_folder(&(walk){.samples = samples}, samples->origin, 1);
+    if (!request_reads_targets(request) || (request->expected && request->expected->has_pixels))
+        return folder_add_pictures(samples);
     return read_classes(data, samples, request);
 }
 
@@ -210,7 +200,9 @@ static bool recognizes(const read_request *request)
                (request->head->size > 0 && pictures_named_so(request->path));
     /* A lone folder of folders is not the only class, but a wrapping around them. */
     const char *only = folder_only_subfolder(&request->listing);
-    if (only && request_reads_targets(request) && folder_has_subfolders(request->path, only))
+    const bool segments = request->expected && request->expected->has_pixels;
+    if (only && (request_reads_targets(request) || segments) &&
+        folder_has_subfolders(request->path, only))
         return false;
     walk search = {0};
     return walk_folder(&search, request->path, 0) != XARXA_OK || search.found > 0;

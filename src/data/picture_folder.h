@@ -10,6 +10,9 @@
 bool folder_has_subfolders(const char *folder, const char *name);
 bool folder_holds_pictures(const char *folder, const char *name, bool in_subfolders);
 
+/* Adds all the pictures under the set's `origin`, without labels. */
+xarxa_status folder_add_pictures(sample_set *samples);
+
 /* ---- folder_classes.c ---- */
 
 /* Refuses, or warns of, subfolders that may be something else than a class each. */

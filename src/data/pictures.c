@@ -2,6 +2,7 @@
 #include "data/pictures.h"
 
 #include "base/system.h"
+#include "data/masks/masks.h"
 
 #include <omp.h>
 #include <string.h>
@@ -93,6 +94,8 @@ static rectangle framed_columns(shape whole, const void *samples)
 
 xarxa_status pictures_read(const sample_set *samples, size_t row, void *values, picture *scratch)
 {
+    if (samples->masks)
+        return scene_read_middle(samples, row, values);
     TRY(picture_read_part(scratch, string_list_at(&samples->files->paths, row),
                           &samples->files->conversion, framed_columns, samples));
     const resizing how = frame(samples, scratch->shape);
@@ -269,6 +272,16 @@ xarxa_status pictures_read_memory(uint8_t *values, const xarxa_picture *given,
 
 xarxa_status pictures_load(xarxa_data *data, const read_request *request)
 {
+    const bool segments = request->expected && request->expected->has_pixels;
+    if (data->samples.masks || data->test.masks ||
+        (segments && request->purpose == DATA_FOR_PREDICTION))
+        return masks_load(data, request);
+    if (segments)
+        return FAIL(
+            XARXA_ERROR_INPUT,
+            "%s: the model gives each pixel a class, and these pictures have no masks; give "
+            "a folder with images/ and masks/, or a list of such pairs",
+            request->path);
     sample_set *parts[] = {&data->samples, &data->test};
     const picture_survey found = pictures_survey(parts[data->samples.count == 0], request);
     shape size;

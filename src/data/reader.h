@@ -15,7 +15,15 @@ typedef enum {
     STEPS_OF_TOKENS,
 } steps_reading;
 
-typedef enum { RESULT_UNKNOWN, RESULT_OF_SAMPLE, RESULT_OF_STEPS } result_kind;
+typedef enum { RESULT_UNKNOWN, RESULT_OF_SAMPLE, RESULT_OF_STEPS, RESULT_OF_PIXELS } result_kind;
+
+/* Whether the pixels of a picture have classes, only the targets can tell. */
+static inline result_kind result_of(shape output)
+{
+    return output.kind == SHAPE_SEQUENCE ? RESULT_OF_STEPS
+           : shape_is_picture(output)    ? RESULT_OF_PIXELS
+                                         : RESULT_OF_SAMPLE;
+}
 
 typedef struct {
     steps_reading reading;

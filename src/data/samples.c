@@ -1,7 +1,7 @@
 /* Sets of samples: checking them, and matching them with a network's input. */
 #include "data/array_stream.h"
 #include "data/forecast.h"
-#include "data/pictures.h"
+#include "data/masks/masks.h"
 #include "data/sequences.h"
 #include "data/stored.h"
 
@@ -14,9 +14,7 @@ xarxa_status sample_set_view(const sample_set *self, shape input, bool *planar)
     if (input.kind == SHAPE_SEQUENCE)
         return sequences_view(self, input, &(int){0});
     const shape own = self->shape;
-    const shape other_axes = self->planar
-                                 ? (shape){own.width, own.channels, own.height, SHAPE_IMAGE}
-                                 : (shape){own.height, own.width, own.channels, SHAPE_IMAGE};
+    const shape other_axes = shape_with_other_axes(own, self->planar);
     const bool in_order = self->planar || self->axes_guessed || !shape_order_matters(own);
     /* An array of N,C,L, as PyTorch's Conv1d takes, has been read as N,H,W. */
     const bool is_rows = own.channels == 1 && input.height == 1 && own.height == input.channels;
@@ -158,6 +156,8 @@ xarxa_status sample_set_check(sample_set *self)
 
 xarxa_status sample_set_check_targets(sample_set *self)
 {
+    if (self->masks) /* they were checked as they were read */
+        return XARXA_OK;
     if (self->target_steps > 0)
         return sequences_check_targets(self);
     if (self->task == TASK_REGRESS)
@@ -230,6 +230,7 @@ void sample_set_free(sample_set *self)
         free(self->weights);
     }
     picture_files_free(self->files);
+    mask_files_free(self->masks);
     free(self->numbers);
     free(self->is_one_hot);
     stored_rows_free(self->rows);

@@ -1,6 +1,7 @@
 /* The steps of sequences, and how a network reads samples as such. */
 #include "data/sequences.h"
 
+#include "data/masks/masks.h"
 #include "data/stored.h"
 
 static bool is_windows(const sample_set *self)
@@ -70,7 +71,9 @@ size_t data_part_count_classes(const data_part *self, size_t *counts)
     const sample_set *samples = self->samples;
     const size_t places = sample_set_places(samples);
     size_t total = 0;
-    for (size_t i = 0; i < self->count; i++)
+    for (size_t i = 0; samples->masks && i < self->count; i++)
+        total += scene_count_classes(samples, self->rows[i], counts);
+    for (size_t i = 0; !samples->masks && i < self->count; i++)
         for (size_t place = 0; place < places; place++)
             if (sample_set_counts(samples, self->rows[i], place)) {
                 counts[sample_set_labels(samples, self->rows[i])[place]]++;

@@ -112,9 +112,11 @@ static xarxa_status split_off(xarxa_data *self, double fraction, int64_t seed)
     return status;
 }
 
-/* Sequences may differ in their steps. */
+/* Sequences may differ in their steps, and pictures with masks in their sizes. */
 static bool are_alike(const sample_set *a, const sample_set *b)
 {
+    if (a->mask.channels > 0 && b->mask.channels > 0)
+        return a->shape.channels == b->shape.channels;
     if (a->shape.kind == SHAPE_SEQUENCE && b->shape.kind == SHAPE_SEQUENCE)
         return a->shape.channels == b->shape.channels;
     return (a->tokens > 0 && b->tokens > 0) || shape_size(a->shape) == shape_size(b->shape);
@@ -137,6 +139,7 @@ static xarxa_status check_sets(xarxa_data *self, data_purpose purpose)
     self->schema.task = samples->task;
     self->schema.outputs = samples->outputs;
     self->schema.tokens = samples->tokens;
+    self->schema.has_pixels |= samples->mask.channels > 0;
     if (test->count == 0)
         return XARXA_OK;
     TRY(sample_set_check(test));
@@ -199,6 +202,8 @@ xarxa_status data_split(xarxa_data *self, const xarxa_data_options *options, dat
 xarxa_status data_finish(xarxa_data *self, const xarxa_data_options *options, data_purpose purpose)
 {
     TRY(check_sets(self, purpose));
+    if (self->schema.has_pixels && !self->samples.masks && options->image_size > 0)
+        self->schema.input.height = self->schema.input.width = options->image_size;
     if (purpose == DATA_FOR_TRAINING)
         TRY(data_check_folds(self, options));
     if (!self->training.rows)

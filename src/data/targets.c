@@ -274,8 +274,8 @@ static xarxa_status refuse_several(const sample_set *samples, target_traits trai
         error_append("; leave `task` out, or give `task=multilabel`, and each gets a probability "
                      "of its own");
     else
-        error_append("; for quantities, give `task=regress`. A class for each place "
-                     "(segmentation) is not supported yet");
+        error_append("; for quantities, give `task=regress`. For a class at each pixel, save NxHxW "
+                     "beside pictures of that size, and give `task=classify`");
     return XARXA_ERROR_INPUT;
 }
 

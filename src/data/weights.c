@@ -10,8 +10,8 @@ xarxa_status sample_set_check_weights(const sample_set *self)
     if (self->target_steps > 0)
         return FAIL(XARXA_ERROR_USAGE,
                     "%s: `sample_weights` are for samples with one result, and these have one at "
-                    "each step; leave them out",
-                    self->origin);
+                    "each %s; leave them out",
+                    self->origin, sample_set_place_name(self));
     bool any_counts = false;
     for (size_t i = 0; i < self->count; i++) {
         if (!(self->weights[i] >= 0 && isfinite(self->weights[i])))

@@ -378,7 +378,7 @@ typedef struct {
             size_t overlap;   /* the values that a row shares with the next, as windows do */
             bool planar;      /* gather: samples are stored as [channels][pixels] */
             bool staged;      /* INPUT, or a loss's TARGETS, holds only the batch, despite ORDER */
-            /* Gather, with ORDER. Its picture is `input`, or any that a flat one is stored as. */
+            /* With ORDER: of `input`, or any that a flat one is stored as. Labels move too. */
             augmentation augmentation;
             loss_kind loss;
             float label_smoothing;

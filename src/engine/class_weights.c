@@ -1,6 +1,22 @@
 /* The weight of each class in the loss. */
 #include "engine/feed.h"
 
+#include "data/sequences.h"
+
+static xarxa_status count_pixels(double *counts, double *present, double *total,
+                                 const data_part *part, size_t classes)
+{
+    size_t *whole;
+    TRY(ALLOCATE(whole, classes));
+    *total = (double)data_part_count_classes(part, whole);
+    for (size_t i = 0; i < classes; i++) {
+        counts[i] = (double)whole[i];
+        *present += whole[i] > 0;
+    }
+    free(whole);
+    return XARXA_OK;
+}
+
 xarxa_status feed_balance_classes(feed *self)
 {
     const data_part *part = self->part;
@@ -15,7 +31,10 @@ xarxa_status feed_balance_classes(feed *self)
     TRY(ALLOCATE(self->class_weights, stride));
     double *counts, present = 0, total = 0;
     TRY(ALLOCATE(counts, classes));
-    for (size_t i = 0; i < part->count; i++) {
+    const xarxa_status status =
+        feed_is_cut(self) ? count_pixels(counts, &present, &total, self->tiles.source, classes)
+                          : XARXA_OK;
+    for (size_t i = 0; !feed_is_cut(self) && i < part->count; i++) {
         const int32_t *labels = feed_targets(self, part->rows[i]);
         const double weight = sample_set_weight(part->samples, part->rows[i]);
         for (size_t place = 0; place < sample_set_places(part->samples); place++)
@@ -28,6 +47,7 @@ xarxa_status feed_balance_classes(feed *self)
     for (size_t i = 0; i < classes; i++)
         self->class_weights[i] = counts[i] > 0 ? (float)(total / (present * counts[i])) : 1;
     free(counts);
+    TRY(status);
     return engine_allocate(self->engine, &self->data.class_weights, TYPE_F32, stride,
                            self->class_weights);
 }

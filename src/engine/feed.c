@@ -10,7 +10,8 @@ xarxa_status feed_start(feed *self, engine *engine, const data_part *part,
                         const feed_options *options)
 {
     const sample_set *samples = part->samples;
-    TRY(model_check_samples(engine->model, samples, true));
+    TRY(model_check_samples(engine->model,
+                            feed_is_cut(self) ? self->tiles.source->samples : samples, true));
     self->engine = engine;
     self->part = part;
     TRY(ALLOCATE(self->order, part->count));
@@ -20,7 +21,8 @@ xarxa_status feed_start(feed *self, engine *engine, const data_part *part,
     plan_data *data = &self->data;
     *data = (plan_data){.rows = samples->count,
                         .positions = part->count,
-                        .target_overlap = samples->target_overlap};
+                        .target_overlap = samples->target_overlap,
+                        .has_pixels = engine->model->schema.has_pixels};
     TRY(model_view_samples(engine->model, samples, &self->resized, &data->planar));
     TRY(engine_choose_network(engine, data, self->resized));
     TRY(feed_place_samples(self, options));
@@ -42,11 +44,12 @@ xarxa_status feed_start(feed *self, engine *engine, const data_part *part,
     TRY(feed_place_order(self));
     if (feed_loss_divisor(self, 0, part->count) == 0)
         return FAIL(XARXA_ERROR_INPUT,
-                    "%s: every step of %zu sample%s is ignored, so there is no loss to take; give "
+                    "%s: every %s of %zu sample%s is ignored, so there is no loss to take; give "
                     "some a target, or change `validation` or `limit`",
-                    samples->origin, part->count, part->count == 1 ? "" : "s");
+                    samples->origin, sample_set_place_name(samples), part->count,
+                    part->count == 1 ? "" : "s");
     TRY(engine_allocate(engine, &data->losses, TYPE_F32, part->count, NULL));
-    return feed_keep_features(self, options);
+    return data->has_pixels ? XARXA_OK : feed_keep_features(self, options);
 }
 
 void feed_close(feed *self)
@@ -58,6 +61,9 @@ void feed_close(feed *self)
     free(self->weight_before);
     free(self->moved_target);
     free(self->staged);
+    tiling_close(&self->tiles);
+    free(self->staged_labels);
+    free(self->counted_shares);
     free(self->class_weights);
     free(self->sample_weights);
     free(self->sample_weight_before);
@@ -93,7 +99,7 @@ static xarxa_status bring_batch(feed *self, size_t batch, const step_state *step
     TRY(engine_upload(self->engine, self->engine->setting.state.step, step, sizeof *step));
     if (self->moved_target)
         TRY(feed_move_targets(self, step->position, batch, step->random_key));
-    return self->loader && !has_features ? feed_stage(self, batch, step) : XARXA_OK;
+    return self->staged && !has_features ? feed_stage(self, batch, step) : XARXA_OK;
 }
 
 xarxa_status feed_run(feed *self, plan_goal goal, int batch, const step_state *step, float *outputs)

@@ -3,6 +3,7 @@
 #define XARXA_ENGINE_FEED_H
 
 #include "data/loader.h"
+#include "data/masks/tiles.h"
 #include "engine/fields.h"
 
 /* The output of a frozen body for each sample, which is computed when it is first needed. */
@@ -51,6 +52,11 @@ typedef struct {
     augmentation target_moves;
     float *moved_target;
 
+    /* Of pictures with masks that are cut to the network's size; otherwise zeros. */
+    tiling tiles;
+    int32_t *staged_labels;
+    double *counted_shares; /* by row: of a picture's pixels, each with its class's weight */
+
     kept_features features; /* zeros unless `data` has them for its samples */
 } feed;
 
@@ -84,7 +90,7 @@ static inline const plan_data *feed_source(const feed *self)
 /* Whether the device has all that any batch needs. */
 static inline bool feed_is_resident(const feed *self)
 {
-    return self->data.body.use == BODY_KEPT || (!self->loader && !self->moved_target);
+    return self->data.body.use == BODY_KEPT || (!self->staged && !self->moved_target);
 }
 
 /* Puts the samples in the order that this seed gives this epoch; of a text, draws its windows. */
@@ -113,7 +119,7 @@ xarxa_status feed_place_samples(feed *self, const feed_options *options);
 /* Brings `order` to the device. */
 xarxa_status feed_place_order(feed *self);
 
-/* With a loader: brings the batch from `step->position` on to the device. */
+/* With `staged`: brings the batch from `step->position` on to the device. */
 xarxa_status feed_stage(feed *self, size_t batch, const step_state *step);
 
 /* Refuses the first `count` samples if they do not fit the precision. Those that are not in memory
@@ -142,6 +148,34 @@ xarxa_status feed_place_targets(feed *self);
 
 /* Does to the targets at these positions what the gather does to their samples. */
 xarxa_status feed_move_targets(feed *self, size_t first, size_t count, uint64_t epoch_key);
+
+/* ---- feed_tiles.c ---- */
+
+/* Before feed_start(): replaces `*part` with its crops, or else its tiles, if it needs such. */
+xarxa_status feed_cut(feed *self, const data_part **part, const xarxa_model *model, bool crops);
+
+static inline bool feed_is_cut(const feed *self)
+{
+    return self->tiles.source != NULL;
+}
+
+/* The labels of the latest batch's `sample`, which is at this position. */
+static inline const int32_t *feed_labels(const feed *self, size_t sample, size_t position)
+{
+    return feed_is_cut(self) ? self->staged_labels + sample * sample_set_places(self->part->samples)
+                             : feed_targets(self, self->order[position]);
+}
+
+/* Refuses augmentation that the masks cannot follow, and drops `crop` where crops are cut. */
+xarxa_status feed_move_masks(feed *self, augmentation *of_samples);
+
+/* These are for a feed that is cut, in the place of the like ones of other samples. */
+xarxa_status feed_place_tiles(feed *self, size_t batch);
+xarxa_status feed_order_tiles(feed *self);
+xarxa_status feed_cut_batch(feed *self, size_t batch, const step_state *step);
+
+/* The share of a picture that `crop` leaves on average; the rest has no labels. */
+double feed_kept_share(const feed *self);
 
 /* ---- feed_steps.c ---- */
 

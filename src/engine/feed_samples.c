@@ -97,11 +97,14 @@ xarxa_status feed_place_samples(feed *self, const feed_options *options)
                               .helpers = feed_helper_count(self->engine->device)};
     TRY(choose_augmentation(&setting.augmentation, self, options->augment));
     TRY(feed_choose_target_moves(self, &setting.augmentation));
+    TRY(feed_move_masks(self, &setting.augmentation));
     self->data.augmentation = setting.augmentation;
     self->crops_photos = loader_crops_photos(&setting);
     self->data.augmentation.crop &= !self->crops_photos;
     if (setting.augmentation.cutout)
         TRY(place_fill(self));
+    if (feed_is_cut(self))
+        return feed_place_tiles(self, setting.batch);
 
     const bool needs_loader = loader_crops_photos(&setting) || loader_expands(&setting);
     if (!needs_loader && stored_is_encoded(samples))
@@ -115,6 +118,8 @@ xarxa_status feed_place_samples(feed *self, const feed_options *options)
 xarxa_status feed_place_order(feed *self)
 {
     const size_t count = self->part->count;
+    if (feed_is_cut(self))
+        return feed_order_tiles(self);
     TRY(engine_upload(self->engine, self->data.order, self->order, count));
     TRY(feed_weigh_places(self));
     TRY(feed_weigh_samples(self));
@@ -183,7 +188,9 @@ xarxa_status feed_stage(feed *self, size_t batch, const step_state *step)
     if (batch > self->staged_capacity)
         return FAIL(XARXA_ERROR_USAGE, "a feed for batches of %zu was asked for %zu samples",
                     self->staged_capacity, batch);
-    TRY(loader_read(self->loader, self->staged, step->position, batch, step->random_key));
+    TRY(feed_is_cut(self)
+            ? feed_cut_batch(self, batch, step)
+            : loader_read(self->loader, self->staged, step->position, batch, step->random_key));
     if (!stored_values(self->part->samples))
         TRY(check_range(self, self->staged, batch));
     device *device = self->engine->device;

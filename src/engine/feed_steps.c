@@ -76,7 +76,7 @@ static double weight_of_places(const feed *self, size_t row)
 static bool has_even_labels(const feed *self)
 {
     const sample_set *samples = self->part->samples;
-    if (samples->task != TASK_CLASSIFY || self->class_weights)
+    if (samples->task != TASK_CLASSIFY || self->class_weights || feed_kept_share(self) < 1)
         return false;
     const int32_t *labels = feed_targets(self, 0);
     bool all_count = true;
@@ -94,7 +94,7 @@ xarxa_status feed_weigh_places(feed *self)
         TRY(ALLOCATE(self->weight_before, part->count + 1));
     for (size_t i = 0; i < part->count; i++)
         self->weight_before[i + 1] =
-            self->weight_before[i] + weight_of_places(self, self->order[i]);
+            self->weight_before[i] + feed_kept_share(self) * weight_of_places(self, self->order[i]);
     return XARXA_OK;
 }
 

@@ -4,6 +4,7 @@
 #include "data/quantiles.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { DEFAULT_BATCH = 64 };
 
@@ -82,4 +83,37 @@ void outputs_interpret(const xarxa_model *model, float *values, size_t count, co
         const quantile_list quantiles = quantiles_of(&model->schema);
         quantiles_sort(&quantiles, values, count);
     }
+}
+
+/* Plane by plane, so that each pass runs along memory. */
+static void softmax_planes(float *values, size_t planes, size_t pixels)
+{
+    enum { RUN = 256 };
+    for (size_t first = 0; first < pixels; first += RUN) {
+        const size_t count = MIN(RUN, pixels - first);
+        float greatest[RUN], sums[RUN] = {0}, *run = values + first;
+        memcpy(greatest, run, count * sizeof *run);
+        for (size_t plane = 1; plane < planes; plane++)
+            for (size_t i = 0; i < count; i++)
+                greatest[i] = MAX(greatest[i], run[plane * pixels + i]);
+        for (size_t plane = 0; plane < planes; plane++)
+            for (size_t i = 0; i < count; i++) {
+                float *value = &run[plane * pixels + i];
+                *value = *value == greatest[i] ? 1 : expf(*value - greatest[i]);
+                sums[i] += *value;
+            }
+        for (size_t plane = 0; plane < planes; plane++)
+            for (size_t i = 0; i < count; i++)
+                run[plane * pixels + i] /= sums[i];
+    }
+}
+
+void outputs_interpret_pixels(const xarxa_model *model, float *values, size_t count)
+{
+    const shape output = network_output(model->network);
+    for (size_t i = 0; model->loss == LOSS_CE && i < count; i++)
+        softmax_planes(values + i * shape_size(output), (size_t)output.channels,
+                       shape_pixels(output));
+    for (size_t i = 0; model->loss == LOSS_BCE && i < count * shape_size(output); i++)
+        values[i] = 1 / (1 + expf(-values[i]));
 }

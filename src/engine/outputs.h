@@ -15,4 +15,7 @@ xarxa_status engine_open_to_predict(engine *self, const xarxa_model *model,
 void outputs_interpret(const xarxa_model *model, float *values, size_t count,
                        const double *offsets);
 
+/* The same for each pixel of `count` results in C,H,W order. */
+void outputs_interpret_pixels(const xarxa_model *model, float *values, size_t count);
+
 #endif

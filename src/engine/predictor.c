@@ -85,6 +85,25 @@ int predictor_result_steps(const xarxa_predictor *predictor, const xarxa_data *d
                              sequences_length(part->samples, part->rows[index]));
 }
 
+bool predictor_is_raw(const xarxa_predictor *predictor)
+{
+    return predictor->raw;
+}
+
+size_t predictor_batch(const xarxa_predictor *predictor)
+{
+    return predictor->batch;
+}
+
+xarxa_status predictor_run_pictures(xarxa_predictor *predictor, float *outputs,
+                                    const void *pictures, element_type type, bool planar,
+                                    size_t count)
+{
+    lane *own = &predictor->own;
+    return lane_run(own, outputs, &own->sources[type == TYPE_U8][planar][false], pictures, NULL,
+                    count);
+}
+
 void predictor_set_profile(xarxa_predictor *predictor, profile *profile)
 {
     predictor->engine.profile = profile;
@@ -145,7 +164,10 @@ static xarxa_status run_batch(xarxa_predictor *self, float *outputs, const route
     const bool has_steps = way->lane->result.kind == SHAPE_SEQUENCE;
     if (has_steps)
         finish_steps(self, way->lane, outputs, lengths, count);
-    for (size_t i = 0; !has_steps && !self->raw && i < count; i++)
+    const bool has_pixels = self->engine.model->schema.has_pixels;
+    if (has_pixels && !self->raw)
+        outputs_interpret_pixels(self->engine.model, outputs, count);
+    for (size_t i = 0; !has_steps && !has_pixels && !self->raw && i < count; i++)
         outputs_interpret(self->engine.model, outputs + i * self->output_size, self->output_size,
                           self->output_offsets);
     return XARXA_OK;
@@ -294,6 +316,14 @@ xarxa_status xarxa_predict_data(xarxa_predictor *predictor, float *outputs, cons
     if (first > part->count || count > part->count - first)
         return FAIL(XARXA_ERROR_USAGE, "%zu samples from %zu on were asked for, but there are %zu",
                     count, first, part->count);
+    for (size_t i = first; part->samples->masks && i < first + count; i++)
+        if (!shape_equal(scene_shape(part->samples, part->rows[i]), part->samples->shape))
+            return FAIL(XARXA_ERROR_INPUT,
+                        "%s: the picture is %s, and only its mask, by xarxa_segment_to_file(), can "
+                        "be had at another size than the network's %s",
+                        string_list_at(&part->samples->files->paths, part->rows[i]),
+                        shape_text(scene_shape(part->samples, part->rows[i])).text,
+                        shape_text(part->samples->shape).text);
     route way = {.origin = part->samples->origin};
     network *resized;
     bool planar;

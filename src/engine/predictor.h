@@ -2,8 +2,17 @@
 #ifndef XARXA_ENGINE_PREDICTOR_H
 #define XARXA_ENGINE_PREDICTOR_H
 
+#include "base/shape.h"
 #include "measure/profile.h"
 #include "xarxa.h"
+
+bool predictor_is_raw(const xarxa_predictor *predictor);
+size_t predictor_batch(const xarxa_predictor *predictor);
+
+/* Runs at most a batch of the network's size, and leaves its values as the loss would see them. */
+xarxa_status predictor_run_pictures(xarxa_predictor *predictor, float *outputs,
+                                    const void *pictures, element_type type, bool planar,
+                                    size_t count);
 
 /* From now on each op is timed into `profile`, which stays the caller's. */
 void predictor_set_profile(xarxa_predictor *predictor, profile *profile);

@@ -44,8 +44,11 @@ static xarxa_status start(image_writer *self)
     png_init_io(encoder->png, self->stream);
     png_set_user_limits(encoder->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_set_IHDR(encoder->png, encoder->info, (png_uint_32)self->width, (png_uint_32)self->height,
-                 8, colour_types[self->channels - 1], PNG_INTERLACE_NONE,
-                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+                 8 << self->is_deep,
+                 self->palette ? PNG_COLOR_TYPE_PALETTE : colour_types[self->channels - 1],
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (self->palette)
+        png_set_PLTE(encoder->png, encoder->info, (png_const_colorp)self->palette, UINT8_MAX + 1);
     /* Compressing takes far longer than filtering, so it is set for speed. */
     png_set_compression_level(encoder->png, 1);
     png_set_filter(encoder->png, PNG_FILTER_TYPE_BASE, PNG_FILTER_UP);
@@ -62,7 +65,8 @@ static xarxa_status write_rows(image_writer *self, const uint8_t *rows, size_t c
     if (setjmp(png_jmpbuf(encoder->png)))
         return XARXA_ERROR_IO;
     for (size_t y = 0; y < count; y++)
-        png_write_row(encoder->png, rows + y * self->width * (size_t)self->channels);
+        png_write_row(encoder->png,
+                      rows + (y * self->width * (size_t)self->channels << self->is_deep));
     return XARXA_OK;
 }
 

@@ -16,7 +16,10 @@ typedef struct {
     size_t width, height;
     int channels;
     int orientation; /* EXIF's, for viewers to apply */
-    void *encoder;   /* the format's own */
+    bool is_deep;    /* of PNG alone: a value is two bytes, the high one first */
+    const uint8_t
+        *palette;  /* likewise: the RGB of 256 indices, which are the one channel; or NULL */
+    void *encoder; /* the format's own */
 } image_writer;
 
 struct image_format {

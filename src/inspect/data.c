@@ -49,6 +49,7 @@ xarxa_status inspect_data(json_t **facts, const xarxa_data *data)
                        data->samples.type == TYPE_U8 ? "uint8" : "float32", "task",
                        schema_task_name(schema), "outputs", schema->outputs, "names", schema->names,
                        "columns", data->columns);
+    TRY(json_put(*facts, "segmentation", json_boolean(schema->has_pixels)));
     TRY(json_put(*facts, "sequences", describe_sequences(data)));
     return schema->task == TASK_CLASSIFY || schema->is_multilabel
                ? count_classes(*facts, data)

@@ -5,6 +5,7 @@
 #include "xarxa.h"
 
 #include <jansson.h>
+#include <stdio.h>
 
 /* ---- subject.c ---- */
 
@@ -66,6 +67,25 @@ xarxa_status inspect_forecast(json_t **facts, const xarxa_data *data, size_t ind
 
 /* What came, for output `output` of a quantile of a sample that has targets. */
 double inspect_actual(const xarxa_data *data, size_t index, size_t output);
+
+/* ---- masks.c ---- */
+
+/* Whether it gives each pixel a class; and has one do so that has met no targets, if it can. */
+bool inspect_segments(const xarxa_model *model);
+void inspect_take_pixels(xarxa_model *model);
+
+/* The rest is of sample `index` of the training part. A name for its mask, to be freed: without an
+ * ending, and with the folders that lie between the data's and the picture. */
+xarxa_status inspect_mask_name(char **name, const xarxa_data *data, size_t index);
+
+/* Adds to `counts` the pixels that each class gets. */
+xarxa_status inspect_count_pixels(size_t *counts, xarxa_predictor *predictor,
+                                  const xarxa_data *data, size_t index);
+
+/* Writes its values as C,H,W floats, from the stream's position to where it leaves that, and gives
+ * those three sizes. */
+xarxa_status inspect_write_pixels(FILE *stream, int64_t *sizes, xarxa_predictor *predictor,
+                                  const xarxa_data *data, size_t index);
 
 /* ---- peak.c ---- */
 

@@ -105,7 +105,9 @@ static xarxa_status fit_head(creation *self)
     const data_schema *schema = &self->data->schema;
     const int size = network->layers[head].output.channels;
     const bool is_binary = size == 1 && schema->task == TASK_CLASSIFY && schema->outputs <= 2;
-    if (size == schema->outputs || is_binary || (size_t)size != network_result_size(network) ||
+    const size_t results = schema->has_pixels ? (size_t)network_output(network).channels
+                                              : network_result_size(network);
+    if (size == schema->outputs || is_binary || (size_t)size != results ||
         network->layers[head].is_tied)
         return XARXA_OK;
     if (!self->head_is_new)
@@ -121,6 +123,9 @@ static void adopt_schema(creation *self)
 {
     xarxa_model *model = self->model;
     const xarxa_model *donor = self->weights.model;
+    model->schema.has_pixels = self->data && self->data->schema.task != TASK_NONE
+                                   ? self->data->schema.has_pixels
+                                   : donor && donor->schema.has_pixels;
     const size_t outputs = model_outputs(model);
     if (self->data && self->data->schema.task != TASK_NONE) {
         model->schema = schema_copy(&self->data->schema);
@@ -285,7 +290,8 @@ static xarxa_status build(creation *self, const char *source)
     if (data && data->samples.is_text)
         TRY(model_check_text_network(model, &data->schema, !options->weights));
     TRY(pattern_check(options->reset, model->network, message_spell("`reset`").text));
-    if (options->weights && data)
+    if (data &&
+        (options->weights || (data->schema.has_pixels && source && !network_is_builtin(source))))
         TRY(fit_input(self));
     TRY(fit_head(self));
     TRY(model_freeze(model, options->freeze, options->reset));

@@ -7,6 +7,8 @@
 
 void model_set_task(xarxa_model *self, task_kind task)
 {
+    self->schema.has_pixels &=
+        task == TASK_CLASSIFY && shape_is_picture(network_output(self->network));
     const size_t outputs = model_outputs(self);
     self->schema.tokens = self->network->tokens;
     self->schema.task = task;
@@ -24,6 +26,8 @@ void model_meet_data(xarxa_model *self, const xarxa_data *data)
 {
     if (!self->task_is_guess || data->schema.task == TASK_NONE)
         return;
+    if (data->schema.has_pixels && model_may_segment(self))
+        model_take_pixels(self);
     const task_kind guess = self->schema.task;
     const loss_kind loss = self->loss;
     schema_free(&self->schema);
@@ -101,6 +105,13 @@ xarxa_status model_check_targets(const xarxa_model *self, const sample_set *samp
 xarxa_status model_check_samples(const xarxa_model *self, const sample_set *samples,
                                  bool with_targets)
 {
+    if (with_targets && samples->mask.channels > 0 && model_output_steps(self) == 0)
+        return model_check_masks(self, samples);
+    if (with_targets && self->schema.has_pixels)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s: the model gives each pixel a class, but the targets are no masks; give "
+                    "NxHxW whole numbers, or a folder with images/ and masks/",
+                    samples->origin);
     network *resized;
     TRY(model_view_samples(self, samples, &resized, &(bool){false}));
     const shape output = network_output(resized ? resized : self->network);
@@ -121,10 +132,10 @@ int model_loss_layer(const xarxa_model *self)
 {
     const int index = self->network->count - 1;
     const layer *last = &self->network->layers[index];
-    const bool included =
-        (self->loss == LOSS_CE && last->kind->gives_shares &&
-         (shape_pixels(last->input) == 1 || last->input.kind == SHAPE_SEQUENCE)) ||
-        (self->loss == LOSS_BCE && layer_is_logistic(last));
+    const bool included = (self->loss == LOSS_CE && last->kind->gives_shares &&
+                           (shape_pixels(last->input) == 1 || last->input.kind == SHAPE_SEQUENCE ||
+                            self->schema.has_pixels)) ||
+                          (self->loss == LOSS_BCE && layer_is_logistic(last));
     return included ? last->sources[0] : index;
 }
 

@@ -38,7 +38,8 @@ static inline int model_output_steps(const xarxa_model *self)
 /* The outputs of one result. */
 static inline size_t model_outputs(const xarxa_model *self)
 {
-    return network_result_size(self->network);
+    return self->schema.has_pixels ? (size_t)network_output(self->network).channels
+                                   : network_result_size(self->network);
 }
 
 /* Sets the task, and with it the usual loss. */
@@ -101,6 +102,20 @@ double autoencoder_estimate(const xarxa_model *self, float result);
 
 /* Input `index` of a sample, in PyTorch's order, in the data's own units. */
 double autoencoder_unscale(const xarxa_model *self, size_t index, double scaled);
+
+/* ---- pixels.c: a class for each pixel ---- */
+
+/* Whether it has met no targets yet, and gives a picture. */
+bool model_may_segment(const xarxa_model *self);
+
+/* Has such a model take its channels for classes. */
+void model_take_pixels(xarxa_model *self);
+
+/* As model_check_samples(), for pictures with masks, which need not have the network's size. */
+xarxa_status model_check_masks(const xarxa_model *self, const sample_set *samples);
+
+/* Refuses a network whose output is not of its input's size, as tiles need it. */
+xarxa_status model_check_tiles(const xarxa_model *self, const char *origin);
 
 /* ---- level_scaling.c ---- */
 

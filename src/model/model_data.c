@@ -65,7 +65,7 @@ static result_kind find_result(const void *source, const sample_set *samples, in
     text_builder notes = {0};
     result_kind result = RESULT_UNKNOWN;
     if (network_open(&opened, source, fit, &notes) == XARXA_OK)
-        result = network_output(opened).kind == SHAPE_SEQUENCE ? RESULT_OF_STEPS : RESULT_OF_SAMPLE;
+        result = result_of(network_output(opened));
     network_free(opened);
     free(notes.text);
     return result;

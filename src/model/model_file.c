@@ -26,6 +26,8 @@ xarxa_status model_export_facts(safetensors *file, const xarxa_model *self)
     TRY(safetensors_set(file, "task", schema_task_name(&self->schema)));
     if (self->threshold > 0)
         TRY(safetensors_set_json(file, "threshold", json_real(self->threshold)));
+    if (self->schema.has_pixels)
+        TRY(safetensors_set(file, "places", "pixels"));
     TRY(safetensors_set(file, "loss", loss_names[self->loss]));
     TRY(safetensors_set_json(file, "steps", json_integer(self->steps)));
     if (self->schema.names)
@@ -167,6 +169,8 @@ xarxa_status model_import_facts(xarxa_model *self, const safetensors *file)
     self->steps = steps && text_parse_integer(steps, &number) ? number : 0;
     if (self->steps < 0 || self->steps >= MAX_STEPS)
         return FAIL(XARXA_ERROR_INPUT, "'steps' is not a number that a run could have taken");
+    const char *places = safetensors_metadata(file, "places");
+    self->schema.has_pixels = places && strcmp(places, "pixels") == 0;
     TRY(schema_choose_task(&self->schema, task_names[task]));
     model_set_task(self, self->schema.task);
     self->loss = (loss_kind)loss;

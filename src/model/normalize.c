@@ -1,6 +1,7 @@
 /* Measures the normalisation of inputs and targets. */
 #include "model/normalize.h"
 
+#include "data/masks/tiles.h"
 #include "data/sequences.h"
 #include "data/stored.h"
 
@@ -240,6 +241,9 @@ xarxa_status scaling_for_inputs(scaling *self, normalization method, shape input
     if (method == NORMALIZE_STANDARD && !part)
         return FAIL(XARXA_ERROR_USAGE, "`normalize=standard` is measured on training data, and "
                                        "there is none; use unit, imagenet or none");
+    if (method == NORMALIZE_STANDARD && tiling_is_needed(part->samples, input) &&
+        input.channels == part->samples->shape.channels)
+        input = part->samples->shape;
     if (method == NORMALIZE_STANDARD)
         return part->samples->files ? standardize_pictures(self, input, part)
                                     : standardize(self, input, part);

@@ -135,6 +135,10 @@ xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const c
     fit->sequence = sequences_shape(&data->samples);
     if (source && data->schema.task == TASK_RECONSTRUCT)
         autoencoder_fit_outputs(fit, source);
+    if (data->schema.has_pixels && source && network_is_builtin(source)) { /* unet pools twice */
+        fit->input.height = ROUND_UP(fit->input.height, 4);
+        fit->input.width = ROUND_UP(fit->input.width, 4);
+    }
     network_input wanted;
     /* What is wrong with a description is reported when it is opened. */
     if (!source || network_open_input(&wanted, source) != XARXA_OK || !wanted.is_tokens)

@@ -81,7 +81,7 @@ const option option_table[] = {
     {"context", "N", OPTION_COUNT, {PLACE(data, context)},
      .help = "read plain text, in windows of N characters", IN(READING), KEPT},
     {"size", "N", OPTION_COUNT, {PLACE(data, image_size)},
-     .help = "resize and crop pictures to N x N", IN(READING), KEPT},
+     .help = "resize and crop pictures to N x N; with masks, only crop", IN(READING), KEPT},
     {"skip-bad", NULL, OPTION_FLAG, {PLACE(data, skip_bad)},
      .help = "leave out pictures that cannot be read", IN(READING), KEPT},
     {"part", "train|val|test", OPTION_TEXT, {PLACE(data, part)},

@@ -37,7 +37,7 @@ static void take_one_step(layer *self)
 }
 
 /* Takes the layers up to the result, and a flatten after them: callers and targets use C,H,W.
- * A sequence stays one, since each step has its own target. */
+ * A sequence stays one, since each step has its own target; and so does a segmentation. */
 static void collect_nodes(emitter *self)
 {
     const network *network = self->setting->network;
@@ -51,7 +51,8 @@ static void collect_nodes(emitter *self)
     }
     const shape stored =
         result == NETWORK_INPUT ? network->input : self->nodes[result].layer.stored;
-    const shape flat = stored.kind == SHAPE_SEQUENCE ? stored : shape_flat((int)shape_size(stored));
+    const bool has_places = stored.kind == SHAPE_SEQUENCE || self->request.data->has_pixels;
+    const shape flat = has_places ? stored : shape_flat((int)shape_size(stored));
     self->last = result + 1;
     self->nodes[self->last] = (node){.readers = 1,
                                      .layer = {.kind = &flatten_layer,
@@ -309,7 +310,13 @@ static void emit_loss(emitter *self)
     loss->data.place_weight =
         data->place_weight > 0 ? data->place_weight : 1 / (float)shape_pixels(loss->input);
     loss->data.overlap = data->target_overlap;
-    loss->data.staged = data->reconstructs;
+    loss->data.staged = data->staged_targets || data->reconstructs;
+    if (data->has_pixels) /* what a cutout hides is still to be found */
+        loss->data.augmentation =
+            (augmentation){.flip = data->augmentation.flip,
+                           .crop = data->augmentation.crop,
+                           .shift = data->augmentation.shift,
+                           .shape = {1, loss->input.height, loss->input.width, SHAPE_IMAGE}};
     if (self->request.goal == PLAN_EVALUATE)
         loss->tensors[SLOT_CHOICES] = data->choices;
     loss->tensors[SLOT_INPUT] = last->pass.output;

@@ -77,6 +77,10 @@ typedef struct {
     size_t target_overlap; /* the values that a row of `targets` shares with the next */
     tensor choices;        /* if present, evaluation writes the loss's CHOICES there */
 
+    /* The result stays an image, and `targets` has a class for each of its pixels. Those move with
+     * their picture, and are only the batch's if `staged_targets`. */
+    bool has_pixels, staged_targets;
+
     /* With this, a batch is the next steps of one sequence, from the step's `position` on. It has
      * the network's `state_size` floats, which begin as zeros. */
     tensor stream_state;

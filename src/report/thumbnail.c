@@ -7,18 +7,22 @@
 
 enum { LONGEST_SIDE = 64 };
 
-static json_t *base64(const unsigned char *bytes, size_t size)
+json_t *thumbnail_bytes(const unsigned char *bytes, size_t size)
 {
     static const char letters[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char text[LONGEST_SIDE * LONGEST_SIDE * 4];
+    char *text = memory_allocate(DIVIDE_UP(size, 3), 4);
+    if (!text)
+        return NULL;
     size_t length = 0;
     for (size_t bit = 0; bit < 8 * size; bit += 6) {
         const size_t at = bit / 8;
         const unsigned pair = (unsigned)bytes[at] << 8 | (at + 1 < size ? bytes[at + 1] : 0);
         text[length++] = letters[(pair >> (10 - bit % 8)) & 63];
     }
-    return json_stringn(text, length);
+    json_t *result = json_stringn(text, length);
+    free(text);
+    return result;
 }
 
 static float picture_at(const sample_picture *self, size_t index)
@@ -43,7 +47,7 @@ static double block_mean(const sample_picture *self, int channel, int top, int l
 }
 
 /* Values without a range of their own are stretched over the whole. */
-json_t *thumbnail(const sample_picture *self)
+json_t *thumbnail_by(const sample_picture *self, int side)
 {
     float low = INFINITY, high = -INFINITY;
     for (size_t i = 0; i < shape_size(self->shape); i++) {
@@ -55,16 +59,25 @@ json_t *thumbnail(const sample_picture *self)
         high = 255;
     }
     const double gain = high > low ? 255 / ((double)high - low) : 0;
-    const int side = DIVIDE_UP(MAX(self->shape.height, self->shape.width), LONGEST_SIDE);
     const int channels = self->shape.channels >= 3 ? 3 : 1;
-    unsigned char bytes[LONGEST_SIDE * LONGEST_SIDE * 3];
+    const int height = DIVIDE_UP(self->shape.height, side),
+              width = DIVIDE_UP(self->shape.width, side);
+    unsigned char *bytes = memory_allocate((size_t)height * (size_t)width, (size_t)channels);
+    if (!bytes)
+        return NULL;
     size_t size = 0;
     for (int top = 0; top < self->shape.height; top += side)
         for (int left = 0; left < self->shape.width; left += side)
             for (int channel = 0; channel < channels; channel++)
                 bytes[size++] = (unsigned char)lround(
                     gain * (block_mean(self, channel, top, left, side) - low));
-    return json_pack("{si si si so}", "height", DIVIDE_UP(self->shape.height, side), "width",
-                     DIVIDE_UP(self->shape.width, side), "channels", channels, "pixels",
-                     base64(bytes, size));
+    json_t *pixels = thumbnail_bytes(bytes, size);
+    free(bytes);
+    return json_pack("{si si si so}", "height", height, "width", width, "channels", channels,
+                     "pixels", pixels);
+}
+
+json_t *thumbnail(const sample_picture *self)
+{
+    return thumbnail_by(self, DIVIDE_UP(MAX(self->shape.height, self->shape.width), LONGEST_SIDE));
 }

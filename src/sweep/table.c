@@ -23,6 +23,7 @@ static const struct {
     {"train_loss", false},
     {"val_loss", false},
     {"val_accuracy", false},
+    {"val_iou", false},
     {"val_rmse", false},
     {"joules", false},
     {"watts", false},

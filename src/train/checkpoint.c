@@ -27,6 +27,8 @@ const field run_state_fields[] = {
     FIELD(run_state, best.f1, FIELD_REAL),
     FIELD(run_state, last.threshold, FIELD_REAL),
     FIELD(run_state, best.threshold, FIELD_REAL),
+    FIELD(run_state, last.iou, FIELD_REAL),
+    FIELD(run_state, best.iou, FIELD_REAL),
     FIELD(run_state, seconds, FIELD_REAL),
     FIELD(run_state, joules, FIELD_REAL),
     FIELD(run_state, spent, FIELD_REAL),

@@ -11,7 +11,7 @@ xarxa_progress loop_describe(const loop *self, enum xarxa_event event)
     const run *run = self->run;
     const run_state *state = &run->state;
     const device *device = run->trainer.engine.device;
-    const size_t samples = run->data->training.count;
+    const size_t samples = run_samples(run);
     const run_place reached = run_reached(run);
     const double trained = (double)reached.epoch * (double)samples + (double)reached.position;
     xarxa_progress progress = {
@@ -26,6 +26,7 @@ xarxa_progress loop_describe(const loop *self, enum xarxa_event event)
         .val_rmse = state->last.rmse,
         .val_f1 = state->last.f1,
         .threshold = state->last.threshold,
+        .val_iou = state->last.iou,
         .best_epoch = state->best_epoch,
         .validated_on_test = run->data->validation_is_test && run->data->held == PART_TEST,
         .train_seconds = state->seconds,
@@ -87,9 +88,9 @@ static xarxa_status validate(run *self)
     if (!isfinite(result->loss))
         return run_diverged(self, "the validation loss");
     TRY(run_use_average(self, false));
-    state->last =
-        (validation_figures){result->loss,     result->accuracy, result->rmse,
-                             result->coverage, result->f1,       self->validator.threshold};
+    state->last = (validation_figures){
+        result->loss, result->accuracy,          result->rmse, result->coverage,
+        result->f1,   self->validator.threshold, result->iou};
     self->model->threshold = state->last.threshold;
     if (state->best_epoch > 0 && state->last.loss >= state->best.loss)
         return XARXA_OK;
@@ -105,14 +106,14 @@ static xarxa_status validate(run *self)
 static json_t *metrics_record(const xarxa_progress *progress)
 {
     return json_pack(
-        "{si sI so so so so so so so so sI so}", "epoch", progress->epoch, "steps",
+        "{si sI so so so so so so so so sI so so}", "epoch", progress->epoch, "steps",
         (json_int_t)progress->step, "train_loss", json_figure(progress->train_loss), "val_loss",
         json_figure(progress->val_loss), "val_accuracy", json_figure(progress->val_accuracy),
         "val_rmse", json_figure(progress->val_rmse), "learning_rate",
         json_figure(progress->learning_rate), "train_seconds", json_figure(progress->train_seconds),
         "samples_per_second", json_figure(progress->samples_per_second), "loss_scale",
         json_figure(progress->loss_scale), "skipped_steps", (json_int_t)progress->skipped_steps,
-        "val_f1", json_figure(progress->val_f1));
+        "val_f1", json_figure(progress->val_f1), "val_iou", json_figure(progress->val_iou));
 }
 
 static xarxa_status finish_epoch(loop *self)

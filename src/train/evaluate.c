@@ -56,6 +56,7 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
 {
     const xarxa_model *model = engine->model;
     const size_t classes = xarxa_model_class_count(model);
+    TRY(feed_cut(&self->feed, &part, model, false));
     self->batch = MIN(choose_batch(model->network, batch), part->count);
     TRY(feed_start(
         &self->feed, engine, part,
@@ -72,10 +73,10 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
     self->kept = classes > 0 || self->inputs ? 1 : MIN(target_count(self), MAX_KEPT_TARGETS);
     ranking_choose_samples(self);
     const size_t of_samples = part->count * (1 + self->kept + has_steps);
-    self->values =
-        of_samples + evaluator_open_series(self) + (self->example_count + self->ranked) * outputs;
+    self->values = of_samples + evaluator_open_series(self) + evaluator_open_masks(self) +
+                   (self->example_count + self->ranked) * outputs;
     TRY(ALLOCATE(self->losses, self->values));
-    self->forecasts = self->losses + of_samples;
+    self->forecasts = self->sketches = self->losses + of_samples;
     self->predictions = self->losses + part->count;
     self->shown = has_steps ? self->predictions + part->count * self->kept : NULL;
     self->scores = self->losses + self->values - self->ranked * outputs;
@@ -150,7 +151,7 @@ static void count_class(xarxa_evaluation *result, size_t label, size_t predicted
 /* Of the batch's `sample`, at this position. The two accuracies hold counts until the end. */
 static void score_classes(evaluator *self, size_t sample, size_t position)
 {
-    const int32_t *labels = feed_targets(&self->feed, self->feed.part->rows[position]);
+    const int32_t *labels = feed_labels(&self->feed, sample, position);
     bool has_mistake = false;
     for (size_t place = 0, places = places_of(self); place < places; place++) {
         if (labels[place] < 0)
@@ -258,6 +259,7 @@ static xarxa_status run_batch(evaluator *self, span batch)
             self->shown[batch.first + i] = -1;
         (self->errors ? score_numbers : score_classes)(self, i, batch.first + i);
         ranking_take(self, i, batch.first + i);
+        evaluator_sketch_mask(self, i, batch.first + i);
     }
     return XARXA_OK;
 }
@@ -328,7 +330,10 @@ xarxa_status evaluator_run(evaluator *self, cluster *cluster)
                      result->labels * sizeof *result->per_label / sizeof(size_t)));
     evaluation_conclude_labels(result, self->feed.engine->model->schema.is_multilabel);
     evaluator_conclude_errors(self);
-    return self->errors ? XARXA_OK : count_classes(self, cluster);
+    if (!self->errors)
+        TRY(count_classes(self, cluster));
+    result->iou = self->feed.data.has_pixels ? evaluation_mean_iou(result) : NAN;
+    return XARXA_OK;
 }
 
 static xarxa_status list_targets(xarxa_evaluation *result, const evaluator *self)
@@ -346,10 +351,9 @@ static xarxa_status list_targets(xarxa_evaluation *result, const evaluator *self
     return XARXA_OK;
 }
 
-xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *model,
-                            const xarxa_data *data, const xarxa_device_options *device)
+static xarxa_status evaluate(xarxa_evaluation **evaluation, const xarxa_model *model,
+                             const xarxa_data *data, const xarxa_device_options *device)
 {
-    HOLD_TRAPS();
     *evaluation = NULL;
     call_notes_start();
     const data_part *part = data_measured_part(data);
@@ -369,10 +373,25 @@ xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *mo
     if (status == XARXA_OK) {
         evaluation_judge_forecast(&evaluator.result, evaluator.result.rmse);
         **evaluation = evaluator.result;
+        (*evaluation)->samples = part->count; /* and not their tiles */
         evaluator.result = (xarxa_evaluation){0};
     }
     evaluator_close(&evaluator);
     engine_close(&engine);
+    return status;
+}
+
+xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *model,
+                            const xarxa_data *data, const xarxa_device_options *device)
+{
+    HOLD_TRAPS();
+    if (!data->schema.has_pixels || !model_may_segment(model))
+        return evaluate(evaluation, model, data, device);
+    /* The caller's own model must stay as it is. */
+    xarxa_model view = {model->network, model->values, model->schema, .inputs = model->inputs};
+    model_take_pixels(&view);
+    const xarxa_status status = evaluate(evaluation, &view, data, device);
+    model_forget_fold(&view);
     return status;
 }
 

@@ -59,6 +59,9 @@ typedef struct {
     float *examples, *sorted;
     size_t example_count;
     double threshold; /* that these samples' errors give; NaN for other models */
+
+    /* Of a segmentation, in the place of `forecasts`: some of the predicted masks, shrunk. */
+    float *sketches;
 } evaluator;
 
 static inline double evaluator_weight(const evaluator *self, size_t position)
@@ -112,5 +115,27 @@ void evaluator_score_forecast(evaluator *self, float *outputs, const float *targ
 
 /* Warns if a forecast with this error is no better than the baselines of `result`. */
 void evaluation_judge_forecast(const xarxa_evaluation *result, double rmse);
+
+/* ---- evaluate_masks.c. These do nothing for other data ---- */
+
+enum { MOST_SKETCHES = 6, SKETCH_SIDE = 128 };
+
+/* A picture that a report shows. Its sketch has a class for every `step`th pixel. */
+typedef struct {
+    size_t row;
+    shape mask;
+    int step, width, height;
+} sketch;
+
+size_t evaluator_sketch_count(const evaluator *self);
+sketch evaluator_sketch(const evaluator *self, size_t index);
+
+/* Returns the floats that `sketches` needs. */
+size_t evaluator_open_masks(const evaluator *self);
+
+/* Adds what the batch's `sample`, at this position, has of any sketch. */
+void evaluator_sketch_mask(evaluator *self, size_t sample, size_t position);
+
+double evaluation_mean_iou(const xarxa_evaluation *result);
 
 #endif

@@ -24,6 +24,7 @@ static const field progress_fields[] = {
     FIGURE(train_loss, FIELD_REAL),
     FIGURE(val_loss, FIELD_REAL),
     FIGURE(val_accuracy, FIELD_REAL),
+    FIGURE(val_iou, FIELD_REAL),
     FIGURE(val_rmse, FIELD_REAL),
     FIGURE(val_baseline_rmse, FIELD_REAL),
     FIGURE(val_season_rmse, FIELD_REAL),

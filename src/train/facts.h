@@ -70,6 +70,11 @@ xarxa_status facts_add_labels(json_t *facts, const validation_pass *pass, const 
 /* Of an autoencoder: how its errors spread, the greatest, and some pictures as it gives them. */
 xarxa_status facts_add_errors(json_t *facts, const validation_pass *pass, const run *run);
 
+/* ---- facts_masks.c ---- */
+
+/* Of a segmentation: some pictures, with their true masks and those of the pass. */
+xarxa_status facts_add_masks(json_t *facts, const validation_pass *pass, const run *run);
+
 /* ---- facts_validation.c ---- */
 
 /* The thumbnail of a validation sample; null if it is no picture, or can no longer be read. */

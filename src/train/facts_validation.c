@@ -191,5 +191,6 @@ xarxa_status facts_validation(json_t **facts, const validation_pass *pass, const
     if (result->classes == 0)
         return add_targets(*facts, pass, run);
     TRY(add_classes(*facts, result));
-    return add_worst(*facts, pass, run);
+    return run->model->schema.has_pixels ? facts_add_masks(*facts, pass, run)
+                                         : add_worst(*facts, pass, run);
 }

@@ -45,7 +45,7 @@ int64_t run_steps_left(const run *self)
 
 bool run_epoch_is_over(const run *self)
 {
-    return (size_t)self->state.position == self->data->training.count || run_steps_left(self) <= 0;
+    return (size_t)self->state.position == run_samples(self) || run_steps_left(self) <= 0;
 }
 
 double run_mean_loss(const run *self)
@@ -57,7 +57,7 @@ double run_mean_loss(const run *self)
 void run_close_epoch(run *self)
 {
     run_state *state = &self->state;
-    if ((size_t)state->position < self->data->training.count)
+    if ((size_t)state->position < run_samples(self))
         state->cut = (epoch_cut){state->position, state->loss_sum};
     state->train_loss = run_mean_loss(self);
     state->epoch++;
@@ -81,7 +81,7 @@ void run_reopen_epoch(run *self)
 void run_describe_length(const run *self, xarxa_progress *progress)
 {
     const trainer *trainer = &self->trainer;
-    const int64_t samples = (int64_t)self->data->training.count;
+    const int64_t samples = (int64_t)run_samples(self);
     progress->step = self->state.step;
     progress->steps = run_total_steps(self);
     progress->epochs = self->recipe.options.epochs;

@@ -63,7 +63,7 @@ static bool is_between_steps(const run *self)
     const run_place reached = run_reached(self);
     /* Where the weights were averaged, the steps so far depend on how many ranks took them. */
     if (self->recipe.sync == SYNC_WEIGHTS)
-        return (size_t)reached.position < self->data->training.count;
+        return (size_t)reached.position < run_samples(self);
     const int64_t batch = (int64_t)self->trainer.batch;
     const int64_t steps = trainer_steps_per_epoch(&self->trainer);
     return reached.position % batch == 0 && reached.position / batch < steps &&

@@ -12,7 +12,7 @@ xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data)
     self->model = model;
     self->data = data;
     self->earlier_steps = model->steps;
-    const validation_figures unknown = {NAN, NAN, NAN, NAN, NAN, NAN};
+    const validation_figures unknown = {NAN, NAN, NAN, NAN, NAN, NAN, NAN};
     self->state = (run_state){.train_loss = NAN, .last = unknown, .best = unknown};
     model_meet_data(model, data);
     TRY(model_check_samples(model, data->training.samples, true));
@@ -30,7 +30,7 @@ xarxa_status run_open(run *self, xarxa_model *model, const xarxa_data *data)
     TRY(trainer_open(&self->trainer, &self->cluster, &self->recipe, model, &data->training));
     chosen_fit_length(&self->recipe, run_total_steps(self));
     TRY(schedule_check_length(&self->recipe, run_total_steps(self)));
-    TRY(feed_check_range(&self->trainer.feed, data->training.count));
+    TRY(feed_check_range(&self->trainer.feed, run_samples(self)));
     TRY(loss_scale_read(&self->trainer, &self->state.loss_scale));
     TRY(ALLOCATE_ALIGNED(self->fetched, model->network->total_size));
     if (data->validation.count > 0) {
@@ -91,6 +91,12 @@ static xarxa_status note_mirror(const run *self)
 static xarxa_status note_choice(run *self)
 {
     TRY(note_mirror(self));
+    if (self->trainer.feed.tiles.has_larger)
+        call_note(
+            "an epoch is %s random crops of %s, and whole pictures are validated and predicted "
+            "in tiles; `image_size` changes that\n",
+            text_count((double)run_samples(self)).text,
+            shape_text(self->model->network->input).text);
     TRY(chosen_add_note(&self->choice, &self->recipe));
     if (self->choice.text)
         call_note("%s", self->choice.text);

@@ -7,7 +7,7 @@
 #include "train/loss_scale.h"
 
 typedef struct {
-    double loss, accuracy, rmse, coverage, f1, threshold;
+    double loss, accuracy, rmse, coverage, f1, threshold, iou;
 } validation_figures;
 
 /* Where a total of steps ended the latest epoch; zeros if that was whole. */
@@ -56,6 +56,12 @@ typedef struct {
     json_t *fold_plan;  /* for the facts of a new run that folds are to follow; not owned */
     profile *profile;
 } run;
+
+/* The samples of an epoch, which may be several crops of each picture. */
+static inline size_t run_samples(const run *self)
+{
+    return self->trainer.feed.part->count;
+}
 
 /* Puts the model and the data on the device, by a recipe that has been read. The cluster must be
  * open, but this is not collective. */

@@ -44,6 +44,11 @@ static xarxa_status open_trainer(xarxa_trainer *self)
                      .target_steps = model_reconstructs(model) ? 0 : model_output_steps(model),
                      .task = model->schema.task,
                      .outputs = model->schema.outputs};
+    if (model->schema.has_pixels) {
+        samples->mask = network_output(model->network);
+        samples->mask.channels = 1;
+        samples->target_steps = (int)shape_pixels(samples->mask);
+    }
     TRY(text_copy(&samples->origin, "the batch"));
     samples->inputs = memory_allocate_aligned(count, shape_size(samples->shape) * sizeof(float));
     samples->targets = memory_allocate(count, sample_set_target_size(samples) * sizeof(float));
@@ -141,14 +146,18 @@ static xarxa_status view_batch(sample_set *view, const xarxa_arrays *given, size
 }
 
 /* A model that was made without data learns from its first batch what it is to predict. */
-static xarxa_status learn_task(xarxa_trainer *self, task_kind task)
+static xarxa_status learn_task(xarxa_trainer *self, const sample_set *view)
 {
     xarxa_model *model = self->model;
-    const bool changes = model->task_is_guess && task != model->schema.task;
+    const task_kind task = view->task;
+    const bool segments = view->mask.channels > 0 && model_may_segment(model);
+    const bool changes = segments || (model->task_is_guess && task != model->schema.task);
     if (!changes && self->trainer.engine.device)
         return XARXA_OK;
     close_trainer(self);
-    if (changes)
+    if (segments)
+        model_take_pixels(model);
+    else if (changes)
         model_set_task(model, task);
     if (!self->loss_was_given)
         self->recipe.options.loss = NULL;
@@ -163,6 +172,8 @@ static xarxa_status check_batch(const xarxa_trainer *self, const sample_set *vie
     const network *network = self->model->network;
     if (network_steps(network) == 0)
         TRY(model_check_samples(self->model, view, true));
+    if (view->mask.channels > 0) /* a trainer cuts no crops */
+        TRY(sample_set_view(view, network->input, &(bool){false}));
     for (const layer *each = network->layers; each < network->layers + network->count; each++)
         if (view->count == 1 && layer_learns_from_batch(each) && shape_pixels(each->input) == 1)
             return FAIL(XARXA_ERROR_USAGE, "layer %s, a %s, needs at least 2 samples a step",
@@ -253,7 +264,7 @@ xarxa_status xarxa_trainer_step_at(xarxa_trainer *trainer, double *loss, const x
     sample_set view;
     TRY(view_batch(&view, batch, (size_t)trainer->recipe.options.batch,
                    model_reconstructs(trainer->model)));
-    TRY(learn_task(trainer, view.task));
+    TRY(learn_task(trainer, &view));
     TRY(check_batch(trainer, &view));
     if (network_steps(trainer->model->network) > 0)
         TRY(sequence_batch_take(&trainer->batch.samples, &view, trainer->model));

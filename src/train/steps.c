@@ -87,7 +87,7 @@ static xarxa_status take_batch(loop *self, int64_t steps_per_epoch)
 {
     run *run = self->run;
     const span batch =
-        trainer_batch_at(&run->trainer, (size_t)run->state.position, run->data->training.count);
+        trainer_batch_at(&run->trainer, (size_t)run->state.position, run_samples(run));
     TRY(take_step(self, batch, 0, steps_per_epoch));
     run->state.position += (int64_t)batch.count;
     run->state.step++;

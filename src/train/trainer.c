@@ -156,6 +156,7 @@ xarxa_status trainer_open(trainer *self, cluster *cluster, const recipe *recipe,
                           const xarxa_model *model, const data_part *part)
 {
     const xarxa_train_options *options = &recipe->options;
+    TRY(feed_cut(&self->feed, &part, model, true));
     self->recipe = recipe;
     self->cluster = cluster;
     self->shares_batches = cluster->ranks > 1 && recipe->sync == SYNC_GRADIENTS;

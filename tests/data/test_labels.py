@@ -159,9 +159,10 @@ def test_weights_for_classes_do_not_send_quantities_to_another_loss(xarxa, saved
     assert xarxa.fails(*line, status=2).strip().endswith("leave it out")
 
 
-def test_a_class_for_each_pixel_is_refused(xarxa, saved):
+def test_integers_of_a_pictures_size_are_a_class_for_each_pixel(xarxa, saved):
     path = saved("array", RANDOM.integers(0, 3, (COUNT, 4, 4)), RANDOM.random((COUNT, 4, 4)))
-    assert "not supported yet" in xarxa.fails("info", path)
+    facts = xarxa.json("info", path)
+    assert facts["segmentation"] and sum(facts["class_counts"]) == COUNT * 16
 
 
 def test_classes_are_printed_in_the_order_of_the_outputs(xarxa, train, saved, tmp_path):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from support.masks import write_pairs
 from support.tensors import change_metadata, read_metadata
 
 SIZES = {"train": 12, "val": 6, "test": 4}
@@ -104,12 +105,12 @@ def test_classes_that_only_sound_like_parts_stay_classes(xarxa, tmp_path):
     assert xarxa.json("info", write_folder(tmp_path / "set", names))["names"] == names
 
 
-@pytest.mark.parametrize(
-    ("classes", "cause"),
-    [(("images", "masks"), "segmentation is not supported yet"), (("train", "test"), "are parts")],
-)
-def test_folders_that_are_no_classes_are_refused(xarxa, tmp_path, classes, cause):
-    assert cause in xarxa.fails("info", write_folder(tmp_path, ["set"], classes) / "set")
+def test_folders_that_are_no_classes_are_refused(xarxa, tmp_path):
+    folder = write_folder(tmp_path, ["set"], ("train", "test")) / "set"
+    assert "are parts" in xarxa.fails("info", folder)
+    for site in "north", "south":
+        write_pairs(tmp_path / "sites" / site)
+    assert "holds pictures and their masks" in xarxa.fails("info", tmp_path / "sites")
 
 
 def test_classes_that_differ_only_in_case_are_a_warning(xarxa, tmp_path):
@@ -143,7 +144,8 @@ def test_bare_weights_are_said_to_be_evaluated(xarxa, train, three_parts, tmp_pa
     ],
 )
 def test_masks_are_known_by_their_pictures_names(xarxa, tmp_path, names):
-    assert "their masks" in xarxa.fails("info", write_folder(tmp_path, ["set"], names) / "set")
+    write_pairs(tmp_path, picture=names[0] + "/{}.png", mask=names[1] + "/{}.png")
+    assert xarxa.json("info", tmp_path)["format"] == "masks"
 
 
 @pytest.mark.parametrize("names", [["with_mask", "without_mask"], ["face", "face_mask"]])

@@ -88,10 +88,10 @@ def test_skipping_a_picture_moves_all_of_its_targets(xarxa, train, listed, tmp_p
     assert train(path, "--target", "a,b", "--skip-bad", "--lr", 0.1, epochs=150)["val_rmse"] < 0.3
 
 
-def test_a_column_of_masks_is_refused(xarxa, listed):
-    path = listed("{path},{path}", "image,mask")
-    for options in ([], ["--target", "mask"]):
-        assert "segmentation is not supported yet" in xarxa.fails("info", path, *options)
+def test_pictures_beyond_one_and_its_mask_are_refused(xarxa, listed):
+    assert "all hold pictures" in xarxa.fails("info", listed("{path},{path},{path}", "a,b,c"))
+    path = listed("{path},{path},{label}", "left,right,kind")
+    assert "both hold pictures" in xarxa.fails("info", path, "--target", "kind")
 
 
 def test_digits_and_recurring_words_are_classes_together(xarxa, listed):

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "data/forecast.h"
-#include "data/pictures.h"
+#include "data/masks/masks.h"
 #include "data/sequences.h"
 #include "data/stored.h"
 #include "inspect/inspect.h"
@@ -74,9 +74,28 @@ static const opening *take_array_opening(fuzz_input *input)
     return &array_openings[fuzz_take_choice(input, COUNT_OF(array_openings))];
 }
 
+static void check_masks(const data_part *part, const data_schema *schema)
+{
+    scene_room room = {0};
+    for (size_t i = 0; i < part->count && part->samples->task != TASK_NONE; i++) {
+        scene whole;
+        REQUIRE_OK(scene_open(&whole, part->samples, part->rows[i], &room));
+        const size_t pixels =
+            shape_pixels(part->samples->masks ? whole.shape : part->samples->mask);
+        for (size_t j = 0; j < pixels; j++)
+            REQUIRE(scene_label(&whole, j) == XARXA_IGNORE ||
+                    (uint32_t)scene_label(&whole, j) < (uint32_t)schema->outputs);
+    }
+    scene_room_free(&room);
+}
+
 /* Touches all that training would. */
 static void check_part(const data_part *part, const data_schema *schema)
 {
+    if (schema->has_pixels) {
+        check_masks(part, schema);
+        return;
+    }
     for (size_t i = 0; i < part->count; i++) {
         const sample_set *set = part->samples;
         const size_t row = part->rows[i], size = shape_size(set->shape);
@@ -194,6 +213,50 @@ xarxa_status fuzz_ts(fuzz_input input)
 {
     static const char *const paths[] = {"folder/a_TRAIN.ts", "folder/a_TEST.ts", NULL};
     return open_folder(paths, input);
+}
+
+static void write_named(const char *folder, char *path, fuzz_input name, fuzz_input content)
+{
+    const int start = snprintf(path, NAME_MAX, "%s/a", folder);
+    size_t length = (size_t)start;
+    for (size_t i = 0; i < MIN(name.size, 40); i++)
+        path[length++] = (char)(name.bytes[i] && name.bytes[i] != '/' ? name.bytes[i] : '_');
+    snprintf(path + length, NAME_MAX - length, ".pgm");
+    REQUIRE_OK(file_make_folder(folder));
+    fuzz_write(path, content);
+}
+
+/* The parts are `missing`, a model's record of its masks, and a name and a file for each of two
+ * pictures and their masks. */
+xarxa_status fuzz_pairs(fuzz_input input)
+{
+    char *missing = fuzz_text(fuzz_take_part(&input)), *record = fuzz_text(fuzz_take_part(&input));
+    const opening how = {DATA_FOR_TRAINING,
+                         .options = {XARXA_DATA_DEFAULTS, .missing = *missing ? missing : NULL}};
+    char paths[4][NAME_MAX];
+    bool are_ours = true;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        const fuzz_input name = fuzz_take_part(&input), content = fuzz_take_part(&input);
+        are_ours &= content.size > 0 && content.bytes[0] == 'P';
+        write_named(i % 2 ? "pairs/masks" : "pairs/images", paths[i], name, content);
+    }
+    xarxa_status status = are_ours ? open_data(&how, "pairs", "pairs") : NOT_OURS;
+    data_schema model = {.input = {1, 2, 2, SHAPE_IMAGE},
+                         .task = TASK_CLASSIFY,
+                         .outputs = 3,
+                         .has_pixels = true,
+                         .reader = json_loads(record, 0, NULL)};
+    xarxa_data *data = NULL;
+    if (status == XARXA_OK &&
+        (status = data_open(&data, "pairs", NULL, DATA_FOR_EVALUATION, &model)) == XARXA_OK)
+        check_data(data);
+    xarxa_data_free(data);
+    schema_free(&model);
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        fuzz_write(paths[i], (fuzz_input){0});
+    free(missing);
+    free(record);
+    return status;
 }
 
 /* No mutation keeps an archive's checksums right, so the parts are made its members here. */

@@ -27,6 +27,7 @@ static const struct {
     {"--target=pnm", fuzz_pnm},
     {"--target=exif", fuzz_exif},
     {"--target=mask", fuzz_mask},
+    {"--target=pairs", fuzz_pairs},
     {"--target=safetensors", fuzz_safetensors},
     {"--target=checkpoint", fuzz_checkpoint},
     {"--target=onnx", fuzz_onnx},

@@ -105,6 +105,8 @@ def numpy(_):
         yield opening + b"\2" + parts(*(saved(np.save, each) for each in (x, targets) * 2))
     for opening in MULTILABEL, RECONSTRUCT:
         yield opening + b"\2" + parts(*(saved(np.save, each) for each in (x, np.eye(4)) * 2))
+    for mask in values((4, 2, 2), "i8", 3), 255 * values((4, 2, 2, 1), "u1", 2):
+        yield TRAIN + b"\2" + parts(*(saved(np.save, each) for each in (x, mask) * 2))
     steps, tokens, lengths = (
         values((4, 3, 2), "f8"),
         values((4, 3), "i8", 5),
@@ -163,6 +165,7 @@ def table(_):
     yield b'\13id,x,note\n007, 1 ," a ""b"" "\n,,\n8,2,\n'
     yield b"\0%\n@relation r\n@attribute k {a,'b c'}\n@attribute y real\n@data\na,1\n'b c',2\na,3\n"
     yield b"\0file y\n# c\n" + b"a b.pgm  old dog\na b.pgm cat\n" * 2
+    yield b"\1photo,mask\n" + b"a b.pgm,a b.pgm\n" * 2
     yield b"\3" + b",path,x,y\n" + b'0,"a b.pgm",0,1\n1,a b.pgm,1,1\n' * 2
     tags = b"x,tags\n1,cat|Dog\n2,\n3,\"['a b', 'cat']\"\n4,dog;cat\n5,NA\n"
     yield b"\16" + parts(tags, b'x,tags\n1,"cat, eel"\n2,a b\n')
@@ -196,6 +199,20 @@ def pnm(_):
     yield b"\3P7\nWIDTH 1\nHEIGHT 1\nDEPTH 4\nMAXVAL 65535\nENDHDR\nabcdefgh"
     yield b"\1P6 1 2 255 abcdef"
     yield b"\1P7\nWIDTH 2\nHEIGHT 1\nDEPTH 4\nMAXVAL 255\nTUPLTYPE RGB_ALPHA\nENDHDR\nabcdefgh"
+
+
+def pairs(_):
+    photo, colours = b"P2 3 2 255 1 2 3 4 5 6", b"P3 3 2 255 " + b"0 0 0 255 0 0 224 224 192 " * 2
+    numbers = {"kind": "grey", "values": [[0, 0], [1, 0x010101]], "ignored": [[255, -1]]}
+    nearest = {"kind": "colour", "nearest": True, "values": [[-1, 0], [-1, 255]], "ignored": []}
+    for missing, record, names, mask in (
+        (b"", numbers, (b"1", b"1_mask", b"2", b"2_mask"), b"P2 3 2 255 0 1 255 1 0 0"),
+        (b"7,#00ff00", None, (b"1_sat", b"1_x", b"2_sat", b"2_x"), b"P2 3 2 65535 0 700 7 0 0 0"),
+        (b"none", nearest, (b"b", b"b", b"c", b"c"), colours),
+        (b"", None, (b"b", b"b", b"c", b"c"), b"P1 3 2 0 1 1 0 1 0"),
+    ):
+        files = (each for pair in zip(names, (photo, mask) * 2) for each in pair)
+        yield parts(missing, json.dumps(record and {"masks": record}).encode(), *files)
 
 
 def exif(_):
@@ -334,6 +351,6 @@ TARGETS = {
     each.__name__: each
     for each in (
         *(description, idx, digits, cifar, numpy, fann, ts, table, text, dates, pnm, exif, mask),
-        *(safetensors, checkpoint, onnx),
+        *(pairs, safetensors, checkpoint, onnx),
     )
 }

@@ -3,6 +3,7 @@
 #include "support/problem.h"
 
 #include <errno.h>
+#include <omp.h>
 
 static struct {
     long countdown; /* the allocation that brings it to zero fails */
@@ -202,6 +203,22 @@ static xarxa_status as_an_autoencoder(attempt *self)
     return on_a_task(self, "reconstruct");
 }
 
+static xarxa_status as_a_segmentation(attempt *self)
+{
+    const xarxa_data_options reading = {XARXA_DATA_DEFAULTS, .image_size = 2, .validation = "0.5"};
+    const xarxa_train_options training = {XARXA_TRAIN_DEFAULTS, .device = &one_thread, .epochs = 1,
+                                          .class_weights = "balanced"};
+    TRY(xarxa_data_open(&self->data, "pairs.csv", &reading));
+    TRY(xarxa_model_create(&self->model, "conv 2 kernel=1", self->data));
+    TRY(xarxa_train(self->model, self->data, &training));
+    TRY(xarxa_predictor_create(
+        &self->predictor, self->model,
+        &(xarxa_predictor_options){XARXA_PREDICTOR_DEFAULTS, .device = &one_thread}));
+    uint8_t pixels[9] = {0};
+    return xarxa_segment(self->predictor, (int32_t[9]){0},
+                         &(xarxa_picture){XARXA_PICTURE_DEFAULTS, pixels, 3, 3, .format = "grey"});
+}
+
 static void fail_each_allocation(xarxa_status (*calls)(attempt *self))
 {
     problem source = problem_create((problem_kind){
@@ -270,6 +287,15 @@ TEST(labels_and_autoencoders_report_it_and_leak_nothing)
     fail_each_allocation(as_an_autoencoder);
 }
 
+TEST(a_segmentation_reports_it_and_leaks_nothing)
+{
+    omp_set_num_threads(1); /* the count of allocations is not shared between threads */
+    write_text("a.pgm", "P2 3 2 255 1 2 3 4 5 6");
+    write_text("a_mask.pgm", "P2 3 2 255 0 1 1 0 255 1");
+    write_text("pairs.csv", "a.pgm,a_mask.pgm\na.pgm,a_mask.pgm\n");
+    fail_each_allocation(as_a_segmentation);
+}
+
 TEST(onnx_reports_it_and_leaks_nothing)
 {
     if (!HAS_ONNX)
@@ -286,6 +312,7 @@ int main(void)
         SCRATCH_TEST(weights_folds_and_importance_report_it_and_leak_nothing),
         SCRATCH_TEST(pictures_in_memory_report_it_and_leak_nothing),
         SCRATCH_TEST(labels_and_autoencoders_report_it_and_leak_nothing),
+        SCRATCH_TEST(a_segmentation_reports_it_and_leaks_nothing),
         SCRATCH_TEST(onnx_reports_it_and_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

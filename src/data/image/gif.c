@@ -63,6 +63,13 @@ static void make_palette(image_reader *self, gif_state *state, const ColorMapObj
         memcpy(state->palette[i], &map->Colors[i], sizeof *map->Colors);
         state->palette[i][colours] = i == transparent ? 0 : UINT8_MAX;
     }
+    self->is_indexed = self->options.keep_indices;
+    for (int i = 0; self->is_indexed && i < count; i++) {
+        const GifColorType colour = map->Colors[i];
+        self->palette[i] = colour.Red << 16 | colour.Green << 8 | colour.Blue;
+        state->palette[i][0] = (uint8_t)i;
+    }
+    self->channels = self->is_indexed ? 1 : self->channels;
 }
 
 static xarxa_status open_gif(image_reader *self)

@@ -73,6 +73,13 @@ static void place_row(picture *self, const image_reader *reader, const uint8_t *
     }
 }
 
+void picture_take_row(picture *self, const image_reader *reader, const pixel_conversion *how,
+                      uint8_t *row, size_t y)
+{
+    convert_row(row, reader, how);
+    place_row(self, reader, row, (ptrdiff_t)y);
+}
+
 xarxa_status picture_decode(picture *self, image_reader *reader, const pixel_conversion *how,
                             part_chooser *choose, const void *context)
 {
@@ -87,8 +94,7 @@ xarxa_status picture_decode(picture *self, image_reader *reader, const pixel_con
     xarxa_status status = ALLOCATE(row, row_size);
     for (size_t y = 0; status == XARXA_OK && y < reader->height; y++) {
         status = image_reader_read(reader, row, row_size, 1);
-        convert_row(row, reader, how);
-        place_row(self, reader, row, (ptrdiff_t)y);
+        picture_take_row(self, reader, how, row, y);
     }
     free(row);
     return status;

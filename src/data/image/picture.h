@@ -32,6 +32,10 @@ shape picture_upright_shape(const image_reader *reader);
 /* Reads a picture upright. */
 xarxa_status picture_read(picture *self, const char *path, const pixel_conversion *how);
 
+/* Converts row `y` of a reader's, which it overwrites, and puts it where it belongs. */
+void picture_take_row(picture *self, const image_reader *reader, const pixel_conversion *how,
+                      uint8_t *row, size_t y);
+
 /* Says which part of a picture of this size will be looked at. */
 typedef rectangle part_chooser(shape whole, const void *context);
 

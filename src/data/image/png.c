@@ -32,6 +32,17 @@ static xarxa_status refuse(const image_reader *self)
     return image_refuse(self, feof(self->file) ? NULL : ((const png_state *)self->state)->detail);
 }
 
+static void keep_indices(image_reader *self, png_state *state)
+{
+    png_colorp colours;
+    int count = 0;
+    png_get_PLTE(state->decoder, state->header, &colours, &count);
+    for (int i = 0; i < count; i++)
+        self->palette[i] = colours[i].red << 16 | colours[i].green << 8 | colours[i].blue;
+    png_set_packing(state->decoder);
+    self->is_indexed = true;
+}
+
 static xarxa_status read_header(image_reader *self, png_state *state)
 {
     enum { MOST_PIXELS_A_BYTE = 8 * 1032 }; /* of one bit each, deflated at best */
@@ -49,7 +60,11 @@ static xarxa_status read_header(image_reader *self, png_state *state)
     if (png_get_eXIf_1(decoder, state->header, &exif_size, &exif))
         self->orientation = exif_orientation(exif, exif_size);
 #endif
-    png_set_expand(decoder);
+    if (self->options.keep_indices &&
+        png_get_color_type(decoder, state->header) == PNG_COLOR_TYPE_PALETTE)
+        keep_indices(self, state);
+    else
+        png_set_expand(decoder);
     self->is_deep = self->options.keep_depth && png_get_bit_depth(decoder, state->header) == 16;
     if (!self->is_deep)
         png_set_strip_16(decoder);

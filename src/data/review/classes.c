@@ -104,6 +104,7 @@ static xarxa_status warn_of_untrained(xarxa_data *self, const bool *is_trained)
 /* `trained` and `validated` are the steps of each class in the two parts. */
 static xarxa_status judge_steps(xarxa_data *self, const size_t *trained, const size_t *validated)
 {
+    const char *place = sample_set_place_name(self->training.samples);
     size_t classes = 0, untrained = 0;
     int32_t present = 0, example = 0;
     for (int32_t label = self->schema.outputs; label-- > 0;)
@@ -116,16 +117,16 @@ static xarxa_status judge_steps(xarxa_data *self, const size_t *trained, const s
         }
     if (classes == 1)
         return note_add(&self->notes,
-                        WARNING "%s: every counted step is of the class %s, so there is nothing to "
+                        WARNING "%s: every counted %s is of the class %s, so there is nothing to "
                                 "learn\n",
-                        self->training.samples->origin, class_name(self, present).text);
+                        self->training.samples->origin, place, class_name(self, present).text);
     if (untrained == 0)
         return XARXA_OK;
     return note_add(&self->notes,
-                    WARNING "%s: no training step has the class of %s validation step%s, such as "
+                    WARNING "%s: no training %s has the class of %s validation %s%s, such as "
                             "the class %s\n",
-                    self->validation.samples->origin, text_count((double)untrained).text,
-                    untrained == 1 ? "" : "s", class_name(self, example).text);
+                    self->validation.samples->origin, place, text_count((double)untrained).text,
+                    place, untrained == 1 ? "" : "s", class_name(self, example).text);
 }
 
 static xarxa_status review_steps(xarxa_data *self)

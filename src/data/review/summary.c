@@ -62,7 +62,7 @@ static xarxa_status note_task(xarxa_data *self)
         TRY(note_add(&self->notes, "task: regress %s target%s", text_count(outputs).text,
                      plural((size_t)outputs)));
     if (self->training.samples->target_steps > 0)
-        TRY(note_add(&self->notes, ", at each step"));
+        TRY(note_add(&self->notes, ", at each %s", sample_set_place_name(self->training.samples)));
     if (schema->names && outputs > 1)
         TRY(note_add(&self->notes, ", in output order"));
     return list_names(&self->notes, schema->names);

@@ -89,6 +89,8 @@ static xarxa_status summarize(text_builder *text, const table *table, const colu
 {
     if (self == table->list.paths)
         return text_append(text, "the pictures");
+    if (self == table->list.masks)
+        return text_append(text, "their masks");
     if (self->role == ROLE_WEIGHT)
         return text_append(text, "how much each row counts");
     if (self->role == ROLE_UNUSED)
@@ -139,7 +141,9 @@ static xarxa_status describe_column(const table *table, const column *self, size
         status =
             json_push(data->columns,
                       json_pack("{so ss ss sI so}", "name", json_text(self->name), "role",
-                                role_names[self == table->list.paths ? ROLE_INPUT : self->role],
+                                role_names[self == table->list.paths   ? ROLE_INPUT
+                                           : self == table->list.masks ? ROLE_TARGET
+                                                                       : self->role],
                                 "kind", kind_names[self->kind], "missing",
                                 (json_int_t)self->missing, "summary", json_text(summary.text)));
     if (status == XARXA_OK && deserves_note(table, self) &&

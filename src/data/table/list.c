@@ -1,7 +1,7 @@
 /* Makes samples of the files that a list of pictures names. */
 #include "data/table/list.h"
 
-#include "data/pictures.h"
+#include "data/masks/masks.h"
 
 #include <string.h>
 
@@ -40,22 +40,30 @@ xarxa_status list_read_path(table *self)
     TRY(table_cell(self, list->paths, &cell));
     TRY(RESERVE(list->lines, list->lines_capacity, list->cells.count + 1));
     list->lines[list->cells.count] = self->reader.start.line;
-    return string_list_add(&list->cells, cell, strlen(cell));
+    TRY(string_list_add(&list->cells, cell, strlen(cell)));
+    if (!list->masks)
+        return XARXA_OK;
+    TRY(table_cell(self, list->masks, &cell));
+    return string_list_add(&list->mask_cells, cell, strlen(cell));
 }
 
-static xarxa_status add_picture(const table *self, size_t row)
+static xarxa_status add_file(const table *self, size_t row, bool is_mask)
 {
-    const char *cell = string_list_at(&self->list.cells, row);
+    const char *cell = string_list_at(is_mask ? &self->list.mask_cells : &self->list.cells, row);
     char *path = NULL;
     bool exists;
     xarxa_status status = list_locate(&path, &exists, self, cell);
     if (status == XARXA_OK && !(exists && *cell) && !self->request->options->skip_bad)
         status =
             FAIL(XARXA_ERROR_INPUT, "%s:%zu: there is no %s%s; correct the path, or use `skip_bad`",
-                 self->request->path, self->list.lines[row], *cell ? "file " : "picture's path",
+                 self->request->path, self->list.lines[row],
+                 *cell     ? "file "
+                 : is_mask ? "mask's path"
+                           : "picture's path",
                  *cell ? path : "");
     if (status == XARXA_OK)
-        status = pictures_add(&self->data->samples, path, NULL);
+        status = is_mask ? masks_add(&self->data->samples, path)
+                         : pictures_add(&self->data->samples, path, NULL);
     free(path);
     return status;
 }
@@ -67,7 +75,7 @@ static xarxa_status describe_list(json_t *record, const table *self)
     if (kept)
         TRY(json_put(record, "options", json_deep_copy(kept)));
     TRY(dialect_save(self->request->options, record));
-    if (self->count <= 2)
+    if (self->count <= 2 || self->list.masks)
         return XARXA_OK;
     json_t *targets = json_array();
     TRY(json_put(record, "targets", targets));
@@ -93,14 +101,17 @@ xarxa_status list_make_samples(table *self)
     sample_set *samples = &data->samples;
     const size_t count = samples->count;
     samples->count = 0;
-    for (size_t i = 0; i < count; i++)
-        TRY(add_picture(self, samples->numbers[i]));
+    for (size_t i = 0; i < count; i++) {
+        TRY(add_file(self, samples->numbers[i], false));
+        if (self->list.masks)
+            TRY(add_file(self, samples->numbers[i], true));
+    }
     /* Scripts know a list's one quantity by the name that it has without one. */
     if (samples->task != TASK_CLASSIFY && samples->outputs <= 1 && !self->request->is_multilabel) {
         json_decref(data->schema.names);
         data->schema.names = NULL;
     }
-    data->format = "picture-list";
+    data->format = self->list.masks ? "mask-list" : "picture-list";
     TRY(pictures_load(data, self->request));
     TRY(table_store_targets(self));
     return save(self);

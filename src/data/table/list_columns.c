@@ -1,5 +1,6 @@
 /* Finds the column of pictures that makes a table a list, and the columns of its labels. */
-#include "data/pictures.h"
+#include "data/masks/masks.h"
+#include "data/parts.h"
 #include "data/table/list.h"
 
 #include <string.h>
@@ -9,7 +10,8 @@ enum { ROWS_READ = 100 };
 /* Of a column's first cells. */
 typedef struct {
     size_t filled, names;
-    bool exists; /* the file of one of those names */
+    bool exists;       /* the file of one of those names */
+    size_t like_masks; /* names with a word for those */
 } sighting;
 
 static xarxa_status look_at_cell(sighting *self, const table *table, const char *cell)
@@ -18,6 +20,9 @@ static xarxa_status look_at_cell(sighting *self, const table *table, const char 
     if (!pictures_named_so(cell) || strstr(cell, "://"))
         return XARXA_OK;
     self->names++;
+    enum { END_READ = 48 }; /* a file's name and its folder's */
+    short_text letters = name_letters(cell + strlen(cell) - MIN(strlen(cell), END_READ));
+    self->like_masks += name_cut_mask_word(&letters);
     char *path = NULL;
     const xarxa_status status =
         self->exists ? XARXA_OK : list_locate(&path, &self->exists, table, cell);
@@ -76,32 +81,52 @@ static size_t count_candidates(const table *self, column **last)
     return count;
 }
 
-/* Of several columns of names, those count whose files are there. */
+/* By `target`, by the column's name, and by the names in it. */
+static int mask_likeness(const column *self, const sighting *seen)
+{
+    short_text letters = name_letters(self->name);
+    return 4 * (self->role == ROLE_TARGET) + 2 * name_cut_mask_word(&letters) +
+           (seen->like_masks == seen->names);
+}
+
+/* Of several columns of names, those count whose files are there. Of two, the later is the masks,
+ * unless something speaks for the other. */
 static xarxa_status choose_paths(table *self, const sighting *seen)
 {
     const char *path = self->request->path;
-    column *found = NULL, *target = NULL;
+    column *found = NULL, *masks = NULL;
     for (column *each = self->columns; each < self->columns + self->count; each++) {
         const bool exists = seen[each->cell].exists;
         if (!names_pictures(&seen[each->cell]) || each->role == ROLE_UNUSED ||
             each->kind == KIND_CATEGORY)
             continue;
-        if (each->role == ROLE_TARGET)
-            target = exists ? each : target;
-        else if (found && seen[found->cell].exists && exists)
+        const bool is_second = found && seen[found->cell].exists;
+        if (exists && masks)
             return FAIL(XARXA_ERROR_INPUT,
-                        "%s: columns '%s' and '%s' both hold pictures, but a sample is one "
-                        "picture, and segmentation is not supported yet; name one in `ignore`",
-                        path, found->name, each->name);
-        else if (!found || exists)
+                        "%s: columns '%s', '%s' and '%s' all hold pictures, but a sample is one "
+                        "picture with at most one mask; name the others in `ignore`",
+                        path, found->name, masks->name, each->name);
+        if (is_second &&
+            (exists || (!masks && mask_likeness(each, &seen[each->cell]) > 0 && self->count == 2)))
+            masks = each;
+        else if (exists || (!found && each->role != ROLE_TARGET))
             found = each;
     }
-    if (target)
+    const bool swaps = masks && mask_likeness(found, &seen[found->cell]) >
+                                    mask_likeness(masks, &seen[masks->cell]);
+    self->list.paths = swaps ? masks : found;
+    self->list.masks = swaps ? found : masks;
+    if (self->list.paths && self->list.paths->role == ROLE_TARGET)
         return FAIL(XARXA_ERROR_INPUT,
-                    "%s: column '%s' holds pictures, which cannot be a target: segmentation is not "
-                    "supported yet; choose another with `target`",
-                    path, target->name);
-    self->list.paths = found;
+                    "%s: column '%s' holds pictures, which are a target only as the masks of "
+                    "another's; choose another with `target`",
+                    path, self->list.paths->name);
+    for (const column *each = self->columns; masks && each < self->columns + self->count; each++)
+        if (each->role == ROLE_TARGET && each != self->list.masks && self->request->options->target)
+            return FAIL(XARXA_ERROR_INPUT,
+                        "%s: columns '%s' and '%s' both hold pictures, but with another `target` a "
+                        "sample is one picture; name one in `ignore`",
+                        path, found->name, masks->name);
     return XARXA_OK;
 }
 
@@ -218,11 +243,14 @@ static xarxa_status assign(table *self, const sighting *seen)
     if (!list->paths)
         return XARXA_OK;
     self->is_plain = false;
-    const bool has_targets = request_reads_targets(self->request);
+    if (!request_reads_targets(self->request))
+        list->masks = NULL;
+    const bool has_targets = request_reads_targets(self->request) && !list->masks;
     if (has_targets)
         TRY(choose_targets(self));
     for (column *each = self->columns; each < self->columns + self->count; each++)
-        if (each->role == ROLE_INPUT || !has_targets) {
+        if (each->role == ROLE_INPUT ||
+            (!has_targets && !(list->masks && each->role == ROLE_WEIGHT))) {
             each->role = ROLE_UNUSED;
             each->reason = "the pictures are the only input, unless their column is in `ignore`";
         }

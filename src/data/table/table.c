@@ -17,7 +17,7 @@ static xarxa_status require_target(const table *self)
     if (request_reconstructs(request))
         return XARXA_OK;
     for (size_t i = 0; i < self->count; i++)
-        if (self->columns[i].role == ROLE_TARGET)
+        if (self->columns[i].role == ROLE_TARGET || self->list.masks)
             return XARXA_OK;
     if (self->window == 0 && (request->purpose == DATA_FOR_PREDICTION ||
                               (request->purpose == DATA_FOR_EVALUATION && !request->expected)))
@@ -66,6 +66,7 @@ void table_free(table *self)
     free(self->series_starts);
     free(self->training_rows);
     string_list_free(&self->list.cells);
+    string_list_free(&self->list.mask_cells);
     free(self->list.lines);
 }
 

@@ -126,9 +126,11 @@ typedef struct {
 
 typedef struct {
     const column *paths;   /* NULL unless the table is a list of pictures */
+    const column *masks;   /* NULL unless those have such */
     const column *unfound; /* it would be, if this column's files were there */
     string_list cells;     /* of `paths`, and their lines */
     size_t *lines, lines_capacity;
+    string_list mask_cells;
 } picture_list;
 
 typedef struct {

@@ -98,7 +98,7 @@ static xarxa_status make_targets(table *self, size_t *slots)
             slots[count++] = (target = each)->slot;
     }
     const bool is_alone = count == 1 && self->window == 0;
-    if (request_reconstructs(request))
+    if (request_reconstructs(request) || self->list.masks)
         return table_choose_samples(self, slots, 0);
     if (request->purpose == DATA_FOR_PREDICTION)
         return self->window > 0 ? table_take_last_windows(self, slots, count)

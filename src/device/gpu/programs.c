@@ -53,7 +53,8 @@ path_text gpu_cache_path(const char *name)
 static const struct {
     const char *file, *needs[8];
 } prerequisites[] = {
-    {"elementwise", {"pack"}},
+    {"elementwise", {"pack", "augment"}},
+    {"rows", {"augment"}},
     {"norm", {"pack"}},
     {"pool", {"pack"}},
     {"resize", {"pack"}},

@@ -3,6 +3,18 @@
 
 #include <math.h>
 
+bool reference_move_back(const augmentation *self, const picture_changes *changes, place *at)
+{
+    const shape picture = self->shape;
+    at->x = (changes->mirrored ? picture.width - 1 - at->x : at->x) - changes->right;
+    at->y -= changes->down;
+    if (self->shift) {
+        at->x = MAX(0, MIN(at->x, picture.width - 1));
+        at->y = MAX(0, MIN(at->y, picture.height - 1));
+    }
+    return at->x >= 0 && at->x < picture.width && at->y >= 0 && at->y < picture.height;
+}
+
 /* Value `index` of the augmented sample whose own values begin at `start` of INPUT. */
 static double augmented_value(const op *self, const picture_changes *changes, size_t start,
                               size_t index)
@@ -16,13 +28,7 @@ static double augmented_value(const op *self, const picture_changes *changes, si
     if (at.x >= changes->hole.left && at.x < changes->hole.right && at.y >= changes->hole.top &&
         at.y < changes->hole.bottom)
         return reference_load(self, SLOT_FILL, (size_t)(planar ? at.sample : at.channel));
-    at.x = (changes->mirrored ? picture.width - 1 - at.x : at.x) - changes->right;
-    at.y -= changes->down;
-    if (self->data.augmentation.shift) {
-        at.x = MAX(0, MIN(at.x, picture.width - 1));
-        at.y = MAX(0, MIN(at.y, picture.height - 1));
-    }
-    if (at.x < 0 || at.x >= picture.width || at.y < 0 || at.y >= picture.height)
+    if (!reference_move_back(&self->data.augmentation, changes, &at))
         return 0;
     return reference_load(self, SLOT_INPUT, start + place_index(stored, at));
 }

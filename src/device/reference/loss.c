@@ -104,11 +104,11 @@ static void choose(const op *self, size_t index, double label)
     reference_store(self, SLOT_CHOICES, 2 * index + 1, (double)above);
 }
 
-/* `index` counts the places of the whole batch. */
+/* `index` counts the places of the whole batch. `row` is SIZE_MAX for one without a target. */
 static double place_loss(const op *self, size_t index, size_t row, double scale)
 {
     const size_t outputs = (size_t)self->input.channels, first = index * outputs;
-    const double target = reference_load(self, SLOT_TARGETS, row);
+    const double target = row == SIZE_MAX ? -1 : reference_load(self, SLOT_TARGETS, row);
     if (op_has(self, SLOT_CHOICES))
         choose(self, index, target);
     if (self->tensors[SLOT_TARGETS].type == TYPE_I32 ? target < 0 : isnan(target)) {
@@ -130,15 +130,22 @@ void reference_loss(const op *self)
         self->tensors[SLOT_TARGETS].type == TYPE_I32 ? 1 : (size_t)self->input.channels;
     for (size_t sample = 0; sample < (size_t)self->batch; sample++) {
         const size_t position = step->position + sample;
-        const size_t row =
-            (self->data.staged ? sample : (size_t)reference_load(self, SLOT_ORDER, position)) *
-            op_target_step(self);
+        const size_t row = (size_t)reference_load(self, SLOT_ORDER, position);
+        const size_t start = (op_takes_rows(self) ? row : sample) * op_target_step(self);
+        const augmentation *moves = &self->data.augmentation;
+        const picture_changes changes = augment_draw(moves, augment_key(step->random_key, row));
         const double weight =
             (double)self->data.place_weight * (sample_weights ? sample_weights[position] : 1);
         const double scale = weight * step->gradient_scale * (scaler ? scaler->scale : 1);
         double sum = 0;
-        for (size_t i = 0; i < places; i++)
-            sum += place_loss(self, sample * places + i, row + i * size, scale);
+        for (size_t i = 0; i < places; i++) {
+            place at = place_of((shape){1, self->input.height, self->input.width, SHAPE_IMAGE}, i);
+            const bool exists =
+                !augmentation_is_on(moves) || reference_move_back(moves, &changes, &at);
+            const size_t source = (size_t)at.y * (size_t)self->input.width + (size_t)at.x;
+            sum += place_loss(self, sample * places + i, exists ? start + source * size : SIZE_MAX,
+                              scale);
+        }
         reference_store(self, SLOT_LOSSES, position, weight * sum);
     }
 }

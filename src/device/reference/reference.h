@@ -93,4 +93,7 @@ void reference_store_weight_gradient(const op *self, const double *sums);
 double reference_activate(activation function, double x);
 double reference_derivative(activation function, double saved);
 
+/* Finds the pixel that augmentation has brought to `at`; false if none has come there. */
+bool reference_move_back(const augmentation *self, const picture_changes *changes, place *at);
+
 #endif

@@ -68,6 +68,8 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char
                     "its outputs need data with targets; give that, or a network");
     if (data->schema.task == TASK_RECONSTRUCT)
         return default_autoencoder(self, data);
+    if (data->schema.has_pixels)
+        return default_for_masks(self, data);
     if (data->samples.is_text)
         return default_for_text(self, data);
     if (input.kind == SHAPE_SEQUENCE || data->schema.tokens > 0 ||

@@ -9,6 +9,7 @@
 xarxa_status default_for_table(xarxa_model *self, const xarxa_data *data);
 xarxa_status default_for_series(xarxa_model *self, const xarxa_data *data);
 xarxa_status default_for_pictures(xarxa_model *self, const xarxa_data *data, const char *augment);
+xarxa_status default_for_masks(xarxa_model *self, const xarxa_data *data);
 xarxa_status default_for_sequences(xarxa_model *self, const xarxa_data *data);
 xarxa_status default_autoencoder(xarxa_model *self, const xarxa_data *data);
 xarxa_status default_for_text(xarxa_model *self, const xarxa_data *data);

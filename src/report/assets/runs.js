@@ -6,6 +6,8 @@ const byEpoch = {x: "epoch", whole: true};
 
 /* The measure of quality that the runs have. */
 const qualities = [
+  {key: "val_iou", title: "Validation IoU", format: percent, tick: wholePercent, most: 1,
+    best: greatest},
   {key: "val_accuracy", title: "Validation accuracy", format: percent, tick: wholePercent, most: 1,
     best: greatest},
   {key: "val_f1", title: "Validation F1", format: percent, tick: wholePercent, most: 1,
@@ -70,6 +72,8 @@ function validationTiles(run) {
   const lowest = run.best_epoch === epoch ? "the lowest" : known(lowestLoss(run)) &&
     `lowest: ${figure(lowestLoss(run))} in epoch ${count(run.best_epoch)}`;
   return [
+    known(run.val_iou) && tile("Validation IoU", percent(run.val_iou),
+      joined([when, "the mean of the classes"])),
     known(run.val_f1) && tile("Validation F1", percent(run.val_f1),
       joined([when, "the mean of the labels"])),
     known(run.threshold) && tile("Anomaly threshold", figure(run.threshold),
@@ -202,6 +206,7 @@ function comparisonPage(runs) {
     column("validation loss", "val_loss", figure, least),
     column("accuracy", "val_accuracy", percent, greatest),
     column("F1", "val_f1", percent, greatest),
+    column("IoU", "val_iou", percent, greatest),
     column("RMSE", "val_rmse", figure, least),
     column("time", "train_seconds", duration, least), column("energy", "joules", joules, least),
   ], runs);

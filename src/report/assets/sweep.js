@@ -53,6 +53,8 @@ const sweepMeasures = [
   {title: "samples/s", key: "samples_per_second", format: count, best: greatest},
   {title: "accuracy", key: "val_accuracy", format: percent, best: greatest,
     bars: "Validation accuracy", award: "Most accurate"},
+  {title: "IoU", key: "val_iou", format: percent, best: greatest, bars: "Validation IoU",
+    award: "Highest IoU"},
   {title: "RMSE", key: "val_rmse", format: figure, best: least, bars: "Validation RMSE",
     award: "Lowest RMSE"},
   {title: "validation loss", key: "val_loss", format: figure, best: least},

@@ -66,8 +66,9 @@ function gallery(run, worst) {
 /* A whole path would push the other columns out of sight. */
 const sampleName = ({name}) => html("span", {title: name}, name.slice(name.lastIndexOf("/") + 1));
 
-function classCards(run, {classes, confusion, worst, places}, when) {
-  const counted = places ? "steps" : "samples";
+function classCards(run, {classes, confusion, worst, places, masks}, when) {
+  const counted = masks ? "pixels" : places ? "steps" : "samples";
+  const overlap = row => row.correct / (row.samples + row.predicted - row.correct);
   const named = key => ({title: key, cell: row => outputName(run, row[key])});
   const few = classes.length <= 20;
   const pictured = worst.length > 0 && worst.every(each => each.picture);
@@ -78,6 +79,7 @@ function classCards(run, {classes, confusion, worst, places}, when) {
     .filter(row => few || row.samples > 0);
   if (!few) rows.sort((a, b) => a.recall - b.recall);
   return [
+    masks && masksCard(run, {masks, classes}, when),
     card("Confusion", `A row for each actual class, a column for each prediction, ${when}`,
       confusion &&
         (few ? confusionTable(run, classes, confusion) : confusionPicture(classes, confusion))),
@@ -90,7 +92,8 @@ function classCards(run, {classes, confusion, worst, places}, when) {
     card("Classes", few ? null : `The weakest of ${count(classes.length)}`, table([named("class"),
       {title: counted, value: row => row.samples, format: count},
       {title: "precision", value: row => row.correct / row.predicted, format: percent},
-      {title: "recall", value: row => row.recall, format: percent}], rows.slice(0, few ? 20 : 14))),
+      {title: "recall", value: row => row.recall, format: percent},
+      ...(masks ? [{title: "IoU", value: overlap, format: percent}] : [])], rows.slice(0, few ? 20 : 14))),
   ];
 }
 

@@ -30,6 +30,7 @@
 #define prepare_group_norm ISA_NAME(prepare_group_norm)
 #define prepare_elementwise ISA_NAME(prepare_elementwise)
 #define prepare_loss ISA_NAME(prepare_loss)
+#define prepare_pixel_loss ISA_NAME(prepare_pixel_loss)
 #define prepare_peak ISA_NAME(prepare_peak)
 #define prepare_update ISA_NAME(prepare_update)
 #define prepare_momentum ISA_NAME(prepare_momentum)
@@ -57,7 +58,7 @@
 #define add_partial_sums ISA_NAME(add_partial_sums)
 
 typedef void prepare_function(job *self);
-prepare_function prepare_momentum, prepare_weighted_sum;
+prepare_function prepare_momentum, prepare_weighted_sum, prepare_pixel_loss;
 prepare_function prepare_gather, prepare_linear, prepare_linear_backward, prepare_linear_single,
     prepare_direct, prepare_direct_backward, prepare_depthwise, prepare_depthwise_backward,
     prepare_grey, prepare_winograd, prepare_winograd_backward, prepare_pool, prepare_norm,

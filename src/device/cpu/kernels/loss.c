@@ -1,6 +1,6 @@
 /* The losses with their gradients, a place at a time. */
-#include "device/cpu/kernels/functions.h"
 #include "device/cpu/kernels/kernels.h"
+#include "device/cpu/kernels/losses.h"
 
 typedef struct {
     const float *outputs;
@@ -48,30 +48,6 @@ static float cross_entropy(const op *op, const place *self)
                     self->scale * (factor * vec_load_n(self->gradient + i, n) - share), n);
     });
     return total * logf(sum) - vec_sum(weighted_logits);
-}
-
-INLINE vec pointwise(loss_kind kind, vec output, vec target, vec quantile, vec *slope)
-{
-    const vec error = output - target, zero = vec_zero(), one = vec_splat(1);
-    switch (kind) {
-    case LOSS_BCE:
-        *slope = vec_logistic(output) - target;
-        return vec_relu(output) - output * target + vec_log1p_unit(vec_exp(-vec_abs(output)));
-    case LOSS_MAE:
-        *slope = vec_select(vec_greater(error, zero), one,
-                            vec_select(vec_greater(zero, error), -one, zero));
-        return vec_abs(error);
-    case LOSS_PINBALL:
-        *slope = vec_select(vec_greater(error, zero), one - quantile,
-                            vec_select(vec_greater(zero, error), -quantile, zero));
-        return *slope * error;
-    case LOSS_HUBER:
-        *slope = vec_max(-one, vec_min(one, error));
-        return *slope * (error - 0.5f * *slope);
-    default:
-        *slope = error + error;
-        return error * error;
-    }
 }
 
 static float mean_pointwise(const op *op, const place *self)
@@ -174,6 +150,10 @@ static void add_places(const job *self, size_t first, size_t end, workspace spac
 void prepare_loss(job *self)
 {
     const op *op = self->op;
+    if (op->input.kind == SHAPE_IMAGE && op->tensors[SLOT_TARGETS].type == TYPE_I32) {
+        prepare_pixel_loss(self);
+        return;
+    }
     const size_t batch = (size_t)op->batch, places = batch * shape_pixels(op->input);
     job_reserve_own(self, (size_t)op->input.channels);
     job_add_phase(self, measure_places, places, 100.0 * (double)places + streaming_cycles(op));

@@ -77,7 +77,8 @@ typedef struct {
     int norm_activation, norm_activation_rises;
     float norm_activation_parameter;
 
-    /* Of a gather. A planar `picture` has one channel, and its planes follow on. */
+    /* Of a gather, and of a loss whose classes move. A planar `picture` has one channel, and its
+     * planes follow on. */
     int staged, flip, crop, shift, cutout;
     op_image picture;
 } op_arguments;

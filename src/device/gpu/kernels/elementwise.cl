@@ -8,48 +8,17 @@ FUNCTION float load_stored(const op *self, GLOBAL const void *values, uint64_t i
                              : ((GLOBAL const float *)values)[index];
 }
 
-/* This and the draws below give the choices of base/augment.c. Each thread draws those of its own
- * sample, which spares a launch and a table. */
-FUNCTION int random_below(uint64_t key, int index, int count)
-{
-    const uint64_t bits = random_at(key, index);
-    return (int)(((bits >> 32) * count + ((bits & 0xFFFFF800u) * count >> 32)) >> 32);
-}
-
-FUNCTION int draw_shift(uint64_t key, int index, int side, int divisor)
-{
-    const int pad = DIVIDE_UP(side, divisor);
-    return random_below(key, index, 2 * pad + 1) - pad;
-}
-
-FUNCTION bool is_in_hole(uint64_t key, int index, int side, int position)
-{
-    const int first = random_below(key, index, side) - side / 4;
-    return position >= first && position < first + side / 2;
-}
-
 /* Value `index` of an augmented row of the data, whose own values begin at `start` of INPUT. */
 FUNCTION float load_augmented(const op *self, int row, uint64_t start, int index)
 {
     const op_arguments *args = self->args;
     const op_image picture = args->picture;
-    const uint64_t key =
-        random_at(random_at(random_at(~self->state->random_key, 0), STREAM_AUGMENT), row);
+    const uint64_t key = augment_key(self, row);
     place at = place_of(picture, index); /* its `sample` is the plane */
     if (args->cutout && is_in_hole(key, DRAW_CUTOUT_Y, picture.height, at.y) &&
         is_in_hole(key, DRAW_CUTOUT_X, picture.width, at.x))
         return load_stored(self, self->fill, at.sample + at.channel);
-    if (args->flip && random_below(key, DRAW_FLIP, 2))
-        at.x = picture.width - 1 - at.x;
-    if (args->crop || args->shift) {
-        const int divisor = args->shift ? SHIFT_DIVISOR : CROP_DIVISOR;
-        at.x -= draw_shift(key, DRAW_LEFT, picture.width, divisor);
-        at.y -= draw_shift(key, DRAW_TOP, picture.height, divisor);
-    }
-    if (args->shift) {
-        at.x = at.x < 0 ? 0 : at.x < picture.width ? at.x : picture.width - 1;
-        at.y = at.y < 0 ? 0 : at.y < picture.height ? at.y : picture.height - 1;
-    }
+    at = move_back(self, key, at);
     if (!is_inside(picture, at.y, at.x))
         return 0;
     return load_stored(self, self->input,

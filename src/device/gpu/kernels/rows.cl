@@ -69,11 +69,20 @@ FUNCTION loss_place open_place(const op *self)
     const int outputs = args->in.channels, places = args->in.height * args->in.width;
     const int row = min(ROW, args->count - 1), sample = QUOTIENT(row, places);
     const bool has_labels = IS_I32(SLOT_TARGETS);
-    const int source = args->staged ? sample : self->order[self->state->position + sample];
-    GLOBAL const float *targets = self->targets + (uint64_t)source * args->sample_step +
-                                  (row - sample * places) * (has_labels ? 1 : outputs);
+    const int data_row = self->order[self->state->position + sample];
+    int source = row - sample * places;
+    bool exists = true;
+#if OP_LOSS
+    if (args->flip || args->crop || args->shift) {
+        const place at = move_back(self, augment_key(self, data_row), place_of(args->picture, source));
+        exists = is_inside(args->picture, at.y, at.x);
+        source = exists ? at.y * args->picture.width + at.x : 0;
+    }
+#endif
+    GLOBAL const float *targets = self->targets + (uint64_t)(args->staged ? sample : data_row) * args->sample_step +
+                                  source * (has_labels ? 1 : outputs);
     loss_place own = {row * outputs, row_length(self, outputs), has_labels ? *(GLOBAL const int *)targets : 0, targets};
-    if (has_labels ? own.label >= 0 : *targets == *targets)
+    if (exists && (has_labels ? own.label >= 0 : *targets == *targets))
         return own;
     for (int i = LANE; HAS(SLOT_OUTPUT) && i < own.length; i += SIDE)
         finish(self, own.first + i, 0);

@@ -1,0 +1,204 @@
+/* The passes over a set's pictures and masks: their sizes, their values, and their decoding. */
+#include "base/system.h"
+#include "data/masks/masks.h"
+
+#include <omp.h>
+#include <string.h>
+
+enum { MOST_NAMED = 5 };
+
+static const char *mask_path(const sample_set *samples, size_t row)
+{
+    return string_list_at(&samples->masks->paths, row);
+}
+
+static bool has_masks(const sample_set *samples)
+{
+    return samples->masks->paths.count > 0;
+}
+
+/* Labelling tools show a photo upright. A mask that fits it only as it is stored, though, was made
+ * by a program that did not look at EXIF. */
+static xarxa_status check_mask(picture_pair *pair, const image_reader *photo,
+                               const image_reader *mask)
+{
+    const shape own = picture_upright_shape(mask);
+    pair->mask_orientation = mask->orientation;
+    pair->is_in_doubt = photo->orientation != 1 && mask->orientation == 1 &&
+                        (photo->orientation < 5 || photo->width == photo->height);
+    if (own.width == pair->width && own.height == pair->height)
+        return XARXA_OK;
+    pair->mask_orientation = photo->orientation;
+    pair->is_as_stored = true;
+    if (mask->orientation == 1 && mask->width == photo->width && mask->height == photo->height)
+        return XARXA_OK;
+    return FAIL(XARXA_ERROR_INPUT,
+                "%s: the mask is %dx%d, but %s is %dx%d; give it its picture's size, by nearest "
+                "neighbours",
+                mask->path, own.width, own.height, photo->path, pair->width, pair->height);
+}
+
+xarxa_status pair_measure(const sample_set *samples, size_t row, void *context)
+{
+    (void)context;
+    picture_pair *pair = &samples->masks->pairs[row];
+    const pixel_conversion *how = &samples->files->conversion;
+    image_reader photo, mask = {0};
+    xarxa_status status = picture_open(&photo, string_list_at(&samples->files->paths, row), how);
+    if (status == XARXA_OK) {
+        const shape own = picture_upright_shape(&photo);
+        *pair = (picture_pair){own.width, own.height, .orientation = photo.orientation};
+    }
+    if (status == XARXA_OK && has_masks(samples))
+        status = picture_open(&mask, mask_path(samples, row), how);
+    if (status == XARXA_OK && has_masks(samples))
+        status = check_mask(pair, &photo, &mask);
+    image_reader_close(&mask);
+    image_reader_close(&photo);
+    return status;
+}
+
+xarxa_status pair_count_values(const sample_set *samples, size_t row, void *census)
+{
+    mask_picture mask = {0};
+    mask_census own = {0};
+    xarxa_status status = mask_read(&mask, mask_path(samples, row));
+    if (status == XARXA_OK)
+        status = census_take(&own, &mask);
+    if (status == XARXA_OK) {
+#pragma omp critical(xarxa_mask_census)
+        status = census_merge(census, &own);
+    }
+    free(own.counts);
+    free(mask.values);
+    return status;
+}
+
+static xarxa_status check_unchanged(const picture *read, const picture_pair *pair, const char *path)
+{
+    return read->shape.width == pair->width && read->shape.height == pair->height
+               ? XARXA_OK
+               : FAIL(XARXA_ERROR_INPUT, "%s: the file has changed since it was opened", path);
+}
+
+xarxa_status pair_decode(const sample_set *samples, size_t row, picture *pixels, picture *classes)
+{
+    const picture_pair *pair = &samples->masks->pairs[row];
+    const char *path = string_list_at(&samples->files->paths, row);
+    TRY(picture_read(pixels, path, &samples->files->conversion));
+    TRY(check_unchanged(pixels, pair, path));
+    if (!has_masks(samples))
+        return XARXA_OK;
+    mask_picture mask = {0};
+    path = mask_path(samples, row);
+    xarxa_status status = mask_read(&mask, path);
+    if (status == XARXA_OK)
+        status =
+            mask_code_apply(classes, &samples->masks->code, &mask, pair->mask_orientation, path);
+    free(mask.values);
+    return status == XARXA_OK ? check_unchanged(classes, pair, path) : status;
+}
+
+void pair_release(picture_pair *self)
+{
+    free(self->pixels.pixels);
+    free(self->classes.pixels);
+    self->pixels = self->classes = (picture){0};
+    self->is_held = false;
+}
+
+xarxa_status pair_hold(const sample_set *samples, size_t row, void *context)
+{
+    (void)context;
+    picture_pair *pair = &samples->masks->pairs[row];
+    xarxa_status status = pair_decode(samples, row, &pair->pixels, &pair->classes);
+    if (status == XARXA_OK && has_masks(samples))
+        status = ALLOCATE(pair->counts, (size_t)samples->masks->code.classes);
+    for (size_t i = 0, size = shape_size(pair->classes.shape); pair->counts && i < size; i++)
+        if (pair->classes.pixels[i] != MASK_IGNORE)
+            pair->counts[pair->classes.pixels[i]]++;
+    if (status != XARXA_OK || !pair->is_held)
+        pair_release(pair);
+    return status;
+}
+
+static void drop_rows(sample_set *samples, const bool *failed)
+{
+    mask_files *masks = samples->masks;
+    size_t kept = 0;
+    for (size_t row = 0; row < samples->count; row++) {
+        if (failed[row])
+            continue;
+        samples->files->paths.starts[kept] = samples->files->paths.starts[row];
+        if (has_masks(samples))
+            masks->paths.starts[kept] = masks->paths.starts[row];
+        if (samples->numbers)
+            samples->numbers[kept] = samples->numbers[row];
+        if (samples->weights)
+            samples->weights[kept] = samples->weights[row];
+        masks->pairs[kept++] = masks->pairs[row];
+    }
+    masks->paths.count = has_masks(samples) ? kept : 0;
+    samples->files->paths.count = samples->count = masks->pair_count = kept;
+}
+
+/* This thread meets a failure again, since its message stayed with another. */
+static xarxa_status explain(sample_set *samples, const bool *failed, const pair_pass *pass)
+{
+    size_t count = 0;
+    for (size_t row = 0; row < samples->count; row++) {
+        if (!failed[row] || count++ >= MOST_NAMED)
+            continue;
+        const xarxa_status status = pass->work(samples, row, pass->context);
+        if (status == XARXA_OK)
+            return FAIL(XARXA_ERROR_MEMORY, "%s: out of memory", samples->origin);
+        if (status == XARXA_ERROR_MEMORY || status == XARXA_ERROR_USAGE)
+            return status;
+        if (!pass->skip_bad) {
+            error_append("; `skip_bad` leaves such files out");
+            return status;
+        }
+        TRY(text_append(pass->notes, "skipped %s\n", xarxa_error_message()));
+    }
+    if (count == samples->count) {
+        error_prefix("%s: none of the %zu pictures can be used", samples->origin, count);
+        return XARXA_ERROR_INPUT;
+    }
+    return count == 0 ? XARXA_OK
+                      : text_append(pass->notes, "%s: skipped %zu of %zu pictures\n",
+                                    samples->origin, count, samples->count);
+}
+
+xarxa_status pairs_pass(sample_set *samples, const pair_pass *pass)
+{
+    if (samples->count == 0)
+        return XARXA_OK;
+    bool *failed;
+    TRY(ALLOCATE(failed, samples->count));
+    _Atomic size_t end = samples->count;
+#pragma omp parallel for schedule(dynamic) if (samples->count > 1) \
+    num_threads(MIN(omp_get_max_threads(), system_cpu_count()))
+    for (size_t row = 0; row < samples->count; row++) {
+        failed[row] = row <= end && pass->work(samples, row, pass->context) != XARXA_OK;
+        if (failed[row] && !pass->skip_bad)
+            end = row;
+    }
+    const xarxa_status status = explain(samples, failed, pass);
+    if (status == XARXA_OK)
+        drop_rows(samples, failed);
+    free(failed);
+    return status;
+}
+
+void mask_files_free(mask_files *self)
+{
+    if (!self)
+        return;
+    for (size_t row = 0; row < self->pair_count; row++) {
+        pair_release(&self->pairs[row]);
+        free(self->pairs[row].counts);
+    }
+    string_list_free(&self->paths);
+    free(self->pairs);
+    free(self);
+}
