@@ -400,6 +400,14 @@ static void draw_elementwise(op *self, generator *rng)
         self->output.channels = draw(rng, 1, self->input.channels);
         self->first_channel = draw(rng, 0, self->input.channels - self->output.channels);
     }
+    if (kind == OP_SLICE &&
+        chance(rng, 40)) { /* it reaches beyond the ends, by whole packs or not */
+        const int unit = chance(rng, 50) ? 8 : 1;
+        self->output.channels = self->input.channels + unit * draw(rng, 0, 5);
+        self->first_channel = unit * draw(rng, -5, 5);
+    }
+    if (kind == OP_SOFTMAX || kind == OP_SOFTMAX_BACKWARD)
+        self->is_logarithm = chance(rng, 40);
 }
 
 static void draw_unactivated(op *self, generator *rng)

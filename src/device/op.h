@@ -48,15 +48,15 @@ typedef enum {
     OP_NORM_STATISTICS,
     OP_NORM, /* also moves RUNNING towards MOMENTS */
     OP_NORM_WEIGHT_GRADIENT,
-    OP_NORM_BACKWARD,    /* without WEIGHT_GRADIENT the moments count as constants */
-    OP_MAP,              /* a copy, and so its epilogue alone. OUTPUT may be RESIDUAL */
-    OP_SOFTMAX,          /* over each pixel's channels */
-    OP_SOFTMAX_BACKWARD, /* OTHER is the softmax */
+    OP_NORM_BACKWARD, /* without WEIGHT_GRADIENT the moments count as constants */
+    OP_MAP,           /* a copy, and so its epilogue alone. OUTPUT may be RESIDUAL */
+    OP_SOFTMAX,       /* over each pixel's channels; with `is_logarithm`, the logarithm of that */
+    OP_SOFTMAX_BACKWARD, /* OTHER is that result */
     OP_MULTIPLY,         /* with `broadcast`, OTHER has one value a sample and channel */
     OP_MULTIPLY_SUM,     /* the product, summed over each sample's pixels */
     OP_CONCAT,           /* each pixel's channels from INPUT, then from OTHER */
-    OP_SLICE,            /* each pixel's channels from `first_channel` on */
-    OP_TRANSPOSE,        /* each sample's [pixels][channels] becomes [channels][pixels] */
+    OP_SLICE,     /* each pixel's channels from `first_channel` on; zeros beyond either end */
+    OP_TRANSPOSE, /* each sample's [pixels][channels] becomes [channels][pixels] */
     /* OUTPUT is its gradient, times SCALER's scale. Each pixel of `input` is a place with a target
      * of its own. A place whose class is negative, or whose first number is NaN, counts for
      * nothing. A sample's loss is the sum over its places, times `place_weight`; the gradient is
@@ -356,6 +356,7 @@ typedef struct {
         pool_kind pool;
         bool broadcast;
         int first_channel;
+        bool is_logarithm;
         int fields;
         struct {
             size_t count;

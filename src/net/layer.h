@@ -10,6 +10,7 @@ typedef struct layer_kind layer_kind;
 typedef enum {
     START_ZERO,
     START_ONE,
+    START_CONSTANT,  /* `spread` */
     START_AUTOMATIC, /* Kaiming before a rectifier, else Xavier */
     START_KAIMING,
     START_XAVIER,
@@ -43,6 +44,15 @@ static inline bool parameter_is_matrix(const parameter *self)
 enum { MAX_WHITENED_PATCH = 256 };
 
 enum { MAX_PARAMETERS = 8, NETWORK_INPUT = -1 };
+
+enum { MAX_AXES = 7 };
+
+/* A sample's values as an array of these sizes, whose axes change places: axis i of the result is
+ * axis order[i] of that. */
+typedef struct {
+    int count;
+    int sizes[MAX_AXES], order[MAX_AXES];
+} axis_order;
 
 typedef struct {
     const layer_kind *kind;
@@ -83,6 +93,7 @@ typedef struct {
         attention_setting attention;
         pick_kind pick;
         int first_feature;
+        axis_order axes;
         struct {
             int bins, least; /* a number's most ramps; the rows that a category needs for one */
             float height;
@@ -163,6 +174,8 @@ extern const layer_kind linear_layer, conv_layer, maxpool_layer, avgpool_layer, 
     embedding_layer, positions_layer, classtoken_layer, sequence_layer, pick_layer, layernorm_layer,
     rmsnorm_layer, attention_layer, lstm_layer, gru_layer, transpose_layer, slice_layer, sub_layer,
     relevel_layer, mirror_layer, ramps_layer, convtranspose_layer, upsample_layer, groupnorm_layer;
+extern const layer_kind scale_layer, prelu_layer, logsoftmax_layer, pad_layer, crop_layer,
+    shuffle_layer, rearrange_layer;
 extern const layer_kind activation_layers[ACTIVATION_KIND_COUNT];
 
 /* NULL if there is none of that name, in either case. */
@@ -243,6 +256,21 @@ op *layer_gradient_op(const layer *self, layer_pass *pass, op_kind kind, int whi
 
 /* Adds a gradient to the sum of those so far, which may be absent. Each sample's is `sample`. */
 tensor layer_sum(const layer *self, const layer_pass *pass, shape sample, tensor sum, tensor added);
+
+/* ---- moves.c: what the layers share that only move values ---- */
+
+/* A sample is `count` runs of `from` values. Each gives `to` values, from `first` on; they are
+ * zeros beyond its ends. */
+typedef struct {
+    int count, from, to, first;
+} value_runs;
+
+tensor layer_take_runs(const layer *self, layer_pass *pass, tensor values, value_runs runs);
+tensor layer_permute(const layer *self, layer_pass *pass, tensor values, const axis_order *wanted);
+axis_order axis_order_inverse(const axis_order *self);
+
+/* What a `shuffle` does. */
+axis_order layer_shuffled_axes(const layer *self);
 
 /* ---- steps.c: what the layers on sequences share ---- */
 

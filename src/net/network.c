@@ -135,12 +135,13 @@ static double standard_normal(uint64_t key, size_t index)
 static void initialize_parameter(const parameter *self, float *values, uint64_t key)
 {
     const size_t stride = parameter_stride(self->columns), columns = (size_t)self->columns;
-    const bool constant = self->start == START_ZERO || self->start == START_ONE;
+    const bool constant = self->start <= START_CONSTANT;
+    const float filler = self->start == START_CONSTANT ? self->spread : self->start == START_ONE;
     const double bound = start_bound(self);
     for (size_t row = 0; row < (size_t)self->taps * self->channels; row++)
         for (size_t column = 0, i = row * columns; column < columns; column++, i++)
             values[self->offset + row * stride + column] =
-                constant                      ? (float)(self->start == START_ONE)
+                constant                      ? filler
                 : self->start == START_NORMAL ? (float)(self->spread * standard_normal(key, i))
                                               : (float)(bound * (2 * random_unit(key, i) - 1));
 }

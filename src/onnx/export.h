@@ -39,6 +39,10 @@ layer_exporter write_embedding, write_positions, write_classtoken, write_sequenc
     write_transpose, write_slice;
 
 layer_exporter write_upsample, write_groupnorm; /* export_pixels.c */
-layer_exporter write_ramps;                     /* ramps.c */
+/* export_moves.c */
+layer_exporter write_scale, write_prelu, write_logsoftmax, write_pad, write_crop, write_shuffle,
+    write_rearrange;
+
+layer_exporter write_ramps; /* ramps.c */
 
 #endif

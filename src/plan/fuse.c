@@ -118,7 +118,8 @@ static void fuse_pool(fuser *self, size_t index)
     const op *pool = &self->ops[index];
     op *producer = fuser_sole_producer(self, pool);
     if (!is_plain_halving(pool) || !producer || producer->pooled || op_has_epilogue(producer) ||
-        (producer->kind != OP_CONV && producer->kind != OP_NORM))
+        (producer->kind != OP_CONV && producer->kind != OP_NORM) ||
+        !shape_equal(producer->output, pool->input))
         return;
     op fused = *producer;
     fused.pooled = true;
@@ -150,7 +151,8 @@ static void fuse_pool_backward(fuser *self, size_t index)
         const op fused = unpooling(*reader, pool);
         const bool can = reader->kind == OP_CONV_BACKWARD || reader->kind == OP_NORM_BACKWARD ||
                          reader->kind == OP_NORM_WEIGHT_GRADIENT;
-        if (!can || reader->pooled || !fuser_allows(self, &fused))
+        if (!can || reader->pooled || !shape_equal(reader->output, pool->input) ||
+            !fuser_allows(self, &fused))
             return;
         willing++;
     }

@@ -37,8 +37,10 @@ void fuse_separable(fuser *self, size_t index)
         return;
     const op *before = fuser_sole_producer(self, depthwise);
     op *after = sole_reader(self, index);
-    const bool expands = suits(before, depthwise) && ends_with_activation(before);
-    const bool projects = suits(after, depthwise) && ends_with_activation(depthwise);
+    const bool expands = suits(before, depthwise) && ends_with_activation(before) &&
+                         shape_equal(before->output, depthwise->input);
+    const bool projects = suits(after, depthwise) && ends_with_activation(depthwise) &&
+                          shape_equal(depthwise->output, after->input);
 
     op *last = projects ? after : depthwise;
     op fused = *last;

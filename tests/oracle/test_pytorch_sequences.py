@@ -42,6 +42,11 @@ NETWORKS = {
         lambda: {"a": nn.Conv1d(3, 4, 3, 2, 1)},
         lambda m, x: m.a(x.T).T.tanh(),
     ),
+    "bordered": (
+        "input 9x3; linear 4 name=a; pad 1x2; conv 4 kernel=2 name=b; crop 1x1; prelu name=c",
+        lambda: {"a": nn.Linear(3, 4), "b": nn.Conv1d(4, 4, 2), "c": nn.PReLU(4)},
+        lambda m, x: m.c(m.b(functional.pad(m.a(x).T, (1, 2))).T[1:-1]),
+    ),
     "last": (
         "input 9x3; conv 5 kernel=3 pad=1 name=a; gru 4 name=b; pick last",
         lambda: {"a": nn.Conv1d(3, 5, 3, 1, 1), "b": nn.GRU(5, 4)},

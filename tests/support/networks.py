@@ -76,6 +76,17 @@ class _Builder:
         stem = self.name_last()
         self.lines += ["avgpool global", f"conv {self.channels} kernel=1", "sigmoid", f"mul {stem}"]
 
+    def move(self):
+        pick, area = self.random.choice, self.height * self.width
+        groups = pick([n for n in (1, 2, 3, 4) if self.channels % n == 0])
+        self.lines += [
+            f"{pick(['prelu', 'prelu shared=yes'])}; pad 1x0x0x2; shuffle {groups}; crop 0x1x1x1",
+            f"rearrange {self.channels}x{self.width}x{self.height} "
+            f"axes={area}x{self.channels} order={pick(['0x1', '1x0'])}",
+            pick(["scale", "scale bias=no init=0.5", "logsoftmax; scale shared=yes"]),
+        ]
+        self.height, self.width = self.width, self.height
+
     def head(self):
         """Returns the number of outputs. The result may be an image, or any layer's."""
         ending = self.random.choice(["linear", "hidden", "softmax", "activation", "image"])
@@ -101,6 +112,8 @@ def random_network(seed):
         block()
     if seed % 2 == 1:
         builder.enlarge()
+    if seed % 4 == 2:
+        builder.move()
     outputs = builder.head()
     return "; ".join(builder.lines), builder.input, outputs
 

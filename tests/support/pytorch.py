@@ -249,6 +249,52 @@ def _slice(x, first, end):
     return _Function(lambda x: x.narrow(_feature_axis(x), int(first), int(end) - int(first)))
 
 
+class _Scale(nn.Module):
+    def __init__(self, x, bias="yes", shared="no"):
+        super().__init__()
+        count = 1 if shared == "yes" else x.shape[_feature_axis(x)]
+        self.weight = nn.Parameter(0.4 + 0.2 * torch.rand(count))
+        self.bias = nn.Parameter(0.1 * torch.randn(count)) if bias == "yes" else None
+
+    def forward(self, x):
+        axis = _feature_axis(x)
+        x = x.movedim(axis, -1) * self.weight
+        return (x if self.bias is None else x + self.bias).movedim(-1, axis)
+
+
+def _prelu(x, shared="no"):
+    prelu = _row_norm(lambda count: nn.PReLU(1 if shared == "yes" else count), x)
+    prelu.forward = lambda x: functional.prelu(x.movedim(-1, 1), prelu.weight).movedim(1, -1)
+    prelu.weight.data.normal_(0, 0.3)
+    return prelu
+
+
+def _border(sign, x, sizes):
+    top, left, bottom, right = (sign * size for size in _pads(sizes, None, None, None))
+    sides = (0, 0, top, left) if x.dim() == 3 else (left, right, top, bottom)
+    return _Function(lambda x: functional.pad(x, sides))
+
+
+def _shuffle(x, groups):
+    axis = _feature_axis(x)
+    return _Function(
+        lambda x: x.unflatten(axis, (int(groups), -1)).transpose(axis, axis + 1).reshape(x.shape)
+    )
+
+
+def _rearrange(x, shape, axes="-1", order="0"):
+    shape, axes, order = ([int(each) for each in text.split("x")] for text in (shape, axes, order))
+
+    def rearrange(x):
+        x = x.movedim(_feature_axis(x), -1).reshape(len(x), *axes)
+        x = x.permute(0, *(axis + 1 for axis in order))
+        if len(shape) < 3:
+            return x.reshape(len(x), *shape)
+        return x.reshape(len(x), *shape[1:], shape[0]).movedim(-1, 1)
+
+    return _Function(rearrange)
+
+
 # Each takes a batch of its input, and then the layer's words.
 LAYERS = {
     "linear": _linear,
@@ -282,6 +328,13 @@ LAYERS = {
     "sequence": _sequence,
     "transpose": lambda x: _Function(lambda x: x.transpose(1, 2)),
     "slice": _slice,
+    "scale": _Scale,
+    "prelu": _prelu,
+    "logsoftmax": lambda x: nn.LogSoftmax(_feature_axis(x)),
+    "pad": functools.partial(_border, 1),
+    "crop": functools.partial(_border, -1),
+    "shuffle": _shuffle,
+    "rearrange": _rearrange,
     "pick": lambda x, which: _Function(lambda x: x[:, {"first": 0, "last": -1}[which]]),
     "layernorm": lambda x, eps="1e-5", bias="yes": _row_norm(
         nn.LayerNorm, x, eps=float(eps), bias=bias == "yes"

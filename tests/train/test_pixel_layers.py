@@ -1,4 +1,4 @@
-"""convtranspose, upsample and groupnorm resume, predict as they validate, and refuse bad input."""
+"""The layers of decoders resume, predict as they validate, and refuse bad input."""
 
 import numpy as np
 import pytest
@@ -52,6 +52,14 @@ def test_a_batch_norm_folds_into_a_convtranspose(xarxa, tmp_path):
         ("input 2x4x4; upsample", "the factor, or size="),
         ("input 2x4x4; upsample 2 corners=yes", "goes with mode=bilinear"),
         ("input 2x400x400; upsample 1000", "limit of 2^30"),
+        ("input 4; pad 1", "needs an image or a sequence"),
+        ("input 5x2; pad 1x1x1x1", "before, after"),
+        ("input 2x4x4; crop 2", "leaves nothing"),
+        ("input 2x4x4; pad 1073741824", "limit of 2^30"),
+        ("input 6x4x4; shuffle 4", "should divide the input's 6 channels"),
+        ("input 6; rearrange 2x2", "a shape of 6 values"),
+        ("input 6; rearrange 6 axes=2x3 order=1x1", "each one's number once"),
+        ("input 6; rearrange 6 axes=2x2 order=1x0", "should multiply to the 6 values"),
         ("input 6x4x4; groupnorm 4", "should divide the input's 6 channels"),
     ],
 )

@@ -143,6 +143,10 @@ static void describe_particulars(op_arguments *arguments, const op *self)
         arguments->input_factor = self->factors.input;
         arguments->other_factor = self->factors.other;
         break;
+    case OP_SOFTMAX:
+    case OP_SOFTMAX_BACKWARD:
+        arguments->is_logarithm = self->is_logarithm;
+        break;
     case OP_SLICE:
         arguments->first_channel = self->first_channel;
         break;

@@ -78,8 +78,10 @@ void reference_softmax(const op *self)
             greatest = fmax(greatest, reference_load(self, SLOT_INPUT, i));
         for (size_t i = first; i < first + channels; i++)
             sum += exp(reference_load(self, SLOT_INPUT, i) - greatest);
-        for (size_t i = first; i < first + channels; i++)
-            reference_finish(self, i, exp(reference_load(self, SLOT_INPUT, i) - greatest) / sum);
+        for (size_t i = first; i < first + channels; i++) {
+            const double below = reference_load(self, SLOT_INPUT, i) - greatest;
+            reference_finish(self, i, self->is_logarithm ? below - log(sum) : exp(below) / sum);
+        }
     }
 }
 
@@ -87,13 +89,17 @@ void reference_softmax_backward(const op *self)
 {
     const size_t channels = (size_t)self->input.channels, count = op_elements(self, SLOT_OUTPUT);
     for (size_t first = 0; first < count; first += channels) {
-        double mean = 0;
+        double sum = 0;
         for (size_t i = first; i < first + channels; i++)
-            mean += reference_load(self, SLOT_OTHER, i) * reference_load(self, SLOT_GRADIENT, i);
-        for (size_t i = first; i < first + channels; i++)
+            sum += (self->is_logarithm ? 1 : reference_load(self, SLOT_OTHER, i)) *
+                   reference_load(self, SLOT_GRADIENT, i);
+        for (size_t i = first; i < first + channels; i++) {
+            const double result = reference_load(self, SLOT_OTHER, i);
+            const double gradient = reference_load(self, SLOT_GRADIENT, i);
             reference_finish(self, i,
-                             reference_load(self, SLOT_OTHER, i) *
-                                 (reference_load(self, SLOT_GRADIENT, i) - mean));
+                             self->is_logarithm ? gradient - exp(result) * sum
+                                                : result * (gradient - sum));
+        }
     }
 }
 
@@ -139,7 +145,10 @@ void reference_slice(const op *self)
     for (size_t i = 0, count = op_elements(self, SLOT_OUTPUT); i < count; i++) {
         place at = place_of(self->output, i);
         at.channel += self->first_channel;
-        reference_finish(self, i, reference_load(self, SLOT_INPUT, place_index(self->input, at)));
+        const bool is_inside = at.channel >= 0 && at.channel < self->input.channels;
+        reference_finish(self, i,
+                         is_inside ? reference_load(self, SLOT_INPUT, place_index(self->input, at))
+                                   : 0);
     }
 }
 

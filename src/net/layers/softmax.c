@@ -1,4 +1,4 @@
-/* Softmax over the channels: of each pixel, when the input is an image. */
+/* Softmax, and its logarithm, over the channels: of each pixel, when the input is an image. */
 #include "net/layer.h"
 
 static xarxa_status configure(layer *self, layer_options *options)
@@ -10,12 +10,14 @@ static xarxa_status configure(layer *self, layer_options *options)
 
 static void emit_forward(const layer *self, layer_pass *pass)
 {
-    layer_forward_op(self, pass, OP_SOFTMAX);
+    layer_forward_op(self, pass, OP_SOFTMAX)->is_logarithm = !self->kind->gives_shares;
 }
 
 static void emit_backward(const layer *self, layer_pass *pass)
 {
-    layer_backward_op(self, pass, OP_SOFTMAX_BACKWARD, 0)->tensors[SLOT_OTHER] = pass->output;
+    op *backward = layer_backward_op(self, pass, OP_SOFTMAX_BACKWARD, 0);
+    backward->is_logarithm = !self->kind->gives_shares;
+    backward->tensors[SLOT_OTHER] = pass->output;
 }
 
 const layer_kind softmax_layer = {
@@ -24,4 +26,11 @@ const layer_kind softmax_layer = {
     .forward = emit_forward,
     .backward = emit_backward,
     .gives_shares = true,
+};
+
+const layer_kind logsoftmax_layer = {
+    .name = "logsoftmax",
+    .configure = configure,
+    .forward = emit_forward,
+    .backward = emit_backward,
 };

@@ -28,8 +28,32 @@ static void softmax(const job *self, size_t first, size_t end, workspace space)
             sums += vec_select(vec_first_lanes(n), power, vec_zero());
             vec_store(powers + i, power);
         });
+        if (op->is_logarithm) {
+            const vec logarithm = vec_log(vec_splat(vec_sum(sums)));
+            FOR_VECTORS(i, n, channels,
+                        { array_store(to, i, array_load(from, i, n) - peak - logarithm, n); });
+            continue;
+        }
         const float scale = 1 / vec_sum(sums);
         FOR_VECTORS(i, n, channels, { array_store(to, i, scale * vec_load(powers + i), n); });
+    }
+}
+
+static void log_softmax_backward(const job *self, size_t first, size_t end, workspace space)
+{
+    (void)space;
+    const op *op = self->op;
+    const size_t channels = (size_t)op->input.channels;
+    for (size_t at = first * channels; at < end * channels; at += channels) {
+        const array logarithms = array_at(op, SLOT_OTHER, at), to = array_at(op, SLOT_OUTPUT, at);
+        const array gradient = array_at(op, SLOT_GRADIENT, at);
+        vec sums = vec_zero();
+        FOR_VECTORS(i, n, channels, { sums += array_load(gradient, i, n); });
+        const float sum = vec_sum(sums);
+        FOR_VECTORS(i, n, channels, {
+            array_store(
+                to, i, array_load(gradient, i, n) - sum * vec_exp(array_load(logarithms, i, n)), n);
+        });
     }
 }
 
@@ -87,13 +111,25 @@ static void concatenate(const job *self, size_t first, size_t end, workspace spa
                   first, end);
 }
 
+static void clear_channels(array to, size_t to_channels, size_t count, size_t first, size_t end)
+{
+    for (size_t pixel = first; count > 0 && pixel < end; pixel++)
+        FOR_VECTORS(i, n, count, { array_store(to, pixel * to_channels + i, vec_zero(), n); });
+}
+
 static void slice(const job *self, size_t first, size_t end, workspace space)
 {
     (void)space;
     const op *op = self->op;
     const size_t all = (size_t)op->input.channels, taken = (size_t)op->output.channels;
-    copy_channels(array_at(op, SLOT_OUTPUT, 0), taken,
-                  array_at(op, SLOT_INPUT, (size_t)op->first_channel), all, taken, first, end);
+    const size_t before = MIN((size_t)MAX(-op->first_channel, 0), taken);
+    const size_t start = MIN((size_t)MAX(op->first_channel, 0), all);
+    const size_t count = MIN(all - start, taken - before);
+    clear_channels(array_at(op, SLOT_OUTPUT, 0), taken, before, first, end);
+    copy_channels(array_at(op, SLOT_OUTPUT, before), taken, array_at(op, SLOT_INPUT, start), all,
+                  count, first, end);
+    clear_channels(array_at(op, SLOT_OUTPUT, before + count), taken, taken - before - count, first,
+                   end);
 }
 
 static void mirror(const job *self, size_t first, size_t end, workspace space)
@@ -137,6 +173,8 @@ void prepare_elementwise(job *self)
         prepare_squeeze(self, 1);
     else if (op->kind == OP_MULTIPLY && op->broadcast)
         prepare_broadcast(self, SLOT_OTHER, 1);
+    else if (op->kind == OP_SOFTMAX_BACKWARD && op->is_logarithm)
+        job_add_phase(self, log_softmax_backward, count_items(op), streaming_cycles(op));
     else
         job_add_phase(self, loops[op->kind], count_items(op), streaming_cycles(op));
 }

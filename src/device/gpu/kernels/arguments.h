@@ -60,7 +60,7 @@ typedef struct {
     int tallied_parts; /* of a fused norm's sums, which lie at the start of the scratch */
     int channels, padded_channels, stages_halves; /* of an operand that is staged for a library */
 
-    int pool, resize, broadcast, first_channel, planar, loss;
+    int pool, resize, broadcast, first_channel, is_logarithm, planar, loss;
     int sample_step, fields, encoding_stride;
     float label_smoothing, place_weight;
 
@@ -79,7 +79,7 @@ typedef struct {
 
     /* Of a gather, and of a loss whose classes move. A planar `picture` has one channel, and its
      * planes follow on. */
-    int staged, flip, crop, shift, cutout;
+    int staged, flip, crop, shift, cutout, unused;
     op_image picture;
 } op_arguments;
 

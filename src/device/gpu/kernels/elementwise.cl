@@ -101,7 +101,12 @@ KERNEL(BLOCK) slice(OPERANDS)
     FOR_EACH_ELEMENT(i);
     const int pixel = QUOTIENT(i * VECTOR, args->out.channels);
     const int channel = args->first_channel + i * VECTOR - pixel * args->out.channels;
-    store_output_pack(self, i * VECTOR, LOAD_PACK(self->input, pixel * args->in.channels + channel));
+    pack values;
+    EACH(j)
+        values.at[j] = 0;
+    if (channel >= 0 && channel < args->in.channels)
+        values = LOAD_PACK(self->input, pixel * args->in.channels + channel);
+    store_output_pack(self, i * VECTOR, values);
 }
 #endif
 

@@ -34,8 +34,10 @@ KERNEL(TEAM) softmax(OPERANDS)
     const int length = row_length(self, args->in.channels), first = ROW * length;
     float greatest;
     const float sum = sum_exponentials(self, room, length, &greatest);
-    for (int i = first + LANE; i < first + length; i += SIDE)
-        store_output(self, i, exp(input_at(self, i) - greatest) / sum);
+    for (int i = first + LANE; i < first + length; i += SIDE) {
+        const float below = input_at(self, i) - greatest;
+        store_output(self, i, args->is_logarithm ? below - log(sum) : exp(below) / sum);
+    }
 }
 #endif
 
@@ -45,13 +47,15 @@ KERNEL(TEAM) softmax_backward(OPERANDS)
     BIND_OPERANDS;
     SHARED float room[TEAM];
     const int length = row_length(self, args->in.channels), first = ROW * length;
-    float mean = 0;
+    float sum = 0;
     for (int i = first + LANE; i < first + length; i += SIDE)
-        mean += LOAD_EITHER(SLOT_OTHER, self->other, i) * LOAD(self->gradient, i);
-    mean = sum_over_lanes(room, mean);
-    for (int i = first + LANE; i < first + length; i += SIDE)
-        store_output(self, i,
-                     LOAD_EITHER(SLOT_OTHER, self->other, i) * (LOAD(self->gradient, i) - mean));
+        sum += (args->is_logarithm ? 1.0f : LOAD_EITHER(SLOT_OTHER, self->other, i)) *
+               LOAD(self->gradient, i);
+    sum = sum_over_lanes(room, sum);
+    for (int i = first + LANE; i < first + length; i += SIDE) {
+        const float result = LOAD_EITHER(SLOT_OTHER, self->other, i), gradient = LOAD(self->gradient, i);
+        store_output(self, i, args->is_logarithm ? gradient - exp(result) * sum : result * (gradient - sum));
+    }
 }
 #endif
 
