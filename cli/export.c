@@ -47,6 +47,10 @@ static const option_group own_group = {
              "its ending, .onnx or .safetensors, says which"},
             {"precision", "NAME", OPTION_TEXT, .places = {PLACE(exporting, precision)},
              "of the stored weights", .choices = precision_names, .fallback = "fp32"},
+            {"layer", "NAME", OPTION_TEXT, .places = {PLACE(predictor, layer)},
+             "of an ONNX graph with several outputs: the one to keep"},
+            {"size", "N", OPTION_COUNT, .places = {PLACE(data, image_size)},
+             "of an ONNX graph with a free input size: that size"},
             {0},
         },
 };

@@ -141,7 +141,8 @@ static xarxa_status gather_facts(json_t **facts, xarxa_model **model, xarxa_data
     }
     if (kind == SUBJECT_DATA)
         return inspect_data(facts, *data);
-    TRY(kind == SUBJECT_MODEL ? xarxa_model_load(model, subject)
+    const model_opening how = {.path = subject, .reading = &settings->options.data};
+    TRY(kind == SUBJECT_MODEL ? inspect_open_model(model, &how)
                               : xarxa_model_create(model, subject, *data));
     print_notes(settings, xarxa_model_notes(*model));
     return inspect_model(facts, *model,
@@ -157,7 +158,10 @@ static void note_unused_options(const settings *settings, subject_kind kind)
     }
     if (kind != SUBJECT_NETWORK && settings->argument_count > 0)
         note_if_given(settings, "data", "only a network is fitted to data");
-    if (kind == SUBJECT_MODEL || (kind == SUBJECT_NETWORK && !settings->data_path))
+    const bool may_take_size = kind == SUBJECT_MODEL && settings_given(settings, "size") &&
+                               text_ends_with(settings->arguments[0], ".onnx");
+    if (!may_take_size &&
+        (kind == SUBJECT_MODEL || (kind == SUBJECT_NETWORK && !settings->data_path)))
         note_group_if_given(settings, &reading_group, "no data is read");
 }
 

@@ -1,18 +1,29 @@
 /* The MODEL that several commands take. */
 #include "command.h"
+#include "inspect/inspect.h"
 
 static xarxa_status open_model(xarxa_model **model, int *used, const settings *settings,
                                const xarxa_data *data)
 {
-    if (settings->options.model.weights)
-        return xarxa_model_create_with(model, settings->network, data, &settings->options.model);
+    xarxa_model_options options = settings->options.model;
+    const int first_input = options.weights ? 0 : 1;
     const char *path = settings->argument_count > 0 ? settings->arguments[0] : NULL;
-    if (path && !settings->network && settings->options.model.normalize &&
-        text_ends_with(path, ".onnx")) {
-        xarxa_model_options options = settings->options.model;
+    model_opening how = {.path = path,
+                         .network = settings->network,
+                         .data = data,
+                         .output = settings->options.predictor.layer,
+                         .samples = settings->argument_count > first_input
+                                        ? settings->arguments[first_input]
+                                        : settings->data_path,
+                         .reading = &settings->options.data,
+                         .has_targets = settings->data_path != NULL};
+    *used = first_input;
+    if (!options.weights && path && !settings->network && options.normalize &&
+        text_ends_with(path, ".onnx"))
         options.weights = path;
-        *used = 1;
-        return xarxa_model_create_with(model, NULL, data, &options);
+    if (options.weights) {
+        how.options = &options;
+        return inspect_open_model(model, &how);
     }
     if (settings->network || settings->options.model.normalize)
         return FAIL(XARXA_ERROR_USAGE,
@@ -20,8 +31,7 @@ static xarxa_status open_model(xarxa_model **model, int *used, const settings *s
     if (!path)
         return FAIL(XARXA_ERROR_USAGE,
                     "missing MODEL: a model file, an ONNX file, or a run's folder");
-    *used = 1;
-    return xarxa_model_load(model, path);
+    return inspect_open_model(model, &how);
 }
 
 xarxa_status load_model(xarxa_model **model, int *used, const settings *settings,

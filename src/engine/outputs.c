@@ -47,6 +47,8 @@ xarxa_status engine_open_to_predict(engine *self, const xarxa_model *model,
     TRY(engine_open(self, model, options->device, false));
     if (options->raw)
         self->setting.result = model->network->count - 1;
+    if (options->layer && model->output_name && strcmp(options->layer, model->output_name) == 0)
+        return XARXA_OK;
     return options->layer ? choose_layer(self, options->layer) : XARXA_OK;
 }
 

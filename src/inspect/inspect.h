@@ -92,4 +92,18 @@ xarxa_status inspect_write_pixels(FILE *stream, int64_t *sizes, xarxa_predictor 
 /* Measures what the device can do at best: {"gflops", "gflops_of", "gigabytes_per_second"}. */
 xarxa_status inspect_peak(json_t **facts, const xarxa_device_options *options);
 
+typedef struct {
+    /* For xarxa_model_load(); or with `options`, for xarxa_model_create_with(). */
+    const char *path, *network;
+    const xarxa_data *data;
+    const xarxa_model_options *options;
+
+    /* For an ONNX graph with several outputs, or with an input of no fixed size. */
+    const char *output, *samples;
+    const xarxa_data_options *reading;
+    bool has_targets;
+} model_opening;
+
+xarxa_status inspect_open_model(xarxa_model **model, const model_opening *how);
+
 #endif

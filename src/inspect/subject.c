@@ -69,3 +69,13 @@ xarxa_status inspect_read_names(json_t **names, const char *path)
 {
     return names_read(names, path);
 }
+
+xarxa_status inspect_open_model(xarxa_model **model, const model_opening *how)
+{
+    const graph_hints hints = {.output = how->output,
+                               .path = how->samples,
+                               .options = how->reading,
+                               .has_targets = how->has_targets};
+    return how->options ? model_create_for(model, how->network, how->data, how->options, hints)
+                        : model_load_for(model, how->path, hints);
+}

@@ -283,6 +283,9 @@ static xarxa_status build(creation *self, const char *source)
         TRY(model_source_read(&self->weights, options->weights));
     if (self->weights.model && !options->normalize)
         TRY(text_append(&model->notes, "%s", xarxa_model_notes(self->weights.model)));
+    if (self->weights.model && self->weights.model->output_name)
+        TRY(text_copy(&model->output_name, self->weights.model->output_name));
+    model->has_free_size = self->weights.model && self->weights.model->has_free_size;
 
     if (!source)
         TRY(recognize(self, &source));
@@ -313,12 +316,14 @@ static xarxa_status build(creation *self, const char *source)
                : XARXA_OK;
 }
 
-xarxa_status xarxa_model_create_with(xarxa_model **model, const char *network,
-                                     const xarxa_data *data, const xarxa_model_options *options)
+xarxa_status model_create_for(xarxa_model **model, const char *network, const xarxa_data *data,
+                              const xarxa_model_options *options, graph_hints hints)
 {
     HOLD_TRAPS();
     *model = NULL;
-    creation state = {.data = data};
+    creation state = {.data = data, .weights.hints = hints};
+    state.weights.hints.data = data;
+    state.weights.hints.has_targets |= data && data->schema.task != TASK_NONE;
     TRY(options_adopt(&state.options, sizeof state.options, options));
     const xarxa_status status = build(&state, network);
     if (status == XARXA_OK)
@@ -328,6 +333,12 @@ xarxa_status xarxa_model_create_with(xarxa_model **model, const char *network,
     model_source_free(&state.weights);
     free(state.reset);
     return status;
+}
+
+xarxa_status xarxa_model_create_with(xarxa_model **model, const char *network,
+                                     const xarxa_data *data, const xarxa_model_options *options)
+{
+    return model_create_for(model, network, data, options, (graph_hints){0});
 }
 
 xarxa_status xarxa_model_create(xarxa_model **model, const char *network, const xarxa_data *data)

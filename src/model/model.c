@@ -191,6 +191,7 @@ void xarxa_model_free(xarxa_model *model)
     scaling_free(&model->inputs);
     scaling_free(&model->targets);
     free(model->recipe);
+    free(model->output_name);
     free(model->notes.text);
     free(model);
 }

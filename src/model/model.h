@@ -23,6 +23,8 @@ struct xarxa_model {
     int64_t steps;      /* that it has been trained for */
     bool is_foreign;    /* from another's ONNX graph, which says nothing of what its inputs are */
     bool task_is_guess; /* it has met no targets yet */
+    bool has_free_size; /* its graph left the input's size to the reader */
+    char *output_name;  /* of its graph's outputs the one that was asked for, or NULL */
     char *recipe;       /* from model_choose_recipe(), or NULL; no file has it */
     text_builder notes;
     _Atomic(folded_network *) folded; /* made by the first predictor, and shared by the rest */
@@ -207,16 +209,32 @@ xarxa_status model_save_values(const xarxa_model *self, const float *values, con
 
 /* ---- model_source.c ---- */
 
+/* What settles that which an ONNX graph leaves open. All may be zeros. */
+typedef struct {
+    const char *output; /* one of several */
+    /* The samples that it is for: `data`, or else those at `path`. */
+    const xarxa_data *data;
+    const char *path;
+    const xarxa_data_options *options;
+    bool has_targets;
+} graph_hints;
+
 /* A file's weights by name, and the model that it is unless they are bare. It starts zeroed, and
  * is freed whether or not reading it worked. */
 typedef struct {
     char *path;
     safetensors tensors;
     xarxa_model *model;
+    graph_hints hints;
 } model_source;
 
 xarxa_status model_source_read(model_source *self, const char *path);
 void model_source_free(model_source *self);
+
+/* As xarxa_model_load() and xarxa_model_create_with(). */
+xarxa_status model_load_for(xarxa_model **model, const char *path, graph_hints hints);
+xarxa_status model_create_for(xarxa_model **model, const char *network, const xarxa_data *data,
+                              const xarxa_model_options *options, graph_hints hints);
 
 /* ---- defaults/pretrained.c ---- */
 
@@ -231,8 +249,8 @@ xarxa_status pretrained_choose(xarxa_model *self, xarxa_model_options *options, 
 /* ---- onnx_file.c ---- */
 
 /* `path` is where external weights are looked for; NULL refuses them. */
-xarxa_status model_import_onnx(xarxa_model **self, const void *bytes, size_t size,
-                               const char *path);
+xarxa_status model_import_onnx(xarxa_model **self, const void *bytes, size_t size, const char *path,
+                               const graph_hints *hints);
 xarxa_status model_export_onnx(const xarxa_model *self, const char *path, element_type format);
 
 /* ---- select.c: a pattern is globs with commas between, or NULL, which matches nothing ---- */

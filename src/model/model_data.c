@@ -13,6 +13,8 @@ static xarxa_status open_for(xarxa_data **data, const xarxa_model *model, const 
     TRY(options_adopt(&options, sizeof options, given));
     if (!options.normalize)
         options.normalize = normalization_names[model->normalize];
+    if (model->has_free_size && options.image_size == model->network->input.width)
+        options.image_size = 0; /* it has had its effect, on arrays too */
     TRY(data_open_request(data, (read_request){.path = path,
                                                .options = &options,
                                                .purpose = purpose,
@@ -93,7 +95,7 @@ xarxa_status model_open_whole_data(xarxa_data **data, const char *path,
                                    const char *weights_path)
 {
     *data = NULL;
-    model_source weights = {0};
+    model_source weights = {.hints = {.path = path, .options = options, .has_targets = true}};
     xarxa_status status = weights_path ? model_source_read(&weights, weights_path) : XARXA_OK;
     if (status == XARXA_OK)
         status = data_open_request(data, (read_request){.path = path,
@@ -166,7 +168,7 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
     xarxa_model_options planned;
     TRY(options_adopt(&adjusted, sizeof adjusted, options));
     TRY(options_adopt(&planned, sizeof planned, model_options));
-    model_source weights = {0};
+    model_source weights = {.hints = {.path = path, .options = options, .has_targets = true}};
     xarxa_status status = planned.weights ? model_source_read(&weights, planned.weights) : XARXA_OK;
     if (status == XARXA_OK && !network) {
         status = pretrained_recognize(&network, &weights);

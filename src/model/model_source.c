@@ -17,7 +17,7 @@ static bool is_onnx(const unsigned char *bytes, size_t size, const char *path)
 static xarxa_status parse(model_source *self, const void *bytes, size_t size, bool must_be_whole)
 {
     if (is_onnx(bytes, size, self->path))
-        return model_import_onnx(&self->model, bytes, size, self->path);
+        return model_import_onnx(&self->model, bytes, size, self->path, &self->hints);
     TRY(safetensors_parse(&self->tensors, bytes, size));
     if (!must_be_whole && !safetensors_is_ours(&self->tensors))
         return XARXA_OK;
@@ -69,11 +69,16 @@ static xarxa_status take_model(xarxa_model **model, model_source *source, xarxa_
     return status;
 }
 
-xarxa_status xarxa_model_load(xarxa_model **model, const char *path)
+xarxa_status model_load_for(xarxa_model **model, const char *path, graph_hints hints)
 {
     HOLD_TRAPS();
-    model_source source = {0};
+    model_source source = {.hints = hints};
     return take_model(model, &source, read_file(&source, path, true));
+}
+
+xarxa_status xarxa_model_load(xarxa_model **model, const char *path)
+{
+    return model_load_for(model, path, (graph_hints){0});
 }
 
 xarxa_status xarxa_model_load_memory(xarxa_model **model, const void *bytes, size_t size)

@@ -1,4 +1,5 @@
 /* A model as an ONNX file: what its metadata says of the data, or what must be guessed. */
+#include "data/reader.h"
 #include "model/model.h"
 #include "onnx/onnx.h"
 
@@ -56,9 +57,10 @@ static xarxa_status guess_facts(xarxa_model *model)
     const network *network = model->network;
     const layer *last = &network->layers[network->count - 1];
     const bool is_probability = layer_is_logistic(last) && last->activation.parameter == 1;
-    const size_t outputs = xarxa_model_output_size(model);
+    const size_t outputs = model_outputs(model);
     const bool is_final =
-        layer_is_logistic(last) || (last->kind->gives_shares && shape_pixels(last->input) > 1);
+        layer_is_logistic(last) || (last->kind->gives_shares && last->input.kind == SHAPE_IMAGE &&
+                                    shape_pixels(last->input) > 1);
     const bool classifies = is_probability || (outputs > 1 && !is_final);
     model->task_is_guess = true;
     model_set_task(model, classifies ? TASK_CLASSIFY : TASK_REGRESS);
@@ -75,11 +77,57 @@ static xarxa_status guess_facts(xarxa_model *model)
                     input.channels == 3 ? " or imagenet" : "");
 }
 
-xarxa_status model_import_onnx(xarxa_model **self, const void *bytes, size_t size, const char *path)
+/* What is wrong with the data is reported when it is read for the model. */
+static xarxa_status measure_samples(const void *context, shape *sample)
 {
+    const graph_hints *hints = context;
+    if (hints->data)
+        *sample = hints->data->schema.input;
+    if (hints->data || !hints->path)
+        return XARXA_OK;
+    xarxa_data *data = NULL;
+    const xarxa_status status = data_open_request(
+        &data,
+        (read_request){.path = hints->path,
+                       .options = hints->options,
+                       .purpose = hints->has_targets ? DATA_FOR_EVALUATION : DATA_FOR_PREDICTION});
+    if (status == XARXA_OK)
+        *sample = data->schema.input;
+    xarxa_data_free(data);
+    return status == XARXA_ERROR_MEMORY ? status : XARXA_OK;
+}
+
+static xarxa_status adopt_content(xarxa_model *model, const onnx_content *content,
+                                  const char *output)
+{
+    if (content->has_chosen_output)
+        TRY(text_copy(&model->output_name, output));
+    model->has_free_size = content->has_free_size;
+    if (!model->is_foreign)
+        return adopt_facts(model, &(safetensors){.metadata = content->metadata});
+    TRY(guess_facts(model));
+    if (model->schema.task == TASK_CLASSIFY &&
+        json_array_size(content->classes) == model_outputs(model)) {
+        model->schema.names = json_incref(content->classes);
+        model->schema.outputs = (int)model_outputs(model);
+    }
+    return XARXA_OK;
+}
+
+xarxa_status model_import_onnx(xarxa_model **self, const void *bytes, size_t size, const char *path,
+                               const graph_hints *hints)
+{
+    xarxa_data_options reading;
+    TRY(options_adopt(&reading, sizeof reading, hints->options));
+    const onnx_request request = {.path = path,
+                                  .output = hints->output,
+                                  .keeps_images = hints->has_targets,
+                                  .side = MAX(reading.image_size, 0),
+                                  .measure = measure_samples,
+                                  .context = hints};
     TRY(ALLOCATE(*self, 1));
     onnx_content content = {0};
-    xarxa_status status = onnx_import(&content, bytes, size, path);
+    xarxa_status status = onnx_import(&content, bytes, size, &request);
     xarxa_model *model = *self;
     model->network = content.network;
     model->values = content.values;
@@ -87,9 +135,8 @@ xarxa_status model_import_onnx(xarxa_model **self, const void *bytes, size_t siz
     model->notes = content.notes;
     model->is_foreign = !json_object_get(content.metadata, ONNX_MARK);
     if (status == XARXA_OK)
-        status = model->is_foreign
-                     ? guess_facts(model)
-                     : adopt_facts(model, &(safetensors){.metadata = content.metadata});
+        status = adopt_content(model, &content, hints->output);
+    json_decref(content.classes);
     json_decref(content.metadata);
     if (status != XARXA_OK) {
         xarxa_model_free(model);

@@ -25,11 +25,11 @@ tensor layer_take_runs(const layer *self, layer_pass *pass, tensor values, value
 /* Each transposition brings the axis that is wanted next to the front of those that are left. */
 tensor layer_permute(const layer *self, layer_pass *pass, tensor values, const axis_order *wanted)
 {
-    int present[MAX_AXES], outer = 1;
+    int present[MAX_AXES] = {0}, outer = 1;
     for (int i = 0; i < wanted->count; i++)
         present[i] = i;
     for (int place = 0; place < wanted->count; place++) {
-        int found = place, sizes[2] = {1, 1}, turned[MAX_AXES];
+        int found = place, sizes[2] = {1, 1}, turned[MAX_AXES] = {0};
         while (present[found] != wanted->order[place])
             found++;
         const int left = wanted->count - place;

@@ -135,7 +135,8 @@ static double standard_normal(uint64_t key, size_t index)
 static void initialize_parameter(const parameter *self, float *values, uint64_t key)
 {
     const size_t stride = parameter_stride(self->columns), columns = (size_t)self->columns;
-    const bool constant = self->start <= START_CONSTANT;
+    const bool constant =
+        self->start == START_ZERO || self->start == START_ONE || self->start == START_CONSTANT;
     const float filler = self->start == START_CONSTANT ? self->spread : self->start == START_ONE;
     const double bound = start_bound(self);
     for (size_t row = 0; row < (size_t)self->taps * self->channels; row++)

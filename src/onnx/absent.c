@@ -8,11 +8,12 @@ static xarxa_status refuse(void)
                 "protobuf-c-compiler, and build it with -DXARXA_WITH_ONNX=ON");
 }
 
-xarxa_status onnx_import(onnx_content *content, const void *bytes, size_t size, const char *path)
+xarxa_status onnx_import(onnx_content *content, const void *bytes, size_t size,
+                         const onnx_request *request)
 {
     (void)bytes;
     (void)size;
-    (void)path;
+    (void)request;
     (void)content;
     return refuse();
 }

@@ -1,6 +1,5 @@
-/* The activations, in and out. Where an opset has no operator for one, exporters spell it out as
- * its input times a gate; the reader follows those steps, and then adds the one layer. */
-#include "onnx/importer.h"
+/* The activations, in and out. */
+#include "onnx/import/drafts.h"
 #include "onnx/writer.h"
 
 #include <float.h>
@@ -79,284 +78,202 @@ const char *activation_write(writer *self, activation function, const char *x)
     return result;
 }
 
-/* ---- Reading the operators that are one activation ---- */
+/* ---- Reading. One that is spelled out has become its operator by then ---- */
 
-static xarxa_status add_activation(importer *self, const value *input, activation function)
+static xarxa_status add_activation(importer *self, view *samples, activation function)
 {
     const activation_definition *chosen = &activations[function.kind];
     const layer_kind *kind = layer_kind_named(chosen->name);
     const bool is_usual = function.parameter == activation_default(function.kind).parameter;
+    TRY(view_trim(self, samples));
     return draft_add(
-        self, kind, input,
+        self, samples, kind,
         WORDS(kind->activation == function.kind
                   ? NO_WORD
                   : word_text(chosen->variant.key, chosen->variant.value),
               is_usual ? NO_WORD : word_real(chosen->parameter.key, function.parameter)));
 }
 
-static xarxa_status read_as(importer *self, activation_kind kind)
+/* Reads f((x - shift) / scale), and gives that back its units: scale f + shift. */
+static xarxa_status read_scaled(importer *self, node *node, activation function, double scale,
+                                double shift)
 {
-    TRY(node_samples(self, 0));
-    return add_activation(self, self->inputs[0], activation_default(kind));
+    const bool is_plain = scale == 1 && shift == 0;
+    view samples;
+    TRY(node_view(node, 0, &samples));
+    if (!is_plain) {
+        TRY(view_apply(self, &samples, '-', shift));
+        TRY(view_apply(self, &samples, '/', scale));
+    }
+    TRY(add_activation(self, &samples, function));
+    if (!is_plain || node->is_rewritten)
+        TRY(view_apply(self, &samples, '*', node->is_rewritten ? node->fused.factor : scale));
+    if (shift != 0)
+        TRY(view_apply(self, &samples, '+', shift));
+    return node_give(node, &samples);
 }
 
-static xarxa_status read_with_alpha(importer *self, activation_kind kind, float fallback)
+static xarxa_status read_as(importer *self, node *node, activation_kind kind)
 {
-    const float alpha = node_real(self, "alpha", fallback);
+    return read_scaled(self, node, activation_default(kind), 1, 0);
+}
+
+static xarxa_status read_with_alpha(importer *self, node *node, activation_kind kind,
+                                    float fallback)
+{
+    const float alpha = node_real(node, "alpha", fallback);
     if (alpha < 0)
         return REFUSE("a negative alpha is not supported");
-    TRY(node_samples(self, 0));
-    return add_activation(self, self->inputs[0], (activation){kind, alpha});
+    return read_scaled(self, node, (activation){kind, alpha}, 1, 0);
 }
 
-static bool is_near(double given, double wanted)
+static xarxa_status read_relu(importer *self, node *node)
 {
-    return fabs(given - wanted) <= 3e-7 * wanted; /* a few roundings to float */
+    return read_as(self, node, ACTIVATION_RELU);
 }
 
-/* The one factor that is pending on some samples; 0 if anything else is. */
-static double factor_of(const value *samples)
+static xarxa_status read_tanh(importer *self, node *node)
 {
-    const affine *pending = &samples->pending;
-    if (samples->kind != VALUE_SAMPLES || pending->count > 1)
-        return 0;
-    return pending->count == 0 ? 1 : pending->shift[0] == 0 ? pending->scale[0] : 0;
+    return read_as(self, node, ACTIVATION_TANH);
 }
 
-static xarxa_status read_relu(importer *self)
+static xarxa_status read_hardswish(importer *self, node *node)
 {
-    return read_as(self, ACTIVATION_RELU);
+    return read_as(self, node, ACTIVATION_HARDSWISH);
 }
 
-static xarxa_status read_hardswish(importer *self)
+static xarxa_status read_mish(importer *self, node *node)
 {
-    return read_as(self, ACTIVATION_HARDSWISH);
+    return read_as(self, node, ACTIVATION_MISH);
 }
 
-static xarxa_status read_mish(importer *self)
+static xarxa_status read_leakyrelu(importer *self, node *node)
 {
-    return read_as(self, ACTIVATION_MISH);
+    return read_with_alpha(self, node, ACTIVATION_LEAKY_RELU, 0.01f);
 }
 
-static xarxa_status read_leakyrelu(importer *self)
+static xarxa_status read_elu(importer *self, node *node)
 {
-    return read_with_alpha(self, ACTIVATION_LEAKY_RELU, 0.01f);
+    return read_with_alpha(self, node, ACTIVATION_ELU, 1);
 }
 
-static xarxa_status read_elu(importer *self)
-{
-    return read_with_alpha(self, ACTIVATION_ELU, 1);
-}
-
-static xarxa_status read_selu(importer *self)
+static xarxa_status read_selu(importer *self, node *node)
 {
     /* Before opset 6 the defaults had five digits. */
-    const float alpha = node_real(self, "alpha", selu_alpha),
-                gamma = node_real(self, "gamma", selu_gamma);
+    const float alpha = node_real(node, "alpha", selu_alpha),
+                gamma = node_real(node, "gamma", selu_gamma);
     if (!(fabsf(alpha - selu_alpha) < 1e-4f && fabsf(gamma - selu_gamma) < 1e-4f))
         return REFUSE("an alpha or a gamma other than the default is not supported");
-    return read_as(self, ACTIVATION_SELU);
+    return read_as(self, node, ACTIVATION_SELU);
 }
 
-static xarxa_status read_hardsigmoid(importer *self)
+static xarxa_status read_hardsigmoid(importer *self, node *node)
 {
-    if (node_real(self, "beta", 0.5f) != 0.5f)
-        return REFUSE("a beta other than 0.5 is not supported");
-    return read_with_alpha(self, ACTIVATION_HARDSIGMOID, 0.2f);
+    const float alpha = node_real(node, "alpha", 0.2f), beta = node_real(node, "beta", 0.5f);
+    if (!(alpha > 0))
+        return REFUSE("an alpha that is not positive is not supported");
+    view samples;
+    TRY(node_view(node, 0, &samples));
+    if (beta != 0.5f)
+        TRY(view_apply(self, &samples, '+', (beta - 0.5) / alpha));
+    TRY(add_activation(self, &samples, (activation){ACTIVATION_HARDSIGMOID, alpha}));
+    return node_give(node, &samples);
 }
 
-static xarxa_status read_sigmoid(importer *self)
+xarxa_status view_sigmoid(importer *self, view *samples)
 {
-    value input = *self->inputs[0];
-    const double beta = factor_of(&input);
-    const bool is_scaling = input.source == NETWORK_INPUT && input.exclusive;
-    if (is_scaling || input.pending.count == 0 || !(beta > 1e-6 && beta <= 1e6))
-        return read_as(self, ACTIVATION_SIGMOID);
-    input.pending = (affine){0};
-    TRY(draft_settle(self, &input));
-    return add_activation(self, &input, (activation){ACTIVATION_SIGMOID, (float)beta});
+    const bool is_scaling = samples->source == NETWORK_INPUT && samples->exclusive &&
+                            !(self->is_own && samples->pending.scope);
+    const bool is_layer = self->is_own && samples->pending.is_learned;
+    const double beta = is_scaling || is_layer ? 1 : view_take_factor(samples);
+    return add_activation(self, samples, (activation){ACTIVATION_SIGMOID, (float)beta});
 }
 
-static xarxa_status read_gelu(importer *self)
+static xarxa_status read_sigmoid(importer *self, node *node)
 {
-    const short_text form = node_text(self, "approximate", "none");
+    view samples;
+    TRY(node_view(node, 0, &samples));
+    TRY(view_sigmoid(self, &samples));
+    return node_give(node, &samples);
+}
+
+static xarxa_status read_gelu(importer *self, node *node)
+{
+    const char *found = node->fused.variant;
+    const short_text form = node_text(node, "approximate", found ? found : "none");
     if (strcmp(form.text, "tanh") == 0)
-        return read_as(self, ACTIVATION_GELU_TANH);
+        return read_as(self, node, ACTIVATION_GELU_TANH);
     if (strcmp(form.text, "none") != 0)
         return REFUSE("approximate=%s is not known", form.text);
-    return read_as(self, ACTIVATION_GELU);
+    return read_as(self, node, ACTIVATION_GELU);
 }
 
-static xarxa_status read_swish(importer *self)
+static xarxa_status read_swish(importer *self, node *node)
 {
-    if (node_real(self, "alpha", 1) != 1)
+    if (node_real(node, "alpha", 1) != 1)
         return REFUSE("an alpha other than 1 is not supported");
-    return read_as(self, ACTIVATION_SILU);
+    return read_as(self, node, ACTIVATION_SILU);
 }
 
-static xarxa_status read_clip(importer *self)
+/* Other bounds are a rectifier in other units. Far ones would round small values away. */
+static xarxa_status read_bounded(importer *self, node *node, float least, float greatest)
+{
+    const float near = 16;
+    const bool has_least = least > -FLT_MAX, has_greatest = greatest < FLT_MAX;
+    if (!has_least && !has_greatest) {
+        view samples;
+        TRY(node_view(node, 0, &samples));
+        return node_give(node, &samples);
+    }
+    if (!(least < greatest && fabsf(has_least ? least : greatest) <= near))
+        return REFUSE("min=%s and max=%s are not supported: xarxa clips from a bound within 16",
+                      text_float(least).text, text_float(greatest).text);
+    if (has_least && has_greatest)
+        return read_scaled(self, node, activation_default(ACTIVATION_RELU6),
+                           ((double)greatest - least) / 6, least);
+    return read_scaled(self, node, activation_default(ACTIVATION_RELU), has_least ? 1 : -1,
+                       has_least ? least : greatest);
+}
+
+static xarxa_status read_clip(importer *self, node *node)
 {
     float least = -FLT_MAX, greatest = FLT_MAX;
-    TRY(node_scalar(self, &least, "min", 1));
-    TRY(node_scalar(self, &greatest, "max", 2));
-    if (least != 0 || !(greatest == 6 || greatest >= FLT_MAX))
-        return REFUSE("min=%s and max=%s are not supported: xarxa clips from 0 to 6, or from 0",
-                      text_float(least).text, text_float(greatest).text);
-    return read_as(self, greatest == 6 ? ACTIVATION_RELU6 : ACTIVATION_RELU);
+    TRY(node_scalar(node, &least, "min", 1));
+    TRY(node_scalar(node, &greatest, "max", 2));
+    return read_bounded(self, node, least, greatest);
 }
 
-/* ---- Reading those that are spelled out ---- */
-
-static const activation_part erf_gate = {"Erf", "GELU"}, /* erf(x / sqrt(2)) */
-    cube = {"Pow", "GELU"},                              /* x^3 */
-    cubic = {"Add", "GELU"},                             /* x + gelu_cubic x^3 */
-    cubic_gate = {"Tanh", "GELU"},                       /* tanh(gelu_scale cubic) */
-    softplus = {"Softplus", "Mish"}, softplus_gate = {"Tanh", "Mish"};
-
-static void become(importer *self, const value *input, const activation_part *part)
+static xarxa_status read_extreme(importer *self, node *node)
 {
-    draft_view(self, input);
-    self->result->pending = (affine){0};
-    self->result->part = part;
+    float bound;
+    if (!is_constant(node->inputs[1]) || node_scalar(node, &bound, "", 1) != XARXA_OK)
+        return REFUSE("xarxa has it only of samples and a single number");
+    return node_is(node, "Max") ? read_bounded(self, node, bound, FLT_MAX)
+                                : read_bounded(self, node, -FLT_MAX, bound);
 }
 
-static xarxa_status read_erf(importer *self)
+static xarxa_status refuse_part(importer *self, node *node)
 {
-    if (self->inputs[0]->part || !is_near(factor_of(self->inputs[0]), M_SQRT1_2))
-        return REFUSE("xarxa has it only as a part of GELU");
-    become(self, self->inputs[0], &erf_gate);
-    return XARXA_OK;
-}
-
-static xarxa_status read_softplus(importer *self)
-{
-    TRY(node_samples(self, 0));
-    become(self, self->inputs[0], &softplus);
-    return XARXA_OK;
-}
-
-static xarxa_status read_pow(importer *self)
-{
-    float exponent = 0;
-    if (self->inputs[1]->kind == VALUE_CONSTANT && value_size(self->inputs[1]) == 1)
-        exponent = self->inputs[1]->reals ? self->inputs[1]->reals[0]
-                                          : (float)self->inputs[1]->integers[0];
-    if (exponent != 3)
-        return REFUSE("xarxa has it only as the cube in GELU");
-    TRY(node_samples(self, 0));
-    become(self, self->inputs[0], &cube);
-    return XARXA_OK;
-}
-
-static xarxa_status read_tanh(importer *self)
-{
-    const value *input = self->inputs[0];
-    if (input->part == &softplus && factor_of(input) == 1)
-        become(self, input, &softplus_gate);
-    else if (input->part == &cubic && is_near(factor_of(input), gelu_scale))
-        become(self, input, &cubic_gate);
-    else
-        return read_as(self, ACTIVATION_TANH);
-    return XARXA_OK;
-}
-
-/* The layer that a product multiplies `x` by; less than NETWORK_INPUT if it is no such product. */
-static int cofactor_of(const importer *self, int product, int x)
-{
-    const draft *found = draft_at(self, product);
-    if (found->kind != &mul_layer || (found->sources[0] != x && found->sources[1] != x))
-        return NETWORK_INPUT - 1;
-    return found->sources[found->sources[0] == x];
-}
-
-static bool is_cube_of(const importer *self, const value *power, int x)
-{
-    if (power->part)
-        return power->part == &cube && power->source == x;
-    const int square = cofactor_of(self, power->source, x);
-    return square >= 0 && cofactor_of(self, square, x) == x;
-}
-
-bool activation_read_sum(importer *self)
-{
-    for (int i = 0; i < 2; i++) {
-        const value *x = self->inputs[i], *term = self->inputs[1 - i];
-        if (!x->part && factor_of(x) == 1 && is_near(factor_of(term), gelu_cubic) &&
-            x->sizes.count == term->sizes.count && !any_pad(x->pads) && !any_pad(term->pads) &&
-            is_cube_of(self, term, x->source)) {
-            become(self, x, &cubic);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* (a x) (b gate) is a b mish(x), and (a x) (b + b gate) is 2 a b gelu(x), however the exporter
- * shared out the half. */
-static xarxa_status add_gated(importer *self, value x, value *gate)
-{
-    const bool is_gelu = gate->part == &erf_gate || gate->part == &cubic_gate;
-    const affine *b = &gate->pending;
-    const double weight = gate->part == &softplus_gate                             ? factor_of(gate)
-                          : is_gelu && b->count == 1 && b->scale[0] == b->shift[0] ? 2 * b->scale[0]
-                                                                                   : 0;
-    const float factor = (float)(weight * factor_of(&x));
-    if (factor == 0 || x.source != gate->source || x.sizes.count != gate->sizes.count)
-        return draft_settle(self, gate); /* which refuses it */
-    x.pending = (affine){0};
-    TRY(draft_settle(self, &x));
-    TRY(add_activation(self, &x,
-                       activation_default(!is_gelu                  ? ACTIVATION_MISH
-                                          : gate->part == &erf_gate ? ACTIVATION_GELU
-                                                                    : ACTIVATION_GELU_TANH)));
-    return result_apply(self, '*', &factor, 1);
-}
-
-/* What `x` times a layer of it comes to; ACTIVATION_NONE for a mere product. */
-static activation_kind product_with(const draft *gate, int x)
-{
-    const activation_kind kind = gate->activation.kind;
-    if (gate->sources[0] != x || gate->activation.parameter != activation_default(kind).parameter)
-        return ACTIVATION_NONE;
-    return kind == ACTIVATION_SIGMOID       ? ACTIVATION_SILU
-           : kind == ACTIVATION_HARDSIGMOID ? ACTIVATION_HARDSWISH
-                                            : ACTIVATION_NONE;
-}
-
-xarxa_status activation_read_product(importer *self, bool *taken)
-{
-    value **inputs = self->inputs;
-    *taken = true;
-    for (int i = 0; i < 2; i++)
-        if (inputs[i]->part)
-            return add_gated(self, *inputs[1 - i], inputs[i]);
-    TRY(node_samples(self, 0));
-    TRY(node_samples(self, 1));
-    for (int i = 0; i < 2 && inputs[0]->sizes.count == inputs[1]->sizes.count; i++) {
-        const activation_kind kind =
-            product_with(draft_at(self, inputs[i]->source), inputs[1 - i]->source);
-        if (kind != ACTIVATION_NONE)
-            return add_activation(self, inputs[1 - i], activation_default(kind));
-    }
-    *taken = false;
-    return XARXA_OK;
+    (void)self;
+    return REFUSE("xarxa has it only as a part of %s", node_is(node, "Erf") ? "GELU" : "Mish");
 }
 
 const onnx_operator activation_operators[] = {
-    {"Relu", 1, 1, read_relu},
-    {"Clip", 1, 3, read_clip},
-    {"LeakyRelu", 1, 1, read_leakyrelu},
-    {"Elu", 1, 1, read_elu},
-    {"Selu", 1, 1, read_selu},
-    {"Sigmoid", 1, 1, read_sigmoid},
-    {"HardSigmoid", 1, 1, read_hardsigmoid},
-    {"Tanh", 1, 1, read_tanh},
-    {"Gelu", 1, 1, read_gelu},
-    {"Swish", 1, 1, read_swish},
-    {"HardSwish", 1, 1, read_hardswish},
-    {"Mish", 1, 1, read_mish},
-    {"Erf", 1, 1, read_erf},
-    {"Pow", 2, 2, read_pow},
-    {"Softplus", 1, 1, read_softplus},
+    {"Relu", 1, 1, measure_same, .read = read_relu},
+    {"Clip", 1, 3, measure_same, .read = read_clip},
+    {"Max", 2, 2, measure_broadcast, .read = read_extreme},
+    {"Min", 2, 2, measure_broadcast, .read = read_extreme},
+    {"LeakyRelu", 1, 1, measure_same, .read = read_leakyrelu},
+    {"Elu", 1, 1, measure_same, .read = read_elu},
+    {"Selu", 1, 1, measure_same, .read = read_selu},
+    {"Sigmoid", 1, 1, measure_same, .read = read_sigmoid},
+    {"HardSigmoid", 1, 1, measure_same, .read = read_hardsigmoid},
+    {"Tanh", 1, 1, measure_same, .read = read_tanh},
+    {"Gelu", 1, 1, measure_same, .read = read_gelu},
+    {"Swish", 1, 1, measure_same, .read = read_swish},
+    {"HardSwish", 1, 1, measure_same, .read = read_hardswish},
+    {"Mish", 1, 1, measure_same, .read = read_mish},
+    {"Erf", 1, 1, measure_same, .read = refuse_part},
+    {"Softplus", 1, 1, measure_same, .read = refuse_part},
     {0},
 };

@@ -1,7 +1,7 @@
 /* The `mirror` layer in a graph: the mirrored pictures follow the others in a batch of twice the
  * size, and the layer averages its halves. */
 #include "onnx/export.h"
-#include "onnx/importer.h"
+#include "onnx/import/drafts.h"
 
 /* A Slice's starts, ends, axes and steps, for the width from its last to its first. */
 static const int64_t reversal[] = {-1, INT64_MIN, 3, -1};
@@ -120,21 +120,24 @@ void mirror_find(importer *self, Onnx__GraphProto *graph)
     }
 }
 
-xarxa_status mirror_read(importer *self)
+static xarxa_status read_mirror(importer *self, node *node)
 {
-    TRY(node_samples(self, 0));
-    const value *input = self->inputs[0];
-    if (self->node == self->mirror.start) {
-        if (input->source != NETWORK_INPUT || input->sizes.count != 4 || !input->exclusive ||
-            input->readers != 1)
+    view samples;
+    TRY(node_view(node, 0, &samples));
+    TRY(view_trim(self, &samples));
+    const integer_list *sizes = &samples.layout.sizes, *halves = &self->mirror.halves;
+    if (node->proto == self->mirror.start) {
+        const layout pictures = layout_planar(&self->input->sizes, 1);
+        if (samples.source != NETWORK_INPUT || sizes->count != 4 || !samples.exclusive ||
+            !layout_equal(&samples.layout, &pictures))
             return REFUSE("xarxa mirrors only the input's pictures, as their one reader");
-        draft_view(self, input);
-        return XARXA_OK;
+        return node_give(node, &samples);
     }
-    const integer_list *halves = &self->mirror.halves;
-    if (halves->count != input->sizes.count + 1 ||
-        memcmp(halves->at + 2, input->sizes.at + 1,
-               (size_t)(halves->count - 2) * sizeof(int64_t)) != 0)
+    if (halves->count != sizes->count + 1 ||
+        memcmp(halves->at + 2, sizes->at + 1, (size_t)(halves->count - 2) * sizeof(int64_t)) != 0)
         return REFUSE("the halves of the mirrored batch are not of its samples' shape");
-    return draft_add(self, &mirror_layer, input, NULL, 0);
+    TRY(draft_add(self, &samples, &mirror_layer, NULL, 0));
+    return node_give(node, &samples);
 }
+
+const onnx_operator mirror_operator = {"a mirror", 1, 1, measure_same, .read = read_mirror};

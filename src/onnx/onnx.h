@@ -15,11 +15,26 @@ typedef struct {
     scaling inputs;
     json_t *metadata; /* an object of strings */
     text_builder notes;
+    json_t *classes; /* the labels of a classifier's end, or NULL */
+    bool has_free_size;
+    bool has_chosen_output; /* the request's `output` named one of several */
 } onnx_content;
 
-/* `content` starts zeroed, and its members are the caller's, after a failure too. `path` is where
- * external weights are looked for; NULL refuses them. */
-xarxa_status onnx_import(onnx_content *content, const void *bytes, size_t size, const char *path);
+/* What a file leaves to its reader. All may be zeros. */
+typedef struct onnx_request {
+    const char *path;   /* where external weights are looked for; NULL refuses them */
+    const char *output; /* to be read, if it is one of several */
+    bool keeps_images;  /* pictures that come out with their channels last need not stay so */
+    /* For the input's free axes: one size for all, or else a way to learn a sample's shape, which
+     * may stay zeros. */
+    int side;
+    xarxa_status (*measure)(const void *context, shape *sample);
+    const void *context;
+} onnx_request;
+
+/* `content` starts zeroed, and its members are the caller's, after a failure too. */
+xarxa_status onnx_import(onnx_content *content, const void *bytes, size_t size,
+                         const onnx_request *request);
 
 xarxa_status onnx_export(const onnx_content *content, const char *path, element_type format);
 

@@ -1,7 +1,7 @@
 /* Ramps, in and out. ONNX has no operator for them, so they are a fixed run of nodes, which one
  * table both writes and recognises. */
 #include "onnx/export.h"
-#include "onnx/importer.h"
+#include "onnx/import/drafts.h"
 
 /* What a node reads: the result of an earlier one, by its place, or one of these. */
 enum { NODES = 13, SAMPLES = NODES, INPUTS, STARTS, ENDS, HEIGHTS, SHIFTS, ZERO, ONE, OPERANDS };
@@ -11,18 +11,12 @@ static const struct {
     size_t count;
     int reads[3];
 } nodes[NODES] = {
-    {"Gather", 2, {SAMPLES, INPUTS}},
-    {"Sub", 2, {0, STARTS}},
-    {"Sub", 2, {ENDS, STARTS}},
-    {"Div", 2, {1, 2}},
-    {"Clip", 3, {3, ZERO, ONE}},
-    {"GreaterOrEqual", 2, {0, ENDS}},
-    {"LessOrEqual", 2, {0, STARTS}},
-    {"And", 2, {5, 6}},
-    {"Where", 3, {7, ONE, ZERO}},
-    {"Greater", 2, {ENDS, STARTS}},
-    {"Where", 3, {9, 4, 8}},
-    {"Mul", 2, {10, HEIGHTS}},
+    {"Gather", 2, {SAMPLES, INPUTS}}, {"Sub", 2, {0, STARTS}},
+    {"Sub", 2, {ENDS, STARTS}},       {"Div", 2, {1, 2}},
+    {"Clip", 3, {3, ZERO, ONE}},      {"GreaterOrEqual", 2, {0, ENDS}},
+    {"LessOrEqual", 2, {0, STARTS}},  {"And", 2, {5, 6}},
+    {"Where", 3, {7, ONE, ZERO}},     {"Greater", 2, {ENDS, STARTS}},
+    {"Where", 3, {9, 4, 8}},          {"Mul", 2, {10, HEIGHTS}},
     {"Add", 2, {11, SHIFTS}},
 };
 
@@ -70,48 +64,57 @@ static bool match(const char **names, const Onnx__GraphProto *graph, size_t firs
     return true;
 }
 
-size_t ramps_nodes_at(const Onnx__GraphProto *graph, size_t first)
+size_t ramps_match(const char *reads[MAX_OPTIONAL], const Onnx__GraphProto *graph, size_t first)
 {
-    return match((const char *[OPERANDS]){0}, graph, first) ? NODES : 0;
+    const char *names[OPERANDS] = {0};
+    if (!match(names, graph, first))
+        return 0;
+    memcpy((void *)reads, (const void *)(names + SAMPLES), (OPERANDS - SAMPLES) * sizeof *names);
+    return NODES;
 }
 
-static xarxa_status check_operands(importer *self)
+static value *operand(const node *node, int which)
 {
-    value *const *given = self->inputs;
-    TRY(node_samples(self, SAMPLES));
-    TRY(node_integers(self, INPUTS));
-    bool fits = node_integer(self, "axis", 0) == 1 && given[SAMPLES]->sizes.count == 2 &&
-                given[INPUTS]->sizes.count == 1 && !given[INPUTS]->from_shape;
+    return node->inputs[which - SAMPLES];
+}
+
+static xarxa_status measure_ramps(importer *self, node *node)
+{
+    const value *inputs = operand(node, INPUTS);
+    const integer_list *sizes = &operand(node, SAMPLES)->sizes;
+    TRY(node_integers(node, INPUTS - SAMPLES));
+    TRY(constant_make_dense(self, &operand(node, INPUTS)->constant));
+    bool fits = node_integer(node, "axis", 0) == 1 && sizes->count == 2 && inputs->sizes.count == 1;
     for (int i = STARTS; i < OPERANDS; i++) {
-        TRY(node_reals(self, i));
-        fits &= given[i]->sizes.count <= 1 &&
-                (i < ZERO ? value_size(given[i]) == value_size(given[INPUTS])
-                          : value_size(given[i]) == 1 && given[i]->reals[0] == (float)(i == ONE));
+        const value *each = operand(node, i);
+        double number;
+        TRY(node_reals(node, i - SAMPLES));
+        fits &= each->sizes.count <= 1 &&
+                (i < ZERO ? value_size(each) == value_size(inputs)
+                          : value_is_scalar(each, &number) && number == (i == ONE));
     }
-    for (size_t i = 0; fits && i < value_size(given[INPUTS]); i++)
-        fits = given[INPUTS]->integers[i] >= 0 &&
-               given[INPUTS]->integers[i] < given[SAMPLES]->sizes.at[1];
+    for (size_t i = 0; fits && i < value_size(inputs); i++)
+        fits = inputs->constant.integers[i] >= 0 && inputs->constant.integers[i] < sizes->at[1];
+    node->outputs[0]->sizes = *LIST(sizes->at[0], inputs->sizes.at[0]);
     return fits ? XARXA_OK : REFUSE("this begins a layer of ramps, whose constants do not fit it");
 }
 
-xarxa_status ramps_read(importer *self, size_t first)
+static xarxa_status read_ramps(importer *self, node *node)
 {
-    const char *names[OPERANDS] = {0};
-    value *given[OPERANDS] = {0};
-    (void)match(names, self->proto->graph, first);
-    for (int i = SAMPLES; i < OPERANDS; i++)
-        TRY(graph_fetch(self, &given[i], names[i]));
-    if (!(self->inputs = (value **)scratch_allocate(&self->memory, OPERANDS, sizeof(value *))))
-        return XARXA_ERROR_MEMORY;
-    memcpy((void *)self->inputs, (const void *)given, sizeof given);
-    TRY(SCRATCH(&self->memory, self->attribute_used, 1));
-    TRY(check_operands(self));
-    const size_t count = value_size(given[INPUTS]);
-    TRY(draft_add(self, &ramps_layer, given[SAMPLES], WORDS(word_count(NULL, (int64_t)count))));
-    for (int row = 0; row < RAMP_ROWS; row++)
-        TRY(draft_parameter(self, row, row == RAMP_INPUT ? NULL : given[INPUTS + row]->reals, count));
-    for (size_t i = 0; i < count; i++)
-        draft_latest(self)->parameters[RAMP_INPUT][i] = (float)given[INPUTS]->integers[i];
-    self->result->exclusive = false; /* no arithmetic can be folded into these tensors */
-    return XARXA_OK;
+    const value *inputs = operand(node, INPUTS);
+    const integer_list *sizes = &node->outputs[0]->sizes;
+    view samples;
+    TRY(node_view(node, 0, &samples));
+    TRY(view_along(self, &samples, 1u << 1));
+    TRY(draft_add(self, &samples, &ramps_layer, WORDS(word_count(NULL, sizes->at[1]))));
+    TRY(draft_fill(self, RAMP_INPUT, value_size(inputs), 0));
+    for (size_t i = 0; i < value_size(inputs); i++)
+        draft_latest(self)->parameters[RAMP_INPUT][i] = (float)inputs->constant.integers[i];
+    for (int row = RAMP_START; row < RAMP_ROWS; row++)
+        TRY(draft_copy(self, row, &operand(node, INPUTS + row)->constant));
+    samples.layout = layout_planar(sizes, 1);
+    return node_give(node, &samples);
 }
+
+const onnx_operator ramps_operator = {"ramps", OPERANDS - SAMPLES, OPERANDS - SAMPLES,
+                                      measure_ramps, .read = read_ramps};

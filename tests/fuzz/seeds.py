@@ -31,6 +31,8 @@ NETWORKS = [
     "input 5x2; conv 3 pad=causal init=normal std=1; classtoken; lstm 2 bidirectional=yes; gru 2; "
     "layernorm; maxpool 2; pick last",
     "input 3; ramps 20 bins=12 least=2 height=0.5; linear 4; silu; linear 2",
+    "input 2x4x3; prelu; pad 1x0; shuffle 2; scale; upsample 2; groupnorm 2; crop 4x2; "
+    "convtranspose 2; rearrange 8x6 axes=3x2x8 order=2x0x1; slice 1 3; flatten; logsoftmax",
     "input 1x4x4; avgpool 2 pad=1 countpad=no ceil=yes; softmax; linear 2",
 ]
 
@@ -304,6 +306,7 @@ def exporters_idioms():
         *(tensor(name, [1], [value]) for name, value in zip("oim", (0, 1, -1))),
         *(tensor(name, [], [value]) for name, value in zip("ruhzs", (2**0.5, 1.0, 0.5, 0.0, 6.0))),
         tensor("p", [8], [0, 0, 1, 0, 0, 0, 0, 1]),
+        tensor("t", [3], [1, 2, 1]),
         tensor("v", [2], [0.5, 2.0]),
         tensor("c", [2, 1, 1], [3.0, -1.0]),
         tensor("w", [2, 2], [1.0, -2.0, 3.0, 4.0]),
@@ -316,6 +319,7 @@ def exporters_idioms():
         "Conv": {"group": 2, "strides": [1, 2], "dilations": [1, 1], "auto_pad": "SAME_LOWER"},
         "AveragePool": {"kernel_shape": [3, 3], "pads": [0, 0, 1, 1], "count_include_pad": 1},
         "ReduceMean": {"axes": [2, 3], "keepdims": 0},
+        "ReduceMax": {"axes": [1]},
         "Gemm": {"transB": 1, "alpha": 2.0},
     }
     for shape, lines in (
@@ -323,6 +327,8 @@ def exporters_idioms():
         ([2], "A Gemm x w v;B Div A r;C Erf B;D Add C u;E Mul A h;F Mul E D;y Clip F z s"),
         ([2, 3, 3], "A Sub x c;B Pad A p;C Conv B k v;D Pad C p;E AveragePool D;y ReduceMean E"),
         ([2], "A Transpose w;B Cast i;C Add A B;D MatMul x C;E Sigmoid D;F Mul D E;y Sum F D x"),
+        ([2, 2], "A Transpose x;B Transpose A;C MatMul B x;D Softmax C;E MatMul D B;y Tile E t"),
+        ([2], "A ReduceMax x;B Sub x A;C Mul B B;D Trilu w;E MatMul C D;F Slice E o i m;y Neg F"),
         ([2], "A Unsqueeze x m;B GlobalMaxPool A;C Squeeze B m;D Flatten e;y Concat C C"),
     ):
         lines = [line.replace(" ", " = ", 1) for line in lines.split(";")]

@@ -16,15 +16,7 @@ pytestmark = pytest.mark.oracle
 onnx = pytest.importorskip("onnx")
 
 CASES = Path("/usr/share/libonnx-testdata/data")
-OPERATORS = {
-    *("Add", "AveragePool", "BatchNormalization", "Cast", "Clip", "Concat", "Constant", "Conv"),
-    *("Div", "Dropout", "Erf", "Flatten", "Gather", "Gelu", "Gemm", "GlobalAveragePool"),
-    *("GlobalMaxPool", "Identity", "LeakyRelu", "MatMul", "MaxPool", "Mul", "Pad", "ReduceMax"),
-    *("ReduceMean", "Relu", "Reshape", "Shape", "Sigmoid", "Slice", "Softmax", "Squeeze", "Sub"),
-    *("Sum", "Swish", "Tanh", "Transpose", "Unsqueeze"),
-    *("Elu", "HardSigmoid", "HardSwish", "Mish", "Pow", "Selu", "Softplus"),
-}
-LEAST_PASSED = 121  # of version 1.12's
+LEAST_PASSED = 284  # of version 1.12's
 
 
 def with_one_input(model, case):
@@ -41,15 +33,11 @@ def with_one_input(model, case):
 def outcome(xarxa, folder, case):
     model = onnx.load(case / "model.onnx")
     operators = {node.op_type for node in model.graph.node}
-    lacking = operators - OPERATORS
-    onnx.save(model if lacking else with_one_input(model, case), folder / "m.onnx")
+    onnx.save(with_one_input(model, case), folder / "m.onnx")
     result = xarxa("info", folder / "m.onnx", check=False)
     if result.returncode != 0:
-        named = operators & set(re.findall(r"\w+", result.stderr))
-        assert named >= lacking, (case.name, result.stderr)
-        assert named, (case.name, result.stderr)
-        return "lacking an operator" if lacking else "refused"
-    assert not lacking
+        assert operators & set(re.findall(r"\w+", result.stderr)), (case.name, result.stderr)
+        return "lacking an operator" if "lacks the operator" in result.stderr else "refused"
     x, expected = (
         onnx.numpy_helper.to_array(onnx.load_tensor(case / "test_data_set_0" / name))
         for name in ("input_0.pb", "output_0.pb")
@@ -60,7 +48,7 @@ def outcome(xarxa, folder, case):
         x = x.astype(np.float32)
     finite = np.isfinite(x)  # a few elementwise cases have values that no sample may hold
     x = np.where(finite, x, 0)
-    actual = predict(xarxa, folder, x[:, :, None] if x.ndim == 3 else x, folder / "m.onnx")
+    actual = predict(xarxa, folder, x, folder / "m.onnx")
     actual = actual.reshape(expected.shape)
     if not finite.all():
         actual, expected = actual[finite], expected[finite]

@@ -31,6 +31,11 @@ SEQUENCE_NETWORKS = {
     "decoder": "input 4x5x3; convtranspose 6 stride=2x3 pad=1 outpad=1x2 groups=2 dilation=2; "
     "batchnorm; upsample 2x1; groupnorm 2; upsample size=9x17 mode=bilinear corners=yes; "
     "upsample 2 mode=bilinear; upsample size=7x40; convtranspose 2 kernel=1 stride=2 pad=same",
+    "moved_pixels": "input 3x7x6; conv 8 kernel=1; prelu; pad 1x0x2x1; shuffle 2; scale; "
+    "conv 4 groups=2; crop 1x0x1x1; rearrange 6x4x4 axes=3x2x4x4 order=1x3x0x2; maxpool 2; "
+    "prelu shared=yes; logsoftmax; scale shared=yes bias=no; linear 4",
+    "moved_steps": "input 6x3; linear 6; pad 2x1; scale; shuffle 3; prelu; crop 1x2; logsoftmax; "
+    "rearrange 4x3x3; conv 2; rearrange 2; scale; prelu; linear 4",
     "grey_rows": "input 1x5x3; sequence steps=5; conv 4; avgpool global",
     "pixels": "input 3x1x4; layernorm; rmsnorm; sequence; classtoken; avgpool global",
 }
@@ -69,6 +74,16 @@ def save_random_weights(description, path):
     return module
 
 
+def assert_comes_back(xarxa, folder, x, expected):
+    path = folder / "model.onnx"
+    assert_close(predict(xarxa, folder, x, path), expected, 1e-6)
+    xarxa("export", path, "--out", folder / "back.safetensors")
+    back, original = (read_tensors(folder / f"{name}.safetensors") for name in ("back", "weights"))
+    assert back.keys() == original.keys()
+    for key, values in original.items():
+        np.testing.assert_array_equal(back[key], values)
+
+
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_network_survives_export_the_checker_the_runtime_and_import(xarxa, tmp_path, name):
     weights, path = tmp_path / "weights.safetensors", tmp_path / "model.onnx"
@@ -81,17 +96,11 @@ def test_a_network_survives_export_the_checker_the_runtime_and_import(xarxa, tmp
     x = 128 + 100 * signed(2, *module.input_shape)
     expected = predict(xarxa, tmp_path, x, *words)
     assert_close(run_onnx(path, x), expected)
-    assert_close(predict(xarxa, tmp_path, x, path), expected, 1e-6)
-
-    xarxa("export", path, "--out", tmp_path / "back.safetensors")
-    back, original = read_tensors(tmp_path / "back.safetensors"), read_tensors(weights)
-    assert back.keys() == original.keys()
-    for key, values in original.items():
-        np.testing.assert_array_equal(back[key], values)
+    assert_comes_back(xarxa, tmp_path, x, expected)
 
 
 @pytest.mark.parametrize("name", SEQUENCE_NETWORKS)
-def test_the_runtime_gives_our_numbers_on_sequences(xarxa, tmp_path, name):
+def test_sequences_give_our_numbers_in_the_runtime_and_come_back(xarxa, tmp_path, name):
     weights, path = tmp_path / "weights.safetensors", tmp_path / "model.onnx"
     module = save_random_weights(SEQUENCE_NETWORKS[name], weights)
     x = 128 + 100 * signed(2, *module.input_shape)
@@ -100,7 +109,9 @@ def test_the_runtime_gives_our_numbers_on_sequences(xarxa, tmp_path, name):
     words += ["--normalize", "none" if module.tokens else "unit"]
     xarxa("export", *words, "--out", path)
     onnx.checker.check_model(str(path), full_check=True)
-    assert_close(run_onnx(path, x), predict(xarxa, tmp_path, x, *words))
+    expected = predict(xarxa, tmp_path, x, *words)
+    assert_close(run_onnx(path, x), expected)
+    assert_comes_back(xarxa, tmp_path, x, expected)
 
 
 def test_a_list_joins_an_image_of_one_pixel(xarxa, tmp_path):

@@ -155,6 +155,8 @@ CONSTANTS = {
     "pads": np.array([0, 0, 1, 0, 0, 0, 2, 1]),
     "flat": np.array([0, -1]),
     "mixed": np.array([-1, 36]),
+    "scales": np.float32([1, 1, 2, 3]),
+    "far": np.float32(-99),
 }
 
 
@@ -176,6 +178,29 @@ CONSTANTS = {
         "e = Elu<alpha=2.0>(x) y = Selu(e)",
         "s = Mul(x, x) t = Mul(s, x) y = Add(x, t)",
         "y = ReduceMax<axes=[-1,2], keepdims=0>(x)",
+        "y = Softmax(x)",
+        "y = Clip(x, k)",
+        "y = Add(x, row)",
+        "y = Reshape(x, mixed)",
+        "y = Concat<axis=2>(x, x)",
+        "r = Relu(x) y = Mul(r, k)",
+        "a = Conv(x, w) s = Add(a, c) y = Mul(a, s)",
+        "p = Pad(x, pads) y = MaxPool<kernel_shape=[3,3]>(p)",
+        "y = HardSigmoid<beta=0.6>(x)",
+        "y = ConvTranspose<strides=[2,3], pads=[1,0,0,1], output_padding=[1,0]>(x, w)",
+        'y = ConvTranspose<auto_pad="SAME_LOWER">(x, w)',
+        'y = Resize<mode="linear">(x, , scales)',
+        "y = Resize(x, , scales)",
+        "s = SpaceToDepth<blocksize=2>(x) r = Relu(s) y = DepthToSpace<blocksize=2>(r)",
+        "t = Transpose<perm=[0,1,3,2]>(x) y = MatMul(x, t)",
+        's = Einsum<equation="abcd,abed->abec">(x, x) p = Softmax(s) '
+        'y = Einsum<equation="abec,abcd->aebd">(p, x)',
+        # Keras's layer norm
+        "a = ReduceMean<axes=[3]>(x) d = Sub(x, a) q = Mul(d, d) v = ReduceMean<axes=[3]>(q) "
+        "e = Add(v, k) r = Sqrt(e) i = Reciprocal(r) g = Mul(i, row) s = Mul(x, g) t = Mul(a, g) "
+        "u = Sub(row, t) y = Add(s, u)",
+        "e = Equal(k, k) y = If<then_branch = a () => (float r) { r = Relu(x) }, "
+        "else_branch = b () => (float t) { t = Tanh(x) }>(e)",
     ],
 )
 def test_a_graph_gives_the_runtimes_numbers(xarxa, tmp_path, body):
@@ -209,24 +234,30 @@ def test_a_graphs_probabilities_get_no_second_softmax(xarxa, tmp_path, body):
         ("y = Relu<slope=2>(x)", ["node 'y' (Relu)", "'slope'"]),
         ("y = LeakyRelu<alpha=1>(x)", ["'alpha'"]),
         ("y = MaxPool<kernel_shape=[2,2], dilations=[2,2]>(x)", ["(MaxPool)", "dilations"]),
-        ("y = Softmax(x)", ["(Softmax)", "axis=3"]),
-        ("y = Clip(x, k)", ["(Clip)", "min=0.5"]),
-        ("y = Add(x, row)", ["(Add)", "each channel"]),
-        ("y = Reshape(x, mixed)", ["(Reshape)", "batch"]),
-        ("y = Concat<axis=2>(x, x)", ["(Concat)", "axis=2"]),
-        ("r = Relu(x) y = Mul(r, k)", ["'y' comes from Mul"]),
-        ("a = Conv(x, w) s = Add(a, c) y = Mul(a, s)", ["'s' comes from Add"]),
-        ("p = Pad(x, pads) y = MaxPool<kernel_shape=[3,3]>(p)", ["'p' comes from Pad"]),
+        ("y = Clip(x, far)", ["(Clip)", "min=-99"]),
+        ("y = Softmax<axis=0>(x)", ["(Softmax)", "mix the samples"]),
+        ("y = Concat<axis=0>(x, x)", ["(Concat)", "mix the samples"]),
+        ("y = Transpose<perm=[1,0,2,3]>(x)", ["(Transpose)", "batch"]),
+        ("i = Cast<to=7>(x) y = Cast<to=1>(i)", ["(Cast)", "tokens"]),
+        ("y = ArgMax<axis=1>(x)", ["(ArgMax)", "classifier"]),
+        (
+            'y = Resize<mode="linear", coordinate_transformation_mode="asymmetric">(x, , scales)',
+            ["(Resize)", "asymmetric"],
+        ),
+        (
+            "a = Celu(x) p = MaxPool<kernel_shape=[2,2], dilations=[2,2]>(a) c2 = Sqrt(p) "
+            "d = Sqrt(c2) e = Exp(d) y = Selu<gamma=3.0>(e)",
+            ["5 things", "Celu (node 'a')", "dilations", "'c2' (Sqrt) and 1 more", "Exp", "gamma"],
+        ),
         ("y = Erf(x)", ["(Erf)", "GELU"]),
-        ("y = Softplus(x)", ["'y' comes from Softplus", "Mish"]),
-        ("s = Softplus(x) t = Tanh(s) r = Relu(x) y = Mul(r, t)", ["'t' comes from Tanh"]),
-        ("s = Softplus(x) t = Tanh(s) u = Add(t, k) y = Mul(x, u)", ["'u' comes from Tanh"]),
+        ("y = Softplus(x)", ["(Softplus)", "Mish"]),
+        ("s = Softplus(x) t = Tanh(s) r = Relu(x) y = Mul(r, t)", ["(Softplus)"]),
+        ("s = Softplus(x) t = Tanh(s) u = Add(t, k) y = Mul(x, u)", ["(Softplus)"]),
         ("y = Pow(x, k)", ["(Pow)", "cube"]),
-        ("y = HardSigmoid<beta=0.6>(x)", ["(HardSigmoid)", "beta"]),
         ("y = Selu<gamma=3.0>(x)", ["(Selu)", "gamma"]),
         (
             "s = Shape<end=1>(x) n = Cast<to=1>(s) y = Div(x, n)",
-            ["(Div)", "computed from a shape"],
+            ["(Div)", "computed from the batch's size"],
         ),
         ("y = Relu(later) later = Relu(x)", ["'later'"]),
     ],
@@ -251,9 +282,49 @@ def test_a_graph_of_rows_takes_its_own_array_of_three_axes(xarxa, tmp_path):
     assert_close(predict(xarxa, tmp_path, signed(3, 2, 5), path), run_onnx(path, signed(3, 2, 5)))
 
 
-def test_a_dynamic_image_size_is_refused_with_the_remedy(xarxa, tmp_path):
-    path = write_graph(tmp_path / "m.onnx", "y = Relu(x)", "(float[N,3,H,W] x) => (float y)")
-    assert "only the batch dynamic" in xarxa.fails("info", path)
+def test_a_graph_with_its_channels_last_reads_such_arrays_and_moves_nothing(xarxa, tmp_path):
+    pytest.importorskip("onnxruntime")
+    body = (
+        "s = Sub(x, two) t = Transpose<perm=[0,3,1,2]>(s) a = Conv(t, w) "
+        "u = Transpose<perm=[0,2,3,1]>(a) v = Mul(u, two) r = Relu(v) y = Softmax(r)"
+    )
+    signature = "(float[N,5,7,2] x) => (float y)"
+    path = write_graph(tmp_path / "m.onnx", body, signature, two=signed(2), **CONSTANTS)
+    x = signed(3, 5, 7, 2)
+    assert_close(predict(xarxa, tmp_path, x, path), run_onnx(path, x))
+    kinds = [layer["kind"] for layer in xarxa.json("info", path)["layers"]]
+    assert kinds[-4:] == ["conv", "relu", "softmax", "sequence"]
+
+
+@pytest.mark.parametrize("classes", [["no", "yes"], ["ant", "bee", "wasp"]])
+def test_scikit_learns_classifier_gives_its_probabilities_and_labels(xarxa, tmp_path, classes):
+    """As skl2onnx writes a StandardScaler and an MLPClassifier."""
+    runtime = pytest.importorskip("onnxruntime")
+    is_binary, names = len(classes) == 2, str(classes).replace("'", '"')
+    ending = (
+        "o = Sigmoid(z) n = Sub(one, o) p = Concat<axis=1>(n, o)" if is_binary else "p = Softmax(z)"
+    )
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1]>
+        g (float[N,2] x) => (string[N] label, seq(map(string, float)) shares)
+        <string[{len(classes)}] names = {{{names[1:-1]}}}, int64[1] flat = {{-1}},
+         float one = {{1}}> {{
+            s = ai.onnx.ml.Scaler<offset=[0.5,-1.0], scale=[2.0,0.25]>(x) z = MatMul(s, m) {ending}
+            i = ArgMax<axis=1>(p) l = ai.onnx.ml.ArrayFeatureExtractor(names, i)
+            label = Reshape(l, flat) shares = ai.onnx.ml.ZipMap<classlabels_strings={names}>(p)
+        }}""")
+    model.graph.output[1].ClearField("type")
+    model.graph.initializer.append(
+        onnx.numpy_helper.from_array(signed(2, 1 if is_binary else 3), "m")
+    )
+    onnx.save(model, tmp_path / "m.onnx")
+    x = 3 * signed(9, 2)
+    labels, shares = runtime.InferenceSession(tmp_path / "m.onnx").run(None, {"x": x})
+    expected = [[each[name] for name in classes] for each in shares]
+    assert_close(predict(xarxa, tmp_path, x, tmp_path / "m.onnx"), expected)
+    rows = xarxa("predict", tmp_path / "m.onnx", tmp_path / "x.npy").stdout.splitlines()[1:]
+    assert [row.split(",")[1] for row in rows] == list(labels)
+    assert_close(np.array([float(row.split(",")[2]) for row in rows]), np.max(expected, 1), 1e-4)
 
 
 def test_normalize_comes_before_a_foreign_graphs_own_scaling(xarxa, tmp_path):

@@ -129,6 +129,11 @@ static xarxa_status through_onnx(attempt *self)
     return xarxa_predict_data(self->predictor, outputs, self->source->data, 0, 1);
 }
 
+static xarxa_status open_sequences(attempt *self)
+{
+    return xarxa_model_load(&self->model, "steps.onnx");
+}
+
 static xarxa_status as_a_front_end(attempt *self)
 {
     static const double sizes[] = {1, 2, 4, 3, 9, 5};
@@ -301,6 +306,14 @@ TEST(onnx_reports_it_and_leaks_nothing)
     if (!HAS_ONNX)
         skip();
     fail_each_allocation(through_onnx);
+    xarxa_model *model;
+    assert_ok(xarxa_model_create(&model,
+                                 "input 4x6; classtoken; attention 2 causal=yes; rmsnorm; gru 2; "
+                                 "scale; rearrange 10 axes=5x2 order=1x0",
+                                 NULL));
+    assert_ok(xarxa_model_export(model, "steps.onnx", NULL));
+    xarxa_model_free(model);
+    fail_each_allocation(open_sequences);
 }
 
 int main(void)

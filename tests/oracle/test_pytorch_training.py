@@ -53,9 +53,9 @@ NETWORKS = {
     # The first are blended, and the second written out.
     "ramps": "input 3; ramps 48 bins=16; linear 20 name=a; ramps 9 bins=3 from=input; linear 20; "
     "add a; silu; concat input; linear 4",
-    "moved_pixels": "input 3x7x6; conv 8 kernel=1; prelu; pad 1x0x2x1; shuffle 2; scale; conv 4 groups=2; "
-    "crop 1x0x1x1; rearrange 6x4x4 axes=3x2x4x4 order=1x3x0x2; maxpool 2; prelu shared=yes; "
-    "logsoftmax; scale shared=yes bias=no; linear 4",
+    "moved_pixels": "input 3x7x6; conv 8 kernel=1; prelu; pad 1x0x2x1; shuffle 2; scale; "
+    "conv 4 groups=2; crop 1x0x1x1; rearrange 6x4x4 axes=3x2x4x4 order=1x3x0x2; maxpool 2; "
+    "prelu shared=yes; logsoftmax; scale shared=yes bias=no; linear 4",
     "moved_steps": "input 6x3; linear 6; pad 2x1; scale; shuffle 3; prelu; crop 1x2; logsoftmax; "
     "rearrange 4x3x3; conv 2; rearrange 2; scale; prelu; linear 4",
     "normalised": "input 9; linear 20 bias=no; batchnorm; relu; linear 4",

@@ -1,5 +1,5 @@
 /* A TensorProto's values: as raw bytes, in a typed field, or in a file beside the model. */
-#include "onnx/importer.h"
+#include "onnx/import/graph.h"
 #include "safetensors/safetensors.h"
 
 #include <fcntl.h>
@@ -42,11 +42,11 @@ static bool climbs(const char *location)
 /* Links are followed first, so that one cannot lead out of the folder either. */
 static xarxa_status resolve(importer *self, char resolved[PATH_MAX], const char *location)
 {
-    if (!self->path)
+    if (!self->request->path)
         return REFUSE("it is in the file '%s', which a model in memory cannot reach; load the "
                       "model by its path",
                       location);
-    char *copy = scratch_text(&self->memory, "%s", self->path), folder[PATH_MAX];
+    char *copy = scratch_text(&self->memory, "%s", self->request->path), folder[PATH_MAX];
     const char *parent = copy ? dirname(copy) : NULL; // NOLINT(concurrency-mt-unsafe): in place
     const char *joined = parent ? scratch_text(&self->memory, "%s/%s", parent, location) : NULL;
     if (!joined)
@@ -129,17 +129,17 @@ static xarxa_status find_bytes(importer *self, void **bytes, const Onnx__TensorP
     return XARXA_OK;
 }
 
-static xarxa_status convert(importer *self, value *constant, const tensor_type *type, void *bytes)
+static xarxa_status convert(importer *self, constant *made, const tensor_type *type, void *bytes)
 {
-    const size_t count = value_size(constant);
+    const size_t count = made->held;
     if (type->type == TYPE(FLOAT)) {
-        constant->reals = bytes;
+        made->reals = bytes;
         return XARXA_OK;
     }
     if (type->real) {
         float *reals;
         TRY(SCRATCH(&self->memory, reals, count));
-        constant->reals = reals;
+        made->reals = reals;
         return stored_tensor_floats(
             &(stored_tensor){.type = type->real, .bytes = bytes, .size = count * type->size},
             reals);
@@ -150,11 +150,11 @@ static xarxa_status convert(importer *self, value *constant, const tensor_type *
         integers[i] = type->type == TYPE(INT64)   ? ((const int64_t *)bytes)[i]
                       : type->type == TYPE(INT32) ? ((const int32_t *)bytes)[i]
                                                   : ((const uint8_t *)bytes)[i];
-    constant->integers = integers;
+    made->integers = integers;
     return XARXA_OK;
 }
 
-static xarxa_status load(importer *self, value *constant, const Onnx__TensorProto *tensor)
+static xarxa_status load(importer *self, value *loaded, const Onnx__TensorProto *tensor)
 {
     const tensor_type *type = types;
     while (type < types + COUNT_OF(types) && (int32_t)type->type != tensor->data_type)
@@ -165,23 +165,26 @@ static xarxa_status load(importer *self, value *constant, const Onnx__TensorProt
                       tensor->data_type);
     if (tensor->n_dims > MAX_RANK || tensor->segment)
         return REFUSE("it has more than %d axes, or is in segments", MAX_RANK);
-    constant->sizes.count = (int)tensor->n_dims;
+    integer_list sizes = {.count = (int)tensor->n_dims};
     for (size_t i = 0; i < tensor->n_dims; i++) {
         if (tensor->dims[i] < 0 || tensor->dims[i] > INT32_MAX)
             return REFUSE("its shape is malformed");
-        constant->sizes.at[i] = tensor->dims[i];
+        sizes.at[i] = tensor->dims[i];
     }
-    void *bytes;
-    TRY(find_bytes(self, &bytes, tensor, type, value_size(constant)));
-    return convert(self, constant, type, bytes);
+    TRY(sizes_check(&sizes));
+    constant made = {.layout = layout_dense(&sizes), .held = list_size(&sizes)};
+    void *bytes = NULL;
+    TRY(find_bytes(self, &bytes, tensor, type, made.held));
+    TRY(convert(self, &made, type, bytes));
+    value_set_constant(loaded, &made);
+    return XARXA_OK;
 }
 
-xarxa_status tensor_load(importer *self, value *constant)
+xarxa_status tensor_load(importer *self, value *loaded)
 {
-    const Onnx__TensorProto *tensor = constant->stored;
-    constant->stored = NULL;
-    const xarxa_status status = tensor ? load(self, constant, tensor) : XARXA_OK;
+    const Onnx__TensorProto *tensor = loaded->constant.stored;
+    const xarxa_status status = tensor ? load(self, loaded, tensor) : XARXA_OK;
     if (status != XARXA_OK)
-        error_prefix("tensor '%s'", constant->name);
+        error_prefix("tensor '%s'", loaded->name);
     return status;
 }
