@@ -198,6 +198,13 @@ static void choose_axes(sample_set *samples, const size_t *sizes, int rank)
     }
 }
 
+/* A segmentation takes any size, so HxW can only be one picture, and so can three axes in colour.
+ */
+static bool is_lone_picture(const stored_array *self, const data_schema *model)
+{
+    return model->has_pixels && self->rank == (model->input.channels == 1 ? 2 : 3);
+}
+
 xarxa_status array_describe_inputs(const stored_array *self, sample_set *samples,
                                    const read_request *request)
 {
@@ -205,8 +212,9 @@ xarxa_status array_describe_inputs(const stored_array *self, sample_set *samples
     const bool is_lone = request->purpose == DATA_FOR_PREDICTION && request->expected &&
                          (request_wants_steps(request)
                               ? array_is_lone_sequence(self, request)
-                              : self->rank >= 1 && self->rank <= 3 && self->sizes[0] != 1 &&
-                                    array_size(self, 0) == shape_size(request->expected->input));
+                              : is_lone_picture(self, request->expected) ||
+                                    (self->rank >= 1 && self->rank <= 3 && self->sizes[0] != 1 &&
+                                     array_size(self, 0) == shape_size(request->expected->input)));
     const int first_axis = is_lone ? 0 : 1;
     if (self->rank < 1 || self->rank > 4)
         return FAIL(XARXA_ERROR_INPUT,

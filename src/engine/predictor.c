@@ -319,8 +319,8 @@ xarxa_status xarxa_predict_data(xarxa_predictor *predictor, float *outputs, cons
     for (size_t i = first; part->samples->masks && i < first + count; i++)
         if (!shape_equal(scene_shape(part->samples, part->rows[i]), part->samples->shape))
             return FAIL(XARXA_ERROR_INPUT,
-                        "%s: the picture is %s, and only its mask, by xarxa_segment_to_file(), can "
-                        "be had at another size than the network's %s",
+                        "%s: the picture is %s, and these values need the network's own size, %s; "
+                        "a mask can be had at any",
                         string_list_at(&part->samples->files->paths, part->rows[i]),
                         shape_text(scene_shape(part->samples, part->rows[i])).text,
                         shape_text(part->samples->shape).text);

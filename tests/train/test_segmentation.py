@@ -250,6 +250,9 @@ def test_unet_is_fitted_to_the_masks_and_its_weights_to_others(xarxa, train, tmp
     assert any("starts anew, with 4 outputs instead of 3" in note for note in result["notes"])
     xarxa("predict", tmp_path / "run", tmp_path / "a.npz", "--out", f"{tmp_path}/out/")
     assert Image.open(tmp_path / "out/a-3.png").size == (13, 10)
+    np.save(tmp_path / "lone.npy", np.zeros((21, 9)))
+    xarxa("predict", tmp_path / "run", tmp_path / "lone.npy", "--out", tmp_path / "lone.png")
+    assert Image.open(tmp_path / "lone.png").size == (9, 21)
 
 
 def test_an_exported_model_segments_with_and_without_its_metadata(xarxa, train, pairs, tmp_path):
