@@ -256,7 +256,7 @@ def test_unet_is_fitted_to_the_masks_and_its_weights_to_others(xarxa, train, tmp
 
 
 def test_an_exported_model_segments_with_and_without_its_metadata(xarxa, train, pairs, tmp_path):
-    train(pairs[0], "--net", LOCAL, "--size", 16, "--epochs", 2)
+    train(pairs[0], "--net", SMALL_UNET, "--size", 16, "--epochs", 2)
     xarxa("export", tmp_path / "run", "--out", tmp_path / "own.onnx")
     graph = (tmp_path / "own.onnx").read_bytes()
     (tmp_path / "foreign.onnx").write_bytes(graph.replace(b"xarxa", b"other"))
