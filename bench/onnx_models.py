@@ -106,7 +106,9 @@ def check_pretrained(folder: Path, photos: list[str]) -> bool:
 
     scale = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     mobile = timm.create_model("mobilenetv3_small_100.lamb_in1k", pretrained=True)
-    vit = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    vit = transformers.ViTForImageClassification.from_pretrained(
+        "google/vit-base-patch16-224", use_kernels=False
+    )
     agree = True
     for name, module, x, words in [
         ("mobilenetv3", mobile, scale(pixels(256) / 255), ["--normalize", "imagenet"]),

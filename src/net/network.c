@@ -170,8 +170,10 @@ static void start_as_identity(const parameter *self, float *values)
 static void start_as_white(const parameter *self, float *values)
 {
     const size_t filters = (size_t)self->columns / 2;
-    for (size_t i = 0; i < 2 * filters; i++)
-        copy_input(self, values, i, i % filters, i < filters ? 1 : -1);
+    for (size_t i = 0; i < filters; i++) {
+        copy_input(self, values, i, i, 1);
+        copy_input(self, values, filters + i, i, -1);
+    }
 }
 
 void network_initialize_layer(const network *self, int index, float *values, uint64_t seed)

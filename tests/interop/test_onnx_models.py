@@ -121,9 +121,24 @@ def test_a_free_size_is_the_inputs_or_the_options(xarxa, tmp_path):
     path = export(module, x, tmp_path / "m.onnx", **axes)
     for x in (signed(2, 3, 9, 14), signed(2, 3, 16, 7)):
         assert_close(predict(xarxa, tmp_path, x, path), run_onnx(path, x))
+    pixels = np.random.default_rng(0).integers(256, size=(1, 130, 150, 3), dtype=np.uint8)
+    (tmp_path / "a.ppm").write_bytes(b"P6 150 130 255\n" + pixels.tobytes())
+    xarxa("predict", path, tmp_path / "a.ppm", "--raw", "--out", tmp_path / "y.npy")
+    expected = run_onnx(path, pixels.transpose(0, 3, 1, 2).astype(np.float32))
+    assert_close(np.load(tmp_path / "y.npy"), expected)
     assert describe(xarxa, path, "--size", 10).startswith("input 3x10x10\n")
     assert "3x224x224; --size" in xarxa("info", path).stderr
     assert_takes_a_step(xarxa, tmp_path, path, x, run_onnx(path, x))
+
+
+def test_a_u_net_trains_on_masks(xarxa, tmp_path):
+    module, _ = make("unet_nearest")
+    x = signed(16, 3, 12, 12)
+    np.savez(tmp_path / "data.npz", x_train=x, y_train=(x[:, 0] > 0).astype(np.int64))
+    words = ["--weights", export(module, x[:1], tmp_path / "m.onnx"), "--val", 0, "--lr", 0.03]
+    data = ["--data", tmp_path / "data.npz", "--threads", 1]
+    xarxa("train", *data, *words, "--epochs", 60, "--out", tmp_path / "run")
+    assert xarxa.json("eval", tmp_path / "run", *data)["iou"] > 0.8
 
 
 class TwoHeads(nn.Module):

@@ -14,8 +14,9 @@ static xarxa_status attend(importer *self, view parts[3], double scale, bool is_
     if (heads * steps * width > SHAPE_MAX_SIZE)
         return REFUSE("its input is beyond the limit of 2^30 values a sample");
     /* The layer divides by the root of the width. Exporters round that, or each root of it. */
-    const double ratio =
-        scale * view_take_factor(&parts[0]) * view_take_factor(&parts[1]) * sqrt((double)width);
+    double ratio = scale * sqrt((double)width);
+    for (int i = 0; i < 2; i++) /* a bias of zeros is to stay one */
+        ratio *= parts[i].pending.has_shift ? 1 : view_take_factor(&parts[i]);
     if (fabs(ratio - 1) > 5e-7)
         TRY(view_apply(self, &parts[0], '*', ratio));
     int64_t keys[MAX_FACTORS] = {0};

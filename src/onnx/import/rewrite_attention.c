@@ -14,14 +14,16 @@ bool attention_mask_read(const value *mask, mask_meaning meaning, int64_t steps,
         return false;
     layout square = mask->constant.layout;
     layout_collapse(&square, 0);
-    integer_list sizes = square.sizes;
-    if (sizes_broadcast(&sizes, LIST(steps, steps)) != XARXA_OK ||
-        list_size(&sizes) > MAX(mask->constant.held, SHAPE_MAX_SIZE >> 4) ||
-        !layout_expand(&square, &sizes))
+    const integer_list sizes = square.sizes;
+    const size_t count = list_size(&sizes);
+    if (sizes_broadcast(&(integer_list){2, {steps, steps}}, &sizes) != XARXA_OK ||
+        count > MAX(mask->constant.held, SHAPE_MAX_SIZE >> 4))
         return false;
-    bool is_empty = true, is_triangle = true;
+    bool is_empty = true;
+    bool is_triangle = sizes.count >= 2 && sizes.at[sizes.count - 2] == steps &&
+                       sizes.at[sizes.count - 1] == steps;
     cursor next = cursor_start(&square);
-    for (int64_t i = 0, count = (int64_t)list_size(&sizes); i < count; i++) {
+    for (int64_t i = 0; i < (int64_t)count; i++) {
         const double number = constant_at(&mask->constant, cursor_next(&next));
         const bool hides = meaning == MASK_ADDS ? number <= hidden_score
                                                 : (number != 0) == (meaning == MASK_HIDES);
