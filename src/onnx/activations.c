@@ -5,7 +5,8 @@
 #include <float.h>
 #include <math.h>
 
-static const double gelu_scale = 0.7978845608028654, gelu_cubic = 0.044715; /* sqrt(2 / pi) */
+#define GELU_SCALE 0.7978845608028654 /* sqrt(2 / pi) */
+#define GELU_CUBIC 0.044715
 static const float selu_alpha = 1.67326324f, selu_gamma = 1.05070099f;
 
 /* ---- Writing, in opset 17 and in PyTorch's order, which runtimes recognise and fuse ---- */
@@ -31,7 +32,7 @@ static const char *write_cubic(writer *self, const char *x)
 {
     const char *cube = NODE(self, "Mul", x, NODE(self, "Mul", x, x));
     return with_scalar(
-        self, "Mul", NODE(self, "Add", x, with_scalar(self, "Mul", cube, gelu_cubic)), gelu_scale);
+        self, "Mul", NODE(self, "Add", x, with_scalar(self, "Mul", cube, GELU_CUBIC)), GELU_SCALE);
 }
 
 const char *activation_write(writer *self, activation function, const char *x)
@@ -77,6 +78,33 @@ const char *activation_write(writer *self, activation function, const char *x)
     }
     return result;
 }
+
+/* ---- How exporters spell them out, for import/rewrite_activations.c ---- */
+
+static bool has_sixth_slope(node *gate)
+{
+    return node_real(gate, "beta", 0.5f) == 0.5f && node_real(gate, "alpha", 0) == (float)(1 / 6.0);
+}
+
+static bool clips_to_six(node *gate)
+{
+    float least = -1, greatest = 0;
+    return node_scalar(gate, &least, "min", 1) == XARXA_OK &&
+           node_scalar(gate, &greatest, "max", 2) == XARXA_OK && least == 0 && greatest == 6;
+}
+
+const char logistic_operator[] = "Sigmoid";
+
+const gated_form gated_forms[] = {
+    {"Swish", .gate = "Sigmoid", .argument = {0, 1}, .factor = 1},
+    {"Mish", .gate = "Tanh", .inner = "Softplus", .argument = {0, 1}, .factor = 1},
+    {"HardSwish", .gate = "HardSigmoid", .argument = {0, 1}, .factor = 1, .suits = has_sixth_slope},
+    {"HardSwish", .gate = "Clip", .argument = {3, 1}, .factor = 6, .suits = clips_to_six},
+    {"Gelu", .gate = "Erf", .argument = {0, M_SQRT1_2}, .adds_one = true, .factor = 2},
+    {"Gelu", "tanh", .gate = "Tanh", .argument = {0, GELU_SCALE, 0, (GELU_SCALE) * (GELU_CUBIC)},
+     .adds_one = true, .factor = 2},
+    {0},
+};
 
 /* ---- Reading. One that is spelled out has become its operator by then ---- */
 

@@ -157,6 +157,7 @@ CONSTANTS = {
     "mixed": np.array([-1, 36]),
     "scales": np.float32([1, 1, 2, 3]),
     "far": np.float32(-99),
+    **dict(zip(("zero", "one", "three", "six", "root"), np.float32([0, 1, 3, 6, 2**0.5]))),
 }
 
 
@@ -195,6 +196,8 @@ CONSTANTS = {
         "t = Transpose<perm=[0,1,3,2]>(x) y = MatMul(x, t)",
         's = Einsum<equation="abcd,abed->abec">(x, x) p = Softmax(s) '
         'y = Einsum<equation="abec,abcd->aebd">(p, x)',
+        "a = Add(x, three) g = Clip(a, zero, six) y = Mul(x, g)",
+        "a = Div(x, root) n = Neg(a) e = Erf(n) g = Sub(one, e) y = Mul(x, g)",
         # Keras's layer norm
         "a = ReduceMean<axes=[3]>(x) d = Sub(x, a) q = Mul(d, d) v = ReduceMean<axes=[3]>(q) "
         "e = Add(v, k) r = Sqrt(e) i = Reciprocal(r) g = Mul(i, row) s = Mul(x, g) t = Mul(a, g) "

@@ -88,10 +88,19 @@ static tensor map(const layer *self, layer_pass *pass, tensor values, op_epilogu
     return added->tensors[SLOT_OUTPUT] = program_tensor(pass->program, values.type);
 }
 
+/* The activation that only holds its input above 0. */
+static activation rectifier(void)
+{
+    activation_kind kind = ACTIVATION_NONE;
+    while (!isinf(activations[kind].ceiling))
+        kind++;
+    return activation_default(kind);
+}
+
 /* The values where `positive` is above zero, and zeros elsewhere. */
 static tensor where_positive(const layer *self, layer_pass *pass, tensor values, tensor positive)
 {
-    return map(self, pass, values, (op_epilogue){.derivative = {ACTIVATION_RELU, 0}}, positive);
+    return map(self, pass, values, (op_epilogue){.derivative = rectifier()}, positive);
 }
 
 static tensor negate(const layer *self, layer_pass *pass, tensor values)
@@ -113,7 +122,7 @@ static void emit_prelu(const layer *self, layer_pass *pass)
 {
     const tensor input = pass->inputs[0];
     const tensor positive =
-        map(self, pass, input, (op_epilogue){.activation = {ACTIVATION_RELU, 0}}, (tensor){0});
+        map(self, pass, input, (op_epilogue){.activation = rectifier()}, (tensor){0});
     pass->kept[0] = add(self, pass, negate(self, pass, positive), input);
     pass->kept[1] = positive;
     pass->output = add(self, pass, multiply(self, pass, pass->kept[0]), positive);

@@ -317,6 +317,19 @@ term term_of(value *self);
 void node_replace(node *self, const onnx_operator *op, fusion fused, value *first, value *second,
                   value *third);
 
+/* An operator as x * gate(inner(argument)), perhaps with 1 added to the gate. */
+typedef struct {
+    const char *whole, *variant, *gate, *inner;
+    double argument[4]; /* a polynomial in x, from its constant term */
+    bool adds_one;
+    double factor;             /* x times the gate is so many times the operator */
+    bool (*suits)(node *gate); /* for its attributes */
+} gated_form;
+
+/* onnx/activations.c. The table ends with a NULL `whole`. */
+extern const gated_form gated_forms[];
+extern const char logistic_operator[];
+
 /* Each replaces a node if it is the last of its pattern. */
 bool rewrite_activation(node *root);
 bool rewrite_norm(node *root);

@@ -68,55 +68,36 @@ static bool reads(const node *gate, const value *x, polynomial wanted)
     return true;
 }
 
-static bool clips_to_six(node *clip)
+/* Whether x times the gate is this activation; `factor` is then that of its result. */
+static bool is_gated(const gated_form *form, const value *x, term gate, double *factor)
 {
-    float least = -1, greatest = 0;
-    return node_scalar(clip, &least, "min", 1) == XARXA_OK &&
-           node_scalar(clip, &greatest, "max", 2) == XARXA_OK && least == 0 && greatest == 6;
-}
-
-/* The operator that x times the gate comes to, and the factor of its result. */
-static const char *find_gated(fusion *fused, const value *x, term gate)
-{
-    const polynomial plain = {{0, 1}};
-    const double root = sqrt(2 / M_PI), sign = gate.shift == -gate.scale ? -1 : 1;
-    fused->factor = gate.scale;
-    node *hard = made_by(gate.base, "HardSigmoid"), *clip = made_by(gate.base, "Clip");
-    const node *bounded = made_by(gate.base, "Tanh");
-    if (gate.shift == 0 && reads(made_by(gate.base, "Sigmoid"), x, plain))
-        return "Swish";
-    if (gate.shift == 0 && bounded && reads(made_by(bounded->inputs[0], "Softplus"), x, plain))
-        return "Mish";
-    if (gate.shift == 0 && reads(hard, x, plain) && node_real(hard, "beta", 0.5f) == 0.5f &&
-        node_real(hard, "alpha", 0) == (float)(1 / 6.0))
-        return "HardSwish";
-    fused->factor = 6 * gate.scale;
-    if (gate.shift == 0 && reads(clip, x, (polynomial){{3, 1}}) && clips_to_six(clip))
-        return "HardSwish";
-    fused->factor = 2 * gate.shift;
-    if (gate.shift != sign * gate.scale)
-        return NULL;
-    if (reads(made_by(gate.base, "Erf"), x, (polynomial){{0, sign * M_SQRT1_2}}))
-        return "Gelu";
-    fused->variant = "tanh";
-    return reads(bounded, x, (polynomial){{0, sign * root, 0, sign * root * 0.044715}}) ? "Gelu"
-                                                                                        : NULL;
+    /* 1 - f(-u) is 1 + f(u), since the gates that follow a 1 are odd. */
+    const double sign = form->adds_one && gate.shift == -gate.scale ? -1 : 1;
+    node *outer = made_by(gate.base, form->gate);
+    polynomial wanted;
+    for (int i = 0; i <= DEGREE; i++)
+        wanted.at[i] = sign * form->argument[i];
+    *factor = sign * gate.scale * form->factor;
+    return outer && gate.shift == (form->adds_one ? sign * gate.scale : 0) &&
+           reads(form->inner ? made_by(outer->inputs[0], form->inner) : outer, x, wanted) &&
+           (!form->suits || form->suits(outer));
 }
 
 bool rewrite_activation(node *root)
 {
     for (int i = 0; node_is(root, "Mul") && i < 2; i++) {
         const term x = term_of(root->inputs[i]), gate = term_of(root->inputs[!i]);
-        fusion fused = {0};
-        const char *name = x.base->kind == VALUE_SAMPLES && x.shift == 0 &&
-                                   list_equal(&x.base->sizes, &root->outputs[0]->sizes)
-                               ? find_gated(&fused, value_source(x.base), gate)
-                               : NULL;
-        if (name) {
-            fused.factor *= x.scale;
-            node_replace(root, operator_named(name), fused, x.base, NULL, NULL);
-            return true;
-        }
+        if (x.base->kind != VALUE_SAMPLES || x.shift != 0 ||
+            !list_equal(&x.base->sizes, &root->outputs[0]->sizes))
+            continue;
+        double factor;
+        for (const gated_form *form = gated_forms; form->whole; form++)
+            if (is_gated(form, value_source(x.base), gate, &factor)) {
+                node_replace(root, operator_named(form->whole),
+                             (fusion){.factor = factor * x.scale, .variant = form->variant}, x.base,
+                             NULL, NULL);
+                return true;
+            }
     }
     return false;
 }
@@ -128,8 +109,8 @@ bool rewrite_two_classes(node *root)
         return false;
     const integer_list *sizes = &root->outputs[0]->sizes;
     const term first = term_of(root->inputs[0]);
-    const node *logistic = made_by(root->inputs[1], "Sigmoid");
-    if (!logistic || made_by(first.base, "Sigmoid") != logistic || first.scale != -1 ||
+    const node *logistic = made_by(root->inputs[1], logistic_operator);
+    if (!logistic || made_by(first.base, logistic_operator) != logistic || first.scale != -1 ||
         first.shift != 1 || sizes->count != 2 || sizes->at[1] != 2 ||
         root->inputs[1]->sizes.at[1] != 1)
         return false;
