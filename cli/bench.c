@@ -282,7 +282,7 @@ static const option_group own_group = {
             {"loss", "NAME", OPTION_TEXT, .places = {PLACE(train, loss)}, .choices = loss_names,
              .fallback = "ce"},
             {"augment", "LIST", OPTION_TEXT, .places = {PLACE(train, augment)},
-             "for images: any of flip,crop,shift,cutout"},
+             "for images: any of flip,alternate,crop,shift,cutout"},
             {"seed", "N", OPTION_INTEGER, .places = {PLACE(train, seed)},
              "of the data and the weights [0]"},
             {0},

@@ -5,14 +5,16 @@
 
 xarxa_status augmentation_parse(augmentation *self, const char *list)
 {
-    static const char *const names[] = {"flip", "crop", "cutout", "shift", "none", NULL};
+    static const char *const names[] = {"flip",      "crop", "cutout", "shift",
+                                        "alternate", "none", NULL};
     while (list && *(list += strspn(list, ", "))) {
         const size_t length = strcspn(list, ", ");
         short_text word;
         snprintf(word.text, sizeof word.text, "%.*s", (int)MIN(length, 60), list);
         int index;
         TRY(text_choose(&index, word.text, names, "augmentation"));
-        self->flip |= index == 0;
+        self->flip |= index == 0 || index == 4;
+        self->alternates |= index == 4;
         self->crop |= index == 1;
         self->cutout |= index == 2;
         self->shift |= index == 3;
@@ -25,10 +27,13 @@ xarxa_status augmentation_parse(augmentation *self, const char *list)
 }
 
 /* A hole has half the width and half the height, and its centre is anywhere in the picture. */
-picture_changes augment_draw(const augmentation *self, uint64_t key)
+picture_changes augment_draw(const augmentation *self, uint64_t epoch_key, size_t row)
 {
     const int width = self->shape.width, height = self->shape.height;
-    picture_changes drawn = {.mirrored = self->flip && random_below(key, DRAW_FLIP, 2)};
+    const uint64_t key = augment_key(epoch_key, row);
+    const bool turns = self->alternates ? (int)((random_at(STREAM_AUGMENT, row) ^ epoch_key) & 1)
+                                        : random_below(key, DRAW_FLIP, 2);
+    picture_changes drawn = {.mirrored = self->flip && turns};
     if (self->crop || self->shift) {
         const int divisor = self->shift ? SHIFT_DIVISOR : CROP_DIVISOR;
         const int x_pad = DIVIDE_UP(width, divisor), y_pad = DIVIDE_UP(height, divisor);

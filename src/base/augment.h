@@ -8,11 +8,12 @@
 
 typedef struct {
     bool flip, crop, shift, cutout; /* never both `crop` and `shift` */
-    bool planar;                    /* a picture is stored as [channels][pixels] */
+    bool alternates; /* with `flip`: a picture is mirrored in every other epoch, not by chance */
+    bool planar;     /* a picture is stored as [channels][pixels] */
     shape shape;
 } augmentation;
 
-/* Sets the four flags from a list such as "flip,crop", which may be NULL. */
+/* Sets the flags from a list such as "flip,crop", which may be NULL. */
 xarxa_status augmentation_parse(augmentation *self, const char *list);
 
 static inline bool augmentation_is_on(const augmentation *self)
@@ -42,7 +43,8 @@ typedef struct {
     } hole;
 } picture_changes;
 
-picture_changes augment_draw(const augmentation *self, uint64_t key);
+/* Where flips alternate, the lowest bit of `epoch_key` is that of the epoch's number. */
+picture_changes augment_draw(const augmentation *self, uint64_t epoch_key, size_t row);
 
 /* Either layout is rows of cells: a cell is one value, or a whole pixel. The planes' rows follow
  * on.

@@ -241,6 +241,7 @@ static void draw_augmentation(op *self, generator *rng)
                                              .planar = self->data.planar,
                                              .shape = self->input};
     self->data.augmentation.shift = !self->data.augmentation.crop && chance(rng, 70);
+    self->data.augmentation.alternates = self->data.augmentation.flip && self->batch % 2;
     if (self->data.augmentation.cutout)
         give(self, SLOT_FILL, self->tensors[SLOT_INPUT].type);
 }
@@ -298,6 +299,7 @@ static void draw_pixels(op *self, generator *rng)
                             .crop = chance(rng, 35),
                             .shape = {1, self->input.height, self->input.width, SHAPE_IMAGE}};
     moves->shift = !moves->crop && chance(rng, 50);
+    moves->alternates = moves->flip && self->batch % 2;
     if (self->input.channels > 1 && chance(rng, 50))
         give(self, SLOT_CHOICES, TYPE_I32);
 }

@@ -53,6 +53,7 @@ xarxa_status feed_choose_target_moves(feed *self, const augmentation *of_samples
               shape_text(target).text);
     /* A cutout hides a part of the picture, whose targets are still to be found. */
     self->target_moves = (augmentation){.flip = of_samples->flip,
+                                        .alternates = of_samples->alternates,
                                         .crop = of_samples->crop,
                                         .shift = of_samples->shift,
                                         .shape = target,
@@ -98,8 +99,8 @@ xarxa_status feed_move_targets(feed *self, size_t first, size_t count, uint64_t 
     const size_t size = shape_size(moves->shape);
     for (size_t i = first; i < first + count; i++) {
         const size_t row = self->order[i];
-        const changed_picture target = {moves, augment_draw(moves, augment_key(epoch_key, row)),
-                                        TYPE_F32, targets + row * size, NULL};
+        const changed_picture target = {moves, augment_draw(moves, epoch_key, row), TYPE_F32,
+                                        targets + row * size, NULL};
         augment_rows(self->moved_target, &target, 0, size / augment_row_size(moves));
         TRY(engine_upload(self->engine, tensor_from(self->data.targets, row * size),
                           self->moved_target, size));

@@ -155,7 +155,7 @@ const option option_table[] = {
      .help = "make rare classes count as much as common ones", .choices = class_weighting_names,
      .noun = "class weighting", RECIPE},
     {"augment", "LIST", OPTION_TEXT, {PLACE(train, augment), PLACE(model, augment)},
-     .help = "for images: any of flip,crop,shift,cutout", RECIPE},
+     .help = "for images: any of flip,alternate,crop,shift,cutout", RECIPE},
     {"freeze", "PATTERN", OPTION_TEXT, {PLACE(model, freeze)},
      .help = "hold layers fixed: globs on their names, with commas", IN(RECIPE)},
     {"reset", "PATTERN", OPTION_TEXT, {PLACE(model, reset)},

@@ -314,6 +314,7 @@ static void emit_loss(emitter *self)
     if (data->has_pixels) /* what a cutout hides is still to be found */
         loss->data.augmentation =
             (augmentation){.flip = data->augmentation.flip,
+                           .alternates = data->augmentation.alternates,
                            .crop = data->augmentation.crop,
                            .shift = data->augmentation.shift,
                            .shape = {1, loss->input.height, loss->input.width, SHAPE_IMAGE}};

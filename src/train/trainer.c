@@ -225,6 +225,8 @@ xarxa_status trainer_step(trainer *self, int epoch, span batch, int64_t step, do
     step_state state = {.random_key = random_at(random_key(seed, STREAM_DROPOUT), (uint64_t)epoch),
                         .learning_rate = (float)rate,
                         .gradient_scale = weight > 0 ? 1 / (float)weight : 0};
+    if (self->feed.data.augmentation.alternates)
+        state.random_key = state.random_key << 1 | ((uint64_t)epoch + seed) % 2;
     const optimizer *optimizer = &self->recipe->optimizer;
     if (optimizer->kind != OPTIMIZER_SGD) {
         state.first_correction = (float)(1 / (1 - pow(optimizer->beta1, (double)(step + 1))));

@@ -33,7 +33,7 @@ def test_the_default_learns_and_its_printed_options_repeat_it(xarxa, tmp_path, t
     options = "--net", chosen(notes, "network"), *shlex.split(chosen(notes, "recipe"))
     assert "chose" not in train(xarxa, data, tmp_path / "repeated", *options)
     assert_same_run(tmp_path / "default", tmp_path / "repeated")
-    assert ("mirror;" in options[1]) == ("flip,shift" in options) == bool(turned)
+    assert ("mirror;" in options[1]) == ("alternate,shift" in options) == bool(turned)
     assert xarxa.json("eval", tmp_path / "default", "--data", data)["accuracy"] > 0.95
 
 
@@ -79,13 +79,15 @@ def test_the_default_fits_any_shape_at_a_bounded_cost(xarxa, tmp_path, shape):
 def test_another_optimizer_or_rate_replaces_muons(xarxa, tmp_path):
     data = write_glyphs(tmp_path / "a.npz", "FP", 20, side=8)
     line = "train", "--data", data, "--steps", 1, "--out", tmp_path / "run", "--force"
-    usual, halved = (xarxa.json(*line, *more)["recipe"] for more in ([], ["--lr", 0.005]))
+    usual, halved = (xarxa.json(*line, *more)["recipe"] for more in ([], ["--lr", 0.0075]))
     assert usual["muon_learning_rate"] / usual["learning_rate"] == pytest.approx(
-        halved["muon_learning_rate"] / 0.005
+        halved["muon_learning_rate"] / 0.0075
     )
     other = xarxa.json(*line, "--optimizer", "adamw")["recipe"]
     assert (other["learning_rate"], other["momentum"], other["muon_learning_rate"]) == (0.002, 0, 0)
-    assert "--muon-lr is for --optimizer muon" in xarxa.fails(*line, "--muon-lr", 1, status=2)
+    assert xarxa.json(*line, "--muon-lr", 1)["recipe"]["muon_learning_rate"] == 1
+    line += "--net", "linear outputs", "--muon-lr", 1
+    assert "--muon-lr is for --optimizer muon" in xarxa.fails(*line, status=2)
 
 
 def test_whitening_leaves_patches_uncorrelated_and_its_layer_frozen(xarxa, tmp_path):

@@ -21,7 +21,7 @@ static size_t place(bool planar, int channel, int y, int x)
 static void augment_whole(void *result, const augmentation *how, element_type type,
                           const void *sample, const void *fill, uint64_t key)
 {
-    augment_rows(result, &(changed_picture){how, augment_draw(how, key), type, sample, fill}, 0,
+    augment_rows(result, &(changed_picture){how, augment_draw(how, key, 0), type, sample, fill}, 0,
                  SIZE / augment_row_size(how));
 }
 

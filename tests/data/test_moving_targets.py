@@ -13,7 +13,7 @@ def write_pictures(path, channels, targets_of=lambda x: 2 * x):
     return path
 
 
-@pytest.mark.parametrize("augment", ["flip", "crop", "flip,crop"])
+@pytest.mark.parametrize("augment", ["flip", "crop", "alternate,crop"])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_targets_move_with_their_picture(train, tmp_path, augment, channels):
     data = write_pictures(tmp_path / "a.npz", channels)
@@ -36,3 +36,21 @@ def test_behind_a_flat_output_one_channel_moves_and_several_are_refused(xarxa, t
     assert train(data, *RECIPE, "--augment", "flip", net=net, epochs=200)["train_loss"] < SOLVED
     command = ["train", "--data", write_pictures(data, 3), "--net", "flatten; linear outputs"]
     assert "3 targets for each pixel" in xarxa.fails(*command, "--augment", "flip", status=2)
+
+
+def test_alternate_shows_each_picture_both_ways_in_two_epochs(train, tmp_path):
+    """With weights that stay, two epochs' losses then add up to those of both sides."""
+    x = np.random.default_rng(0).normal(size=(64, 1, 6, 8)).astype(np.float32)
+    losses = {}
+    for name, pictures, epochs, augment in [
+        ("plain", x, 1, "none"),
+        ("mirrored", x[..., ::-1], 1, "none"),
+        ("first", x, 1, "alternate"),
+        ("second", x, 2, "alternate"),
+    ]:
+        np.savez(tmp_path / "a.npz", x=pictures, y=np.arange(64) % 3)
+        options = ["--normalize", "none", "--val", 0, "--lr", 1e-20, "--augment", augment]
+        losses[name] = train(tmp_path / "a.npz", *options, epochs=epochs)["train_loss"]
+    assert len({round(loss, 4) for loss in losses.values()}) == 4
+    both = losses["plain"] + losses["mirrored"]
+    assert losses["first"] + losses["second"] == pytest.approx(both, rel=1e-6)

@@ -21,6 +21,7 @@ static op_beta beta_of(double value)
 static void describe_augmentation(op_arguments *arguments, const augmentation *self)
 {
     arguments->flip = self->flip;
+    arguments->alternates = self->alternates;
     arguments->crop = self->crop;
     arguments->shift = self->shift;
     arguments->cutout = self->cutout;

@@ -42,7 +42,7 @@ static void gather_sample(const op *self, size_t sample)
     if (op_has(self, SLOT_ORDER)) {
         const step_state *step = host_address(self, SLOT_STEP);
         row = (size_t)reference_load(self, SLOT_ORDER, step->position + sample);
-        changes = augment_draw(&self->data.augmentation, augment_key(step->random_key, row));
+        changes = augment_draw(&self->data.augmentation, step->random_key, row);
     }
     const size_t start = (op_takes_rows(self) ? row : sample) * op_sample_step(self);
     for (size_t i = 0; i < size; i++) {

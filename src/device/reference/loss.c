@@ -133,7 +133,7 @@ void reference_loss(const op *self)
         const size_t row = (size_t)reference_load(self, SLOT_ORDER, position);
         const size_t start = (op_takes_rows(self) ? row : sample) * op_target_step(self);
         const augmentation *moves = &self->data.augmentation;
-        const picture_changes changes = augment_draw(moves, augment_key(step->random_key, row));
+        const picture_changes changes = augment_draw(moves, step->random_key, row);
         const double weight =
             (double)self->data.place_weight * (sample_weights ? sample_weights[position] : 1);
         const double scale = weight * step->gradient_scale * (scaler ? scaler->scale : 1);

@@ -87,8 +87,9 @@ static changed_picture draw_changes(const op *self, size_t sample, const void *v
 {
     const uint32_t *order = (const uint32_t *)floats_of(self, SLOT_ORDER);
     const step_state *step = (const step_state *)floats_of(self, SLOT_STEP);
-    const uint64_t key = augment_key(step->random_key, order[step->position + sample]);
-    return (changed_picture){&self->data.augmentation, augment_draw(&self->data.augmentation, key),
+    const augmentation *moves = &self->data.augmentation;
+    const size_t row = order[step->position + sample];
+    return (changed_picture){moves, augment_draw(moves, step->random_key, row),
                              self->tensors[SLOT_INPUT].type, values, host_address(self, SLOT_FILL)};
 }
 

@@ -19,7 +19,7 @@ static void move_labels(int32_t *to, const op *self, size_t sample, int y)
     const step_state *step = host_address(self, SLOT_STEP);
     const size_t row = ((const uint32_t *)floats_of(self, SLOT_ORDER))[step->position + sample];
     const augmentation *moves = &self->data.augmentation;
-    const picture_changes changes = augment_draw(moves, augment_key(step->random_key, row));
+    const picture_changes changes = augment_draw(moves, step->random_key, row);
     const int width = self->input.width, height = self->input.height;
     y = moves->shift ? MAX(0, MIN(y - changes.down, height - 1)) : y - changes.down;
     const int32_t *labels = (const int32_t *)floats_of(self, SLOT_TARGETS) +

@@ -79,7 +79,7 @@ typedef struct {
 
     /* Of a gather, and of a loss whose classes move. A planar `picture` has one channel, and its
      * planes follow on. */
-    int staged, flip, crop, shift, cutout, unused;
+    int staged, flip, crop, shift, cutout, alternates;
     op_image picture;
 } op_arguments;
 

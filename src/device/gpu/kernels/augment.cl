@@ -26,11 +26,13 @@ FUNCTION uint64_t augment_key(const op *self, int row)
 }
 
 /* The place that is brought to `at`, which may lie outside the picture. */
-FUNCTION place move_back(const op *self, uint64_t key, place at)
+FUNCTION place move_back(const op *self, int row, place at)
 {
     const op_arguments *args = self->args;
     const op_image picture = args->picture;
-    if (args->flip && random_below(key, DRAW_FLIP, 2))
+    const uint64_t key = augment_key(self, row);
+    if (args->flip && (args->alternates ? (int)((random_at(STREAM_AUGMENT, row) ^ self->state->random_key) & 1)
+                                        : random_below(key, DRAW_FLIP, 2)))
         at.x = picture.width - 1 - at.x;
     if (args->crop || args->shift) {
         const int divisor = args->shift ? SHIFT_DIVISOR : CROP_DIVISOR;

@@ -18,7 +18,7 @@ FUNCTION float load_augmented(const op *self, int row, uint64_t start, int index
     if (args->cutout && is_in_hole(key, DRAW_CUTOUT_Y, picture.height, at.y) &&
         is_in_hole(key, DRAW_CUTOUT_X, picture.width, at.x))
         return load_stored(self, self->fill, at.sample + at.channel);
-    at = move_back(self, key, at);
+    at = move_back(self, row, at);
     if (!is_inside(picture, at.y, at.x))
         return 0;
     return load_stored(self, self->input,

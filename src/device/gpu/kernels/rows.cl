@@ -78,7 +78,7 @@ FUNCTION loss_place open_place(const op *self)
     bool exists = true;
 #if OP_LOSS
     if (args->flip || args->crop || args->shift) {
-        const place at = move_back(self, augment_key(self, data_row), place_of(args->picture, source));
+        const place at = move_back(self, data_row, place_of(args->picture, source));
         exists = is_inside(args->picture, at.y, at.x);
         source = exists ? at.y * args->picture.width + at.x : 0;
     }
