@@ -341,7 +341,10 @@ def onnx(workshop):
     yield from exporters_idioms()
     for network in NETWORKS:
         shape = map(int, network.split(";")[0].split()[1].split("x"))
-        np.savez(workshop.folder / "arrays.npz", x=values((4, *shape), "f4"), y=[0, 1, 0, 1])
+        x, y = values((4, *shape), "f4"), [0, 1, 0, 1]
+        if "embedding" in network:
+            x = y = values(x.shape, "i8", 3)
+        np.savez(workshop.folder / "arrays.npz", x=x, y=y)
         run = workshop.train(network, "--data", "arrays.npz", "--val", "0")
         assert workshop.run("export", run, "--out", "made.onnx")
         yield (workshop.folder / "made.onnx").read_bytes()
