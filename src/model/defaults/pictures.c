@@ -148,12 +148,24 @@ static xarxa_status note_few_photos(xarxa_model *self, const xarxa_data *data)
 /* Muon's rate is airbench's at the largest batch, and follows the batch's square root. A short run
  * needs its steps: on 8,000 of CIFAR-10's training pictures, 128 gain 0.8 points on 256. */
 static const struct {
-    size_t below; /* pictures */
-    const char *options;
-} batches[] = {{2000, "batch=32 muon_lr=0.08"},
-               {4000, "batch=64 muon_lr=0.12"},
-               {100000, "batch=128 muon_lr=0.17"},
-               {SIZE_MAX, "batch=256 muon_lr=0.24"}};
+    size_t below, batch; /* pictures */
+    const char *rate;
+} batches[] = {
+    {2000, 32, "0.08"}, {4000, 64, "0.12"}, {100000, 128, "0.17"}, {SIZE_MAX, 256, "0.24"}};
+
+/* A batch near `wanted` that leaves an epoch's last one nearly full. The norms' running statistics
+ * come largely from that one, and from a few pictures they would be poor. */
+static size_t even_batch(size_t count, size_t wanted)
+{
+    size_t best = wanted;
+    for (size_t batch = wanted; batch >= wanted - wanted / 4; batch--) {
+        const size_t last = (count - 1) % batch + 1;
+        if (4 * last >= 3 * batch || count <= batch)
+            return batch;
+        best = last > (count - 1) % best + 1 ? batch : best;
+    }
+    return best;
+}
 
 /* More pictures need fewer epochs. */
 static xarxa_status choose_recipe(xarxa_model *self, size_t count, double terms,
@@ -166,10 +178,10 @@ static xarxa_status choose_recipe(xarxa_model *self, size_t count, double terms,
         row++;
     char *text;
     TRY(text_format(&text,
-                    "epochs=%ld %s optimizer=muon schedule=linear momentum=0.6 "
+                    "epochs=%ld batch=%zu muon_lr=%s optimizer=muon schedule=linear momentum=0.6 "
                     "betas=0.85,0.99 %s %s",
-                    lround(fmax(fmin(wanted, affordable), 1)), batches[row].options, of_task,
-                    augment));
+                    lround(fmax(fmin(wanted, affordable), 1)),
+                    even_batch(count, batches[row].batch), batches[row].rate, of_task, augment));
     const xarxa_status status = model_choose_recipe(self, text);
     free(text);
     return status;
