@@ -21,6 +21,8 @@ static void print_line(FILE *stream, const xarxa_fold_figures *value,
 {
     print_figure(stream, "loss", value->loss, deviation->loss, false);
     print_figure(stream, "accuracy", value->accuracy, deviation->accuracy, true);
+    print_figure(stream, "F1", value->f1, deviation->f1, true);
+    print_figure(stream, "IoU", value->iou, deviation->iou, false);
     print_figure(stream, "AUC", value->auc, deviation->auc, false);
     print_figure(stream, "RMSE", value->rmse, deviation->rmse, false);
     print_figure(stream, "MAE", value->mae, deviation->mae, false);
@@ -30,7 +32,7 @@ static void print_line(FILE *stream, const xarxa_fold_figures *value,
 
 void print_latest_fold(FILE *stream, const xarxa_folds *folds)
 {
-    static const xarxa_fold_figures none = {NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    static const xarxa_fold_figures none = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
     fprintf(stream, "fold %d/%d", folds->finished, folds->count);
     print_line(stream, &folds->each[folds->finished - 1], &none);
 }

@@ -93,6 +93,11 @@ static xarxa_status check_path(job *self, const xarxa_data *data, size_t index, 
     if (json_object_get(self->files, identity_of(path.text).text))
         return FAIL(XARXA_ERROR_USAGE, "%s: --out would replace an input; choose another",
                     path.text);
+    if (strcmp(path.text, self->settings->out) != 0 && inspect_is_foreign_picture(path.text))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s: --out would replace a picture that xarxa did not predict, such as a true "
+                    "mask; choose another folder",
+                    path.text);
     const char *other = json_string_value(json_object_get(self->names, path.text));
     if (other)
         return FAIL(
@@ -204,8 +209,8 @@ static xarxa_status write_table(FILE *stream, const void *context)
 
 static xarxa_status check_options(const job *self)
 {
-    static const char *const others[] = {"top",      "probabilities", "columns",
-                                         "backtest", "keep",          "layer"};
+    static const char *const others[] = {"top",  "probabilities", "columns",  "backtest",
+                                         "keep", "layer",         "threshold"};
     const settings *settings = self->settings;
     if (!inspect_segments(self->predictions->answers.model))
         return FAIL(

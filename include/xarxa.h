@@ -644,7 +644,7 @@ void xarxa_importance_free(xarxa_importance *importance);
 
 /** As in xarxa_evaluation, of a model that has not seen the fold. */
 typedef struct xarxa_fold_figures {
-    double samples, loss, accuracy, auc, rmse, mae, r2;
+    double samples, loss, accuracy, auc, rmse, mae, r2, f1, iou;
 } xarxa_fold_figures;
 
 typedef struct xarxa_folds {
@@ -744,7 +744,8 @@ typedef struct xarxa_picture {
 #define XARXA_PICTURE_DEFAULTS .size = sizeof(xarxa_picture)
 
 /** Predicts for one picture, which is converted, resized and cropped as the model's training data
- *  was. The result is that of xarxa_predict_data() on the same picture in a file. */
+ *  was. The result is that of xarxa_predict_data() on the same picture in a file. A segmentation
+ *  resizes nothing, and so takes only its input's own size here; xarxa_segment() takes any. */
 xarxa_status xarxa_predict_picture(xarxa_predictor *predictor, float *outputs,
                                    const xarxa_picture *picture);
 

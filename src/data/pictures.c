@@ -4,10 +4,9 @@
 #include "base/system.h"
 #include "data/masks/masks.h"
 
-#include <omp.h>
 #include <string.h>
 
-enum { DEFAULT_SIDE = 128, MAX_SIDE = 16384, MOST_NAMED = 5 };
+enum { DEFAULT_SIDE = 128, MAX_SIDE = 16384 };
 
 bool pictures_named_so(const char *name)
 {
@@ -115,13 +114,19 @@ static shape unflatten(size_t size, const picture_survey *found)
     return (shape){0};
 }
 
+xarxa_status pictures_check_side(int side)
+{
+    return side >= 0 && side <= MAX_SIDE
+               ? XARXA_OK
+               : FAIL(XARXA_ERROR_USAGE, "`image_size` must be from 1 to %d", MAX_SIDE);
+}
+
 static xarxa_status choose_shape(shape *chosen, const picture_survey *found,
                                  const read_request *request)
 {
     const int side = request->options->image_size;
     const shape input = request->expected ? request->expected->input : (shape){0};
-    if (side < 0 || side > MAX_SIDE)
-        return FAIL(XARXA_ERROR_USAGE, "`image_size` must be from 1 to %d", MAX_SIDE);
+    TRY(pictures_check_side(side));
     *chosen = (shape){found->has_colour ? 3 : 1, DEFAULT_SIDE, DEFAULT_SIDE, SHAPE_IMAGE};
     if (input.channels > 0)
         *chosen = input.kind == SHAPE_FLAT ? unflatten(shape_size(input), found) : input;
@@ -137,85 +142,15 @@ static xarxa_status choose_shape(shape *chosen, const picture_survey *found,
     return XARXA_OK;
 }
 
-/* Decodes every picture, into its place or, if the set has no `inputs`, only to see that it can.
- * Without `goes_on`, nothing after the first failure is tried. */
-static void decode_all(const sample_set *samples, bool *failed, bool goes_on)
+/* Into its place or, if the set has no `inputs`, only to see that it can be. */
+static xarxa_status decode(const sample_set *samples, size_t row, picture *scratch, void *context)
 {
-    const size_t size = shape_size(samples->shape);
-    _Atomic size_t end = samples->count;
-#pragma omp parallel if (samples->count > 1) \
-    num_threads(MIN(omp_get_max_threads(), system_cpu_count()))
-    {
-        picture scratch = {0};
-#pragma omp for schedule(dynamic, 4)
-        for (size_t row = 0; row < samples->count; row++) {
-            if (row > end)
-                continue;
-            failed[row] =
-                (samples->inputs
-                     ? pictures_read(samples, row, (char *)samples->inputs + row * size, &scratch)
-                     : picture_read(&scratch, string_list_at(&samples->files->paths, row),
-                                    &samples->files->conversion)) != XARXA_OK;
-            if (failed[row] && !goes_on)
-                end = row;
-        }
-        free(scratch.pixels);
-    }
-}
-
-/* Has this thread meet the failure again, since its message stayed with another. */
-static xarxa_status explain(const sample_set *samples, size_t row)
-{
-    picture scratch = {0};
-    const char *path = string_list_at(&samples->files->paths, row);
-    const xarxa_status status = picture_read(&scratch, path, &samples->files->conversion);
-    free(scratch.pixels);
-    return status != XARXA_OK ? status : FAIL(XARXA_ERROR_MEMORY, "%s: out of memory", path);
-}
-
-static void move_row(sample_set *samples, size_t to, size_t from)
-{
-    const size_t size = shape_size(samples->shape);
-    samples->files->paths.starts[to] = samples->files->paths.starts[from];
-    if (samples->inputs)
-        memcpy((char *)samples->inputs + to * size, (char *)samples->inputs + from * size, size);
-    const size_t targets = sample_set_target_size(samples) * sizeof(float);
-    if (targets > 0)
-        memcpy((char *)samples->targets + to * targets, (char *)samples->targets + from * targets,
-               targets);
-    if (samples->numbers)
-        samples->numbers[to] = samples->numbers[from];
-}
-
-static xarxa_status drop_failed(sample_set *samples, const bool *failed, bool skip_bad,
-                                text_builder *notes)
-{
-    size_t kept = 0;
-    for (size_t row = 0; row < samples->count; row++) {
-        if (!failed[row]) {
-            if (kept++ < row)
-                move_row(samples, kept - 1, row);
-            continue;
-        }
-        if (row - kept >= MOST_NAMED)
-            continue;
-        const xarxa_status status = explain(samples, row);
-        if (status == XARXA_ERROR_MEMORY || status == XARXA_ERROR_USAGE)
-            return status;
-        if (!skip_bad) {
-            error_append("; `skip_bad` leaves such files out");
-            return status;
-        }
-        TRY(text_append(notes, "skipped %s\n", xarxa_error_message()));
-    }
-    if (kept == 0)
-        return FAIL(XARXA_ERROR_INPUT, "%s: none of the %zu pictures can be read", samples->origin,
-                    samples->count);
-    if (kept < samples->count)
-        TRY(text_append(notes, "%s: skipped %zu of %zu pictures, which cannot be read\n",
-                        samples->origin, samples->count - kept, samples->count));
-    samples->files->paths.count = samples->count = kept;
-    return XARXA_OK;
+    (void)context;
+    if (!samples->inputs)
+        return picture_read(scratch, string_list_at(&samples->files->paths, row),
+                            &samples->files->conversion);
+    return pictures_read(samples, row, (char *)samples->inputs + row * shape_size(samples->shape),
+                         scratch);
 }
 
 static xarxa_status load_part(sample_set *samples, bool fits, bool skip_bad, text_builder *notes)
@@ -225,12 +160,7 @@ static xarxa_status load_part(sample_set *samples, bool fits, bool skip_bad, tex
     if (fits &&
         !(samples->inputs = memory_allocate_aligned(samples->count, shape_size(samples->shape))))
         return XARXA_ERROR_MEMORY;
-    bool *failed;
-    TRY(ALLOCATE(failed, samples->count));
-    decode_all(samples, failed, skip_bad);
-    const xarxa_status status = drop_failed(samples, failed, skip_bad, notes);
-    free(failed);
-    return status;
+    return pictures_pass(samples, &(picture_pass){decode, .skip_bad = skip_bad, .notes = notes});
 }
 
 static bool wants_margin(const read_request *request)
@@ -245,7 +175,14 @@ static xarxa_status read_opened(uint8_t *values, image_reader *reader, picture_f
                                 picture *whole, const read_request *request)
 {
     const picture_survey found = {.first = picture_upright_shape(reader), .same_size = true};
-    sample_set like = {.files = files, .planar = request->expected->input.kind == SHAPE_FLAT};
+    const shape input = request->expected->input;
+    if (request->expected->has_pixels && !shapes_cover(found.first, input))
+        return FAIL(
+            XARXA_ERROR_USAGE,
+            "the picture is %dx%d and the network's input %dx%d, but a segmentation resizes "
+            "nothing; xarxa_segment() takes any size",
+            found.first.width, found.first.height, input.width, input.height);
+    sample_set like = {.files = files, .planar = input.kind == SHAPE_FLAT};
     TRY(choose_shape(&like.shape, &found, request));
     files->conversion.channels = like.shape.channels;
     TRY(picture_decode(whole, reader, &files->conversion, framed_columns, &like));
@@ -256,7 +193,7 @@ static xarxa_status read_opened(uint8_t *values, image_reader *reader, picture_f
 xarxa_status pictures_read_memory(uint8_t *values, const xarxa_picture *given,
                                   const read_request *request)
 {
-    picture_files files = {.has_margin = wants_margin(request)};
+    picture_files files = {.has_margin = !request->expected->has_pixels && wants_margin(request)};
     TRY(pictures_restore_conversion(&files.conversion,
                                     json_object_get(request->expected->reader, "pictures")));
     const image_options options = picture_options(&files.conversion);

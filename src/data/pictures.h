@@ -38,6 +38,25 @@ bool pictures_named_so(const char *name);
 
 void picture_files_free(picture_files *self);
 
+/* Refuses an `image_size` that is out of range. */
+xarxa_status pictures_check_side(int side);
+
+/* ---- picture_pass.c ---- */
+
+/* Any thread may be given any row, with a `scratch` of its own. */
+typedef xarxa_status picture_task(const sample_set *samples, size_t row, picture *scratch,
+                                  void *context);
+
+typedef struct {
+    picture_task *work;
+    void *context;
+    bool skip_bad; /* a row that fails is dropped, with a note */
+    text_builder *notes;
+    size_t working_bytes; /* that a thread may need, if so many that fewer should work; else 0 */
+} picture_pass;
+
+xarxa_status pictures_pass(sample_set *samples, const picture_pass *pass);
+
 /* ---- passed_over.c ---- */
 
 /* Remembers a file that is no picture, or a class's folder that holds none. */

@@ -32,6 +32,7 @@ typedef struct {
     /* Asked, unless it is NULL, where that is unknown until the samples' shape is known. */
     result_kind (*find_result)(const void *context, const sample_set *samples, int outputs);
     const void *context;
+    bool is_builtin;
 } network_wish;
 
 typedef struct {

@@ -24,7 +24,7 @@ xarxa_status feed_move_masks(feed *self, augmentation *of_samples)
                     self->part->samples->origin);
     of_samples->crop &= !self->tiles.has_larger;
     if (mask.channels == 0 || !(of_samples->crop || of_samples->shift) ||
-        (mask.height == picture.height && mask.width == picture.width))
+        shapes_cover(mask, picture))
         return XARXA_OK;
     return FAIL(
         XARXA_ERROR_USAGE,

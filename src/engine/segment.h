@@ -5,6 +5,9 @@
 #include "data/masks/tiles.h"
 #include "model/model.h"
 
+/* The comment in a PNG file that xarxa_segment_to_file() has written. */
+#define PREDICTED_MASK_COMMENT "a mask that xarxa predicted"
+
 /* What one tile gives. Tiles come row by row, and from left to right. */
 typedef struct {
     const xarxa_model *model;

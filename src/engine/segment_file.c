@@ -112,7 +112,8 @@ xarxa_status xarxa_segment_to_file(xarxa_predictor *predictor, const char *path,
     if (png_format.library)
         return FAIL(XARXA_ERROR_USAGE, "%s: this xarxa cannot write PNG; build it with %s", path,
                     png_format.library);
-    mask_writer state = {predictor, data, index, .writer = {&png_format, .path = path}},
+    mask_writer state = {predictor, data, index,
+                         .writer = {&png_format, .path = path, .comment = PREDICTED_MASK_COMMENT}},
                 *self = &state;
     xarxa_status status = choose_pixels(self);
     if (status == XARXA_OK)

@@ -49,6 +49,12 @@ static xarxa_status start(image_writer *self)
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     if (self->palette)
         png_set_PLTE(encoder->png, encoder->info, (png_const_colorp)self->palette, UINT8_MAX + 1);
+    if (self->comment)
+        png_set_text(encoder->png, encoder->info,
+                     &(png_text){.compression = PNG_TEXT_COMPRESSION_NONE,
+                                 .key = "Comment",
+                                 .text = (png_charp)self->comment},
+                     1);
     /* Compressing takes far longer than filtering, so it is set for speed. */
     png_set_compression_level(encoder->png, 1);
     png_set_filter(encoder->png, PNG_FILTER_TYPE_BASE, PNG_FILTER_UP);

@@ -18,8 +18,9 @@ typedef struct {
     int orientation; /* EXIF's, for viewers to apply */
     bool is_deep;    /* of PNG alone: a value is two bytes, the high one first */
     const uint8_t
-        *palette;  /* likewise: the RGB of 256 indices, which are the one channel; or NULL */
-    void *encoder; /* the format's own */
+        *palette;        /* likewise: the RGB of 256 indices, which are the one channel; or NULL */
+    const char *comment; /* likewise: a text near the start of the file; or NULL */
+    void *encoder;       /* the format's own */
 } image_writer;
 
 struct image_format {

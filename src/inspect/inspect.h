@@ -74,6 +74,9 @@ double inspect_actual(const xarxa_data *data, size_t index, size_t output);
 bool inspect_segments(const xarxa_model *model);
 void inspect_take_pixels(xarxa_model *model);
 
+/* Whether there is a picture at `path` that is no predicted mask, and so may be a true one. */
+bool inspect_is_foreign_picture(const char *path);
+
 /* The rest is of sample `index` of the training part. A name for its mask, to be freed: without an
  * ending, and with the folders that lie between the data's and the picture. */
 xarxa_status inspect_mask_name(char **name, const xarxa_data *data, size_t index);

@@ -15,6 +15,17 @@ void inspect_take_pixels(xarxa_model *model)
         model_take_pixels(model);
 }
 
+bool inspect_is_foreign_picture(const char *path)
+{
+    file_head head;
+    if (!file_exists(path) || source_read_head(&head, path) != XARXA_OK)
+        return false;
+    for (size_t i = 0; i < head.size; i++)
+        if (head_has(&head, i, PREDICTED_MASK_COMMENT, strlen(PREDICTED_MASK_COMMENT)))
+            return false;
+    return image_has_signature(head.bytes, head.size);
+}
+
 static int stem_length(const char *path)
 {
     const char *dot = strrchr(path_name(path), '.');

@@ -87,6 +87,7 @@ static network_wish make_wish(const char *source, const model_source *weights)
     if (wish.reading == STEPS_NEVER && wish.input.kind == SHAPE_SEQUENCE)
         wish.reading = STEPS_OF_FEATURES;
     wish.find_result = find_result;
+    wish.is_builtin = source && network_is_builtin(source);
     return wish;
 }
 

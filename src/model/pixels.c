@@ -17,15 +17,10 @@ void model_take_pixels(xarxa_model *self)
         self->loss = LOSS_BCE;
 }
 
-static bool covers(shape a, shape b)
-{
-    return a.height == b.height && a.width == b.width;
-}
-
 xarxa_status model_check_tiles(const xarxa_model *self, const char *origin)
 {
     const shape input = self->network->input, output = network_output(self->network);
-    if (input.kind == SHAPE_IMAGE && covers(input, output))
+    if (input.kind == SHAPE_IMAGE && shapes_cover(input, output))
         return XARXA_OK;
     return FAIL(XARXA_ERROR_INPUT,
                 "%s: each pixel needs a class, but the network makes %s of %s; pad its "
@@ -36,9 +31,9 @@ xarxa_status model_check_tiles(const xarxa_model *self, const char *origin)
 static xarxa_status check_sizes(const xarxa_model *self, const sample_set *samples)
 {
     const shape input = self->network->input, output = network_output(self->network);
-    if (!tiling_is_needed(samples, input) && covers(samples->mask, output))
+    if (!tiling_is_needed(samples, input) && shapes_cover(samples->mask, output))
         return XARXA_OK;
-    if (!covers(samples->mask, samples->shape))
+    if (!shapes_cover(samples->mask, samples->shape))
         return FAIL(
             XARXA_ERROR_INPUT,
             "%s: the pictures are %s and their masks %dx%d, but the network makes %s of %s; "

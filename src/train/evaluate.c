@@ -1,7 +1,6 @@
 /* Loss, accuracy and errors over a part of the data, summed on the host in double precision. */
 #include "train/evaluate.h"
 
-#include "base/traps.h"
 #include "data/quantiles.h"
 #include "train/ranking.h"
 
@@ -35,8 +34,7 @@ static size_t outputs_of(const evaluator *self)
                                         : model_outputs(self->feed.engine->model);
 }
 
-/* The errors of a forecast's quantiles are all the median's, and so count once. */
-static size_t target_count(const evaluator *self)
+size_t evaluator_target_count(const evaluator *self)
 {
     return outputs_of(self) / (size_t)MAX(quantiles_of(&self->feed.engine->model->schema).count, 1);
 }
@@ -70,7 +68,8 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
     TRY(evaluator_open_autoencoder(self));
     const bool has_steps = part->samples->target_steps > 0;
     const size_t outputs = outputs_of(self);
-    self->kept = classes > 0 || self->inputs ? 1 : MIN(target_count(self), MAX_KEPT_TARGETS);
+    self->kept =
+        classes > 0 || self->inputs ? 1 : MIN(evaluator_target_count(self), MAX_KEPT_TARGETS);
     ranking_choose_samples(self);
     const size_t of_samples = part->count * (1 + self->kept + has_steps);
     self->values = of_samples + evaluator_open_series(self) + evaluator_open_masks(self) +
@@ -334,75 +333,4 @@ xarxa_status evaluator_run(evaluator *self, cluster *cluster)
         TRY(count_classes(self, cluster));
     result->iou = self->feed.data.has_pixels ? evaluation_mean_iou(result) : NAN;
     return XARXA_OK;
-}
-
-static xarxa_status list_targets(xarxa_evaluation *result, const evaluator *self)
-{
-    if (!self->errors || self->feed.engine->model->schema.is_multilabel)
-        return XARXA_OK;
-    result->targets = target_count(self);
-    TRY(ALLOCATE(result->per_target, result->targets));
-    for (size_t i = 0; i < result->targets; i++) {
-        const struct target_errors *errors = &self->errors[i];
-        result->per_target[i] = (xarxa_target_errors){
-            sqrt(errors->squared / errors->count), errors->absolute / errors->count,
-            errors->spread > 0 ? 1 - errors->squared / errors->spread : NAN};
-    }
-    return XARXA_OK;
-}
-
-static xarxa_status evaluate(xarxa_evaluation **evaluation, const xarxa_model *model,
-                             const xarxa_data *data, const xarxa_device_options *device)
-{
-    *evaluation = NULL;
-    call_notes_start();
-    const data_part *part = data_measured_part(data);
-    engine engine = {0};
-    evaluator evaluator = {.ranks = RANK_ALL};
-    xarxa_status status = engine_open(&engine, model, device, false);
-    if (status == XARXA_OK)
-        status = evaluator_open(&evaluator, &engine, part, 8);
-    if (status == XARXA_OK)
-        status = evaluator_run(&evaluator, &(cluster){.ranks = 1});
-    if (status == XARXA_OK)
-        status = list_targets(&evaluator.result, &evaluator);
-    if (status == XARXA_OK)
-        status = ranking_measure(&evaluator.result, &evaluator);
-    if (status == XARXA_OK)
-        status = ALLOCATE(*evaluation, 1);
-    if (status == XARXA_OK) {
-        evaluation_judge_forecast(&evaluator.result, evaluator.result.rmse);
-        **evaluation = evaluator.result;
-        (*evaluation)->samples = part->count; /* and not their tiles */
-        evaluator.result = (xarxa_evaluation){0};
-    }
-    evaluator_close(&evaluator);
-    engine_close(&engine);
-    return status;
-}
-
-xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *model,
-                            const xarxa_data *data, const xarxa_device_options *device)
-{
-    HOLD_TRAPS();
-    if (!data->schema.has_pixels || !model_may_segment(model))
-        return evaluate(evaluation, model, data, device);
-    /* The caller's own model must stay as it is. */
-    xarxa_model view = {model->network, model->values, model->schema, .inputs = model->inputs};
-    model_take_pixels(&view);
-    const xarxa_status status = evaluate(evaluation, &view, data, device);
-    model_forget_fold(&view);
-    return status;
-}
-
-void xarxa_evaluation_free(xarxa_evaluation *evaluation)
-{
-    if (!evaluation)
-        return;
-    free(evaluation->per_class);
-    free(evaluation->confusion);
-    free(evaluation->each_auc);
-    free(evaluation->per_target);
-    free(evaluation->per_label);
-    free(evaluation);
 }

@@ -77,6 +77,9 @@ void evaluator_close(evaluator *self);
  * get the whole result, but for `r2`, which is that of their own share. */
 xarxa_status evaluator_run(evaluator *self, cluster *cluster);
 
+/* The errors of a forecast's quantiles are all the median's, and so count once. */
+size_t evaluator_target_count(const evaluator *self);
+
 /* ---- evaluate_labels.c. These do nothing unless the outputs are probabilities of flags ---- */
 
 xarxa_status evaluator_open_labels(evaluator *self);

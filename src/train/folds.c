@@ -107,7 +107,8 @@ static xarxa_status measure_fold(cross_validation *self, const xarxa_model *mode
     TRY(xarxa_evaluate(&figures, model, data, &device));
     folds_add(self->result,
               (xarxa_fold_figures){(double)figures->samples, figures->loss, figures->accuracy,
-                                   figures->auc, figures->rmse, figures->mae, figures->r2});
+                                   figures->auc, figures->rmse, figures->mae, figures->r2,
+                                   figures->f1, figures->iou});
     xarxa_evaluation_free(figures);
     return record(self);
 }

@@ -5,8 +5,8 @@
 
 #define FIGURE(member) FIELD(xarxa_fold_figures, member, FIELD_REAL)
 static const field figure_fields[] = {
-    FIGURE(samples), FIGURE(loss), FIGURE(accuracy), FIGURE(auc),
-    FIGURE(rmse),    FIGURE(mae),  FIGURE(r2),       {NULL, 0, 0},
+    FIGURE(samples), FIGURE(loss), FIGURE(accuracy), FIGURE(auc), FIGURE(rmse),
+    FIGURE(mae),     FIGURE(r2),   FIGURE(f1),       FIGURE(iou), {NULL, 0, 0},
 };
 
 /* Absolute where it names a file, so that a run can be resumed from any folder. */

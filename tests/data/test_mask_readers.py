@@ -22,8 +22,8 @@ def shuffled_palette(labels):
     return with_palette(np.argsort(order)[labels].astype(np.uint8), COLOURS[order])
 
 
-def on_nothing(labels):
-    return np.dstack([0 * labels] * 3 + [255 * labels])
+def on_nothing(labels, alpha=255):
+    return np.dstack([0 * labels] * 3 + [alpha * labels])
 
 
 # The classes, the file's ending, how it is made, and the names that the classes get.
@@ -197,6 +197,48 @@ def test_a_class_of_thin_lines_is_no_blur(xarxa, tmp_path):
     assert xarxa.json("info", tmp_path)["names"] == ["0", "128", "255"]
 
 
+def test_many_classes_of_thin_lines_are_no_blur(xarxa, tmp_path):
+    colours = np.uint8([[0, 0, 0], [128, 0, 0], [0, 128, 0], [0, 0, 128], [0, 128, 128]])
+    labels = draw_classes(0, (256, 256), cell=64)
+    labels[[10, 20, 30]] = [[2], [3], [4]]
+    write_pairs(tmp_path, [labels.shape] * 2, encode=lambda _: colours[labels])
+    counts = xarxa.json("info", tmp_path)["class_counts"]
+    assert sorted(counts) == sorted(count_classes([labels] * 2, 5))
+
+
+@pytest.mark.parametrize("ending", ["jpg", "png"])
+def test_blurred_classes_of_close_colours_stay_apart(xarxa, tmp_path, ending):
+    colours = np.uint8([[0, 60, 100], [0, 80, 100], [153, 153, 153], [190, 153, 153]])
+    options = {"encode": lambda y: blur(colours[y]), "mask": "masks/{}." + ending}
+    write_pairs(tmp_path, [(150, 200)] * 4, 4, cell=50, **options)
+    assert len(xarxa.json("info", tmp_path)["names"]) == 4
+
+
+def test_a_class_that_blurring_may_have_lost_is_a_warning(xarxa, tmp_path):
+    labels = draw_classes(0, (256, 256), cell=64)
+    options = {"encode": lambda _: COLOURS[labels], "mask": "masks/{}.jpg"}
+    write_pairs(tmp_path, [labels.shape] * 2, encode=lambda y: 200 * y, mask=options["mask"])
+    assert "may be lost" not in xarxa("info", tmp_path).stderr
+    labels[30:33, 20:200] = 2
+    write_pairs(tmp_path, [labels.shape] * 2, **options)
+    assert "may be lost" in xarxa("info", tmp_path).stderr
+
+
+def test_translucent_paint_is_paint(xarxa, tmp_path):
+    alphas = iter([100, 255, 40, 128, 127, 100])
+    drawn = write_pairs(tmp_path, encode=lambda y: on_nothing(y, next(alphas)))
+    assert xarxa.json("info", tmp_path)["class_counts"] == count_classes(drawn, 2)
+
+
+def test_the_numbers_of_a_pgm_are_not_scaled_by_its_greatest(xarxa, tmp_path):
+    drawn = [draw_classes(i, classes=i + 2) for i in range(3)]
+    for i, labels in enumerate(drawn):
+        save(labels, tmp_path / f"images/{i}.png")
+        path = save(labels, tmp_path / f"masks/{i}.pgm")
+        path.write_bytes(b"P5 32 24 %d\n" % labels.max() + labels.tobytes())
+    assert xarxa.json("info", tmp_path)["class_counts"] == count_classes(drawn, 4)
+
+
 def noise(shape):
     return np.random.default_rng(0).integers(0, 256, shape, np.uint8)
 
@@ -205,6 +247,7 @@ def noise(shape):
     ("ending", "encode", "cause"),
     [
         ("jpg", lambda y: 3 * y, "class numbers in JPEG files"),
+        ("webp", lambda y: 3 * y, "or other lossy ones"),
         ("png", lambda y: noise(y.shape), "as photos do"),
         ("png", lambda y: noise((*y.shape, 3)), "as photos do"),
         ("png", lambda y: 0 * y, "every pixel of the masks has the value 0"),
@@ -286,6 +329,10 @@ def test_masks_lie_on_photos_that_exif_turns(xarxa, train, tmp_path, as_stored):
         (lambda x: x / 255, lambda y: y > 0, 2),
         (lambda x: x, lambda y: 255 * y, 2),
         (lambda x: x, lambda y: y.astype(np.float32), 2),
+        (lambda x: x, lambda y: y.astype(np.float64), 3),
+        (lambda x: x, lambda y: np.uint8([0, 128, 255])[y], 3),
+        (lambda x: x, lambda y: np.eye(3, dtype=np.float32)[y], 3),
+        (lambda x: x, lambda y: np.eye(3, dtype=bool)[y].transpose(0, 3, 1, 2), 3),
     ],
 )
 def test_arrays_hold_masks_in_any_layout(xarxa, train, tmp_path, change_x, change_y, classes):
@@ -294,6 +341,23 @@ def test_arrays_hold_masks_in_any_layout(xarxa, train, tmp_path, change_x, chang
     assert "at each pixel" in train(tmp_path / "a.npz", "--val", 0, net=None)["notes"]
     result = xarxa.json("eval", tmp_path / "run", "--data", tmp_path / "a.npz")
     assert [each["samples"] for each in result["classes"]] == count_classes(y, classes)
+
+
+def test_floats_are_classes_to_unet_and_quantities_to_a_description(train, tmp_path):
+    y = np.stack([draw_classes(i, (7, 9), 2, 2) for i in range(4)])
+    np.savez(tmp_path / "a.npz", x=paint(y), y=y.astype(np.float32))
+    assert train(tmp_path / "a.npz", net="unet", epochs=1)["val_iou"] >= 0
+    assert train(tmp_path / "a.npz", "--force", net="conv 1 pad=1", epochs=1)["val_rmse"] > 0
+
+
+def test_an_array_may_have_the_values_of_the_training_masks(xarxa, train, tmp_path):
+    y = np.stack(write_pairs(tmp_path / "set", classes=3, encode=lambda y: y + 1))
+    train(tmp_path / "set", net=POINTWISE, epochs=1)
+    np.savez(tmp_path / "a.npz", x=[paint(each, 3) for each in y], y=y + 1)
+    of_files, of_array = (
+        xarxa.json("eval", tmp_path / "run", "--data", tmp_path / name) for name in ("set", "a.npz")
+    )
+    assert of_array["classes"] == of_files["classes"]
 
 
 def test_a_label_that_is_no_class_is_named(xarxa, tmp_path):

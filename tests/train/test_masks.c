@@ -52,6 +52,16 @@ static void assert_segments(const xarxa_model *model)
         assert_near(shares[i] + shares[PIXELS + i], 1, 1e-6);
         assert_int_equal(shares[PIXELS + i] > 0.5f, bytes[i] > 0);
     }
+
+    float of_picture[2 * PIXELS];
+    picture = (xarxa_picture){XARXA_PICTURE_DEFAULTS, bytes, WIDTH, HEIGHT, .format = "grey"};
+    assert_ok(xarxa_predict_picture(predictor, of_picture, &picture));
+    assert_memory_equal(of_picture, shares, sizeof shares);
+    picture.width++;
+    assert_refused(xarxa_predict_picture(predictor, of_picture, &picture), XARXA_ERROR_USAGE,
+                   "xarxa_segment()");
+    assert_refused(xarxa_model_prepare_picture(model, inputs, &picture), XARXA_ERROR_USAGE,
+                   "xarxa_segment()");
     xarxa_predictor_free(predictor);
 }
 

@@ -241,6 +241,9 @@ def test_the_default_fits_large_objects_and_classes_of_one_side(train, tmp_path)
     assert result["input"] == "1x304x256"
     assert result["recipe"]["augment"] is None
     assert any("keeps to one side" in note for note in result["notes"])
+    # A given network has neither the default's stride nor its small batch.
+    given = train(tmp_path / "set", "--steps", 1, "--net", POINTWISE, "--force")
+    assert given["input"] == "1x128x128"
 
 
 def test_unet_is_fitted_to_the_masks_and_its_weights_to_others(xarxa, train, tmp_path):
@@ -301,6 +304,9 @@ def test_predict_replaces_no_input_and_merges_no_masks(xarxa, train, pairs, tmp_
     assert "the mask of both" in xarxa.fails(*predict, images / "0.png", twin, *out, status=2)
     xarxa(*predict, images, *out)
     assert (tmp_path / "out/more/0.png").exists()
+    xarxa(*predict, images, *out)  # its own masks it does replace
+    assert "did not predict" in xarxa.fails(*predict, images, "--out", pairs[0] / "masks", status=2)
+    assert "not for masks" in xarxa.fails(*predict, images, "--threshold", 0.9, *out, status=2)
 
 
 def test_an_autoencoder_takes_the_pictures_without_their_masks(train, pairs):
@@ -313,6 +319,7 @@ def test_an_autoencoder_takes_the_pictures_without_their_masks(train, pairs):
 def test_folds_and_bench_take_a_segmentation(xarxa, train, pairs, tmp_path):
     result = train(pairs[0], "--net", POINTWISE, "--size", 16, "--epochs", 1, "--folds", 2)
     assert [each["samples"] for each in result["folds"]["each"]] == [3, 3]
+    assert 0 < result["folds"]["mean"]["iou"] <= 1
     bench = ["bench", "--net", "input 1x8x8; conv 3 pad=1", "--seconds", 0.01, "--threads", 1]
     for options in ["--augment", "flip"], ["--loss", "mse"], ["--loss", "bce"], ["--inference"]:
         assert xarxa.json(*bench, *options)["samples_per_second"] > 0

@@ -14,7 +14,7 @@ typedef struct {
     int max_pixels_log2;   /* a picture of more pixels than 2 to this power is refused */
     bool keep_depth;       /* values of more than 8 bits come as 16; otherwise as 8 */
     bool as_first_release; /* only PNM, PNG and JPEG are read */
-    bool keep_indices;     /* a PNG or a GIF with a palette gives those, in one channel */
+    bool keep_indices;     /* of a PNG's or a GIF's palette; and a PGM's or a TIFF's own numbers */
 } image_options;
 
 typedef struct {
@@ -31,6 +31,7 @@ typedef struct {
     int orientation;      /* EXIF's, from 1 (upright) to 8; the rows do not have it applied */
     bool is_deep;         /* a value is a uint16_t */
     bool has_more_frames; /* or pages, which are not read */
+    bool is_lossy;        /* its compression changes values, as JPEG's does */
     bool is_indexed;
     int32_t palette[UINT8_MAX + 1]; /* if it is: each index's 0xRRGGBB */
     size_t next_row;

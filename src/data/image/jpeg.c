@@ -60,6 +60,7 @@ static xarxa_status read_header(image_reader *self, jpeg_state *state)
                 exif_orientation(marker->data + sizeof exif, marker->data_length - sizeof exif);
             break;
         }
+    self->is_lossy = true;
     self->width = decoder->image_width;
     self->height = decoder->image_height;
     self->channels = decoder->out_color_space == JCS_GRAYSCALE ? 1 : 3;

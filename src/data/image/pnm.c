@@ -106,7 +106,8 @@ static bool read_row(const image_reader *self, uint8_t *row)
     const pnm_state *state = self->state;
     if (state->format > 4 && state->white == UINT8_MAX && state->depth == (size_t)self->channels)
         return fread(row, state->depth, self->width, self->file) == self->width;
-    const size_t white = self->is_deep ? UINT16_MAX : UINT8_MAX;
+    const bool keeps_numbers = self->options.keep_indices && state->format % 3 == 2;
+    const size_t white = keeps_numbers ? state->white : self->is_deep ? UINT16_MAX : UINT8_MAX;
     int bits = 0;
     for (size_t x = 0; x < self->width; x++)
         for (size_t channel = 0; channel < state->depth; channel++) {

@@ -170,6 +170,7 @@ static xarxa_status open_tiff(image_reader *self)
     self->width = long_field(state, TIFFTAG_IMAGEWIDTH);
     self->height = long_field(state, TIFFTAG_IMAGELENGTH);
     self->has_more_frames = !libtiff.TIFFLastDirectory(state->file);
+    self->is_lossy = short_field(state, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG;
     state->bits = short_field(state, TIFFTAG_BITSPERSAMPLE);
     state->samples = short_field(state, TIFFTAG_SAMPLESPERPIXEL);
     state->format = short_field(state, TIFFTAG_SAMPLEFORMAT);
@@ -189,7 +190,7 @@ static unsigned block_value(const image_reader *self, size_t index, int channel)
     const tiff_state *state = self->state;
     unsigned value = state->bits == 16 ? ((const uint16_t *)state->block)[index]
                                        : ((const uint8_t *)state->block)[index];
-    if (state->format == SAMPLEFORMAT_INT)
+    if (state->format == SAMPLEFORMAT_INT && !self->options.keep_indices)
         value ^= 1U << (state->bits - 1);
     if (state->photometric == PHOTOMETRIC_MINISWHITE && channel == 0)
         value ^= (1U << state->bits) - 1;

@@ -20,6 +20,16 @@ static int find_orientation(const WebPDemuxer *chunks)
     return exif_orientation(exif.bytes + start, exif.size - start);
 }
 
+static bool is_lossy(const WebPDemuxer *chunks)
+{
+    WebPIterator frame;
+    if (!WebPDemuxGetFrame(chunks, 1, &frame))
+        return false;
+    const bool is_exact = frame.fragment.size >= 4 && memcmp(frame.fragment.bytes, "VP8L", 4) == 0;
+    WebPDemuxReleaseIterator(&frame);
+    return !is_exact;
+}
+
 static xarxa_status open_webp(image_reader *self)
 {
     file_contents *file = self->state = memory_allocate(1, sizeof *file);
@@ -34,6 +44,7 @@ static xarxa_status open_webp(image_reader *self)
         self->height = WebPDemuxGetI(chunks, WEBP_FF_CANVAS_HEIGHT);
         self->channels = has_alpha && self->options.keep_alpha ? 4 : 3;
         self->has_more_frames = WebPDemuxGetI(chunks, WEBP_FF_FRAME_COUNT) > 1;
+        self->is_lossy = is_lossy(chunks);
         self->orientation = find_orientation(chunks);
     }
     WebPDemuxDelete(chunks);

@@ -6,14 +6,15 @@
 #include <string.h>
 
 /* Whole numbers that fill more of a byte than this are rather a picture's own levels. */
-enum { MOST_GUESSED_CLASSES = 192 };
+enum { MOST_GUESSED_CLASSES = 192, MOST_FLOAT_CLASSES = 32 };
+
+/* Values that all lie this far apart are grey levels, and not the outputs' numbers. */
+enum { LEAST_LEVEL_GAP = 16 };
 
 /* Zeros unless the targets have two axes, beside any of one channel. */
 static shape mask_of(const sample_set *samples)
 {
     const int *axes = samples->target_axes, rows = samples->target_rows;
-    if (!samples->targets || !samples->inputs || !shape_is_picture(samples->shape))
-        return (shape){0};
     if (axes[0] == 1 || axes[2] == 1)
         return (shape){1, axes[axes[0] == 1], axes[1 + (axes[0] == 1)], SHAPE_IMAGE};
     return rows > 1 && samples->outputs > rows
@@ -21,21 +22,21 @@ static shape mask_of(const sample_set *samples)
                : (shape){0};
 }
 
-static bool covers(shape mask, shape picture)
+bool mask_fits_samples(shape mask, const sample_set *samples)
 {
-    return mask.height == picture.height && mask.width == picture.width;
+    const shape other = shape_with_other_axes(samples->shape, samples->planar);
+    return shapes_cover(mask, samples->shape) ||
+           (samples->axes_guessed && shapes_cover(mask, other));
 }
 
 /* The masks say which of the inputs' axes are the channels. */
-static bool settle_axes(sample_set *samples, shape mask)
+static void settle_axes(sample_set *samples, shape mask)
 {
-    const shape other = shape_with_other_axes(samples->shape, samples->planar);
-    if (samples->axes_guessed && !covers(mask, samples->shape) && covers(mask, other)) {
-        samples->shape = other;
+    if (!shapes_cover(mask, samples->shape) && mask_fits_samples(mask, samples)) {
+        samples->shape = shape_with_other_axes(samples->shape, samples->planar);
         samples->planar = !samples->planar;
     }
-    samples->axes_guessed &= !covers(mask, samples->shape);
-    return covers(mask, samples->shape);
+    samples->axes_guessed &= !shapes_cover(mask, samples->shape);
 }
 
 typedef struct {
@@ -43,83 +44,120 @@ typedef struct {
     bool has[UINT8_MAX + 1], has_larger, has_other;
 } label_census;
 
-static label_census take_census(const sample_set *samples)
+static void add_to_census(label_census *self, const sample_set *samples)
 {
-    label_census self = {0};
     const float *values = samples->targets;
-    for (size_t i = 0, count = samples->count * (size_t)samples->outputs; i < count; i++)
-        if (values[i] >= 0 && values[i] <= UINT8_MAX && (float)(int)values[i] == values[i])
-            self.has[(int)values[i]] = true;
-        else if (values[i] > UINT8_MAX && floorf(values[i]) == values[i])
-            self.has_larger = true;
-        else
-            self.has_other |= values[i] != XARXA_IGNORE;
-    for (int i = 0; i <= UINT8_MAX; i++)
-        self.distinct += self.has[i];
-    return self;
+    for (size_t i = 0; values && i < samples->count * (size_t)samples->outputs; i++)
+        if (values[i] >= 0 && values[i] <= UINT8_MAX && (float)(int)values[i] == values[i]) {
+            self->distinct += !self->has[(int)values[i]];
+            self->has[(int)values[i]] = true;
+        } else if (values[i] > UINT8_MAX && floorf(values[i]) == values[i]) {
+            self->has_larger = true;
+        } else {
+            self->has_other |= values[i] != XARXA_IGNORE;
+        }
 }
 
-/* Floats are quantities to a network that is given, as they were in release 0.1.0. */
+/* Floats are quantities to a network that release 0.1.0 could have been given. */
+static bool may_take_floats(const read_request *request, result_kind result)
+{
+    const network_wish *wish = &request->wish;
+    return (wish->reading == STEPS_IF_MARKED && !wish->context) ||
+           (wish->is_builtin && result != RESULT_OF_SAMPLE) ||
+           (request->expected && request->expected->has_pixels);
+}
+
 static bool has_masks(sample_set *samples, const read_request *request)
 {
-    const shape mask = mask_of(samples);
-    if (mask.channels == 0 || request->task == TASK_REGRESS || request->is_multilabel ||
+    if (!samples->targets || !samples->inputs || !shape_is_picture(samples->shape) ||
+        request->task == TASK_REGRESS || request->is_multilabel ||
         !request_reads_targets(request) || request->resumes_release ||
         request_wants_steps(request) || samples->lengths)
+        return false;
+    const shape mask = mask_of(samples);
+    if (mask.channels == 0 && !masks_are_one_hot(samples))
         return false;
     const network_wish *wish = &request->wish;
     result_kind result = wish->result;
     if (result == RESULT_UNKNOWN && wish->find_result)
         result = wish->find_result(wish->context, samples, 2);
-    const shape other = shape_with_other_axes(samples->shape, samples->planar);
-    const bool fits =
-        covers(mask, samples->shape) || (samples->axes_guessed && covers(mask, other));
+    const bool fits = mask.channels == 0 || mask_fits_samples(mask, samples);
     if (result == RESULT_OF_STEPS || (result != RESULT_OF_PIXELS && !fits))
         return false;
     const char *loss = request->options->loss;
-    const bool is_asked = request->task == TASK_CLASSIFY || (loss && text_same_word(loss, "ce"));
-    const label_census found = take_census(samples);
-    if (is_asked)
+    if (request->task == TASK_CLASSIFY || (loss && text_same_word(loss, "ce")))
         return result != RESULT_OF_SAMPLE || !samples->has_float_targets;
+    label_census found = {0};
+    add_to_census(&found, samples);
     if (samples->has_float_targets)
-        return wish->reading == STEPS_IF_MARKED && !wish->context && !found.has_other &&
-               !found.has_larger && found.distinct == 2 && found.has[0] && found.has[1];
+        return may_take_floats(request, result) && !found.has_other && !found.has_larger &&
+               found.distinct >= 2 && found.distinct <= MOST_FLOAT_CLASSES;
     if (result == RESULT_OF_SAMPLE && found.distinct == found.has[0] + found.has[1])
         return false;
     return found.distinct <= MOST_GUESSED_CLASSES;
 }
 
-/* What 255 stands for: the second of two classes, pixels to ignore, or itself. */
-static xarxa_status choose_255(int32_t *label, xarxa_data *data, const sample_set *samples,
-                               const read_request *request)
+/* Such as 0 and 255, or 0, 128 and 255. Beside small numbers, 255 is no level. */
+static bool find_levels(mask_code *code, const label_census *found)
 {
-    const data_schema *model = request->expected;
-    const bool has_model = model && model->task != TASK_NONE;
-    const label_census found = take_census(samples);
-    const bool may_ignore = !request->options->missing && !found.has_larger;
-    mask_code code = {.classes = 2, .values = {mask_value_of_level(0), mask_value_of_level(255)}};
-    const bool is_recorded = has_model && json_object_get(model->reader, "masks");
-    if (is_recorded)
-        TRY(mask_code_restore(&code, model->reader, model->outputs));
-    const bool is_binary = is_recorded ? code.classes == 2 && code.values[1].number == UINT8_MAX
-                                       : found.distinct == 2 && found.has[0] &&
-                                             found.has[UINT8_MAX] && !found.has_larger &&
-                                             (!has_model || masks_expected_classes(model) == 2);
-    *label = is_binary ? 1 : may_ignore ? XARXA_IGNORE : UINT8_MAX;
-    if (!is_binary && may_ignore && found.has[UINT8_MAX])
-        TRY(note_add(
-            &data->notes,
-            "%s: pixels of 255 are left out, as in Pascal VOC; `missing=none` makes them a "
-            "class\n",
-            samples->origin));
-    if (!is_binary)
-        return XARXA_OK;
-    TRY(json_check((data->schema.reader = json_object()) != NULL));
-    TRY(json_check((data->schema.names = json_pack("[ss]", "0", "255")) != NULL));
-    return mask_code_save(&code, data->schema.reader);
+    for (int value = 0, last = -LEAST_LEVEL_GAP; value <= UINT8_MAX; value++) {
+        if (!found->has[value])
+            continue;
+        if (value - last < LEAST_LEVEL_GAP ||
+            (value == UINT8_MAX && code->classes > 1 && last < SMALL_NUMBER))
+            return false;
+        code->values[code->classes++] = mask_value_of_level(last = value);
+    }
+    return code->classes >= 2;
 }
 
-static xarxa_status make_labels(sample_set *samples, int32_t label_of_255)
+static int class_of(const mask_code *code, int value)
+{
+    return mask_code_find(code, (mask_value){value, MASK_NONE});
+}
+
+/* Leaves no classes where the values are the outputs' numbers. */
+static xarxa_status choose_code(mask_code *code, const label_census *found,
+                                const data_schema *model)
+{
+    const bool has_model = model && model->task != TASK_NONE;
+    bool holds = !found->has_larger;
+    if (has_model && json_object_get(model->reader, "masks"))
+        TRY(mask_code_restore(code, model->reader, model->outputs));
+    else
+        holds &= find_levels(code, found) &&
+                 (!has_model || masks_expected_classes(model) == code->classes);
+    for (int value = 0; value <= UINT8_MAX; value++)
+        holds &= !found->has[value] || class_of(code, value) != MASK_NONE;
+    code->classes = holds ? code->classes : 0;
+    return XARXA_OK;
+}
+
+/* Writes the label of each of a byte's values. */
+static xarxa_status choose_labels(int32_t labels[UINT8_MAX + 1], xarxa_data *data,
+                                  const char *origin, const read_request *request)
+{
+    label_census found = {0};
+    add_to_census(&found, &data->samples);
+    add_to_census(&found, &data->test);
+    mask_code code = {0};
+    TRY(choose_code(&code, &found, request->expected));
+    for (int value = 0; value <= UINT8_MAX; value++)
+        labels[value] = code.classes == 0                       ? value
+                        : class_of(&code, value) == MASK_IGNORE ? XARXA_IGNORE
+                                                                : class_of(&code, value);
+    if (code.classes > 0) {
+        TRY(json_check((data->schema.reader = json_object()) != NULL));
+        return mask_code_save(&code, &data->schema);
+    }
+    if (request->options->missing || found.has_larger || !found.has[UINT8_MAX])
+        return XARXA_OK;
+    labels[UINT8_MAX] = XARXA_IGNORE;
+    return note_add(&data->notes, MASK_VOID_NOTE, origin, "255");
+}
+
+static xarxa_status make_labels(sample_set *samples, const int32_t labels[UINT8_MAX + 1],
+                                size_t classes)
 {
     const shape mask = mask_of(samples);
     const size_t pixels = shape_pixels(mask), width = (size_t)mask.width;
@@ -139,7 +177,7 @@ static xarxa_status make_labels(sample_set *samples, int32_t label_of_255)
                 samples->origin, i % width, i % pixels / width, i / pixels,
                 text_real(value, 8).text);
         const int32_t label = !counts              ? XARXA_IGNORE
-                              : value == UINT8_MAX ? label_of_255
+                              : value <= UINT8_MAX ? labels[(int)value]
                                                    : (int32_t)value;
         memcpy((int32_t *)samples->targets + i, &label, sizeof label);
     }
@@ -151,7 +189,7 @@ static xarxa_status make_labels(sample_set *samples, int32_t label_of_255)
     samples->task = TASK_CLASSIFY;
     samples->outputs = 0;
     TRY(sample_set_check_targets(samples));
-    samples->outputs = MAX(samples->outputs, 2);
+    samples->outputs = MAX(samples->outputs, MAX((int)classes, 2));
     return XARXA_OK;
 }
 
@@ -162,13 +200,15 @@ xarxa_status array_settle_masks(xarxa_data *data, const read_request *request)
     if (!has_masks(first, request))
         return XARXA_OK;
     for (size_t i = 0; i < COUNT_OF(sets); i++)
-        if (sets[i]->targets)
+        if (sets[i]->targets) {
+            masks_undo_one_hot(sets[i]);
             array_clear_marked(sets[i], request->options->missing);
-    int32_t label_of_255;
-    TRY(choose_255(&label_of_255, data, first, request));
+        }
+    int32_t labels[UINT8_MAX + 1];
+    TRY(choose_labels(labels, data, first->origin, request));
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         if (sets[i]->targets)
-            TRY(make_labels(sets[i], label_of_255));
+            TRY(make_labels(sets[i], labels, json_array_size(data->schema.names)));
     data->schema.has_pixels = true;
     return XARXA_OK;
 }

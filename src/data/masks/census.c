@@ -3,7 +3,7 @@
 #include "data/masks/code.h"
 
 /* JPEG's noise within an area is about this, and a blurred edge is steeper. */
-enum { FLAT_DISTANCE = 6 };
+enum { FLAT_DISTANCE = 6, LEAST_AREA = 16 };
 
 /* Of each mask, so that photos which were taken for masks need no memory for every colour. */
 enum { MOST_KEPT = 512, FIRST_SLOTS = 64 };
@@ -40,19 +40,22 @@ static xarxa_status add(mask_census *self, value_count more)
     self->count += slot->pixels == 0;
     more.pixels += slot->pixels;
     more.flat += slot->flat;
+    more.even += slot->even;
     *slot = more;
     return XARXA_OK;
 }
 
-static bool is_near(mask_value a, mask_value b)
+/* The most that a pixel differs from its four neighbours. At the mask's edge that is too much. */
+static int roughness(const mask_picture *mask, const mask_value *at, int x, int y)
 {
-    return mask_values_equal(a, b) || mask_distance(a, b) <= FLAT_DISTANCE;
-}
-
-static bool is_flat(const mask_picture *mask, const mask_value *at, int x, int y)
-{
-    return x > 0 && y > 0 && x + 1 < mask->width && y + 1 < mask->height && is_near(*at, at[-1]) &&
-           is_near(*at, at[1]) && is_near(*at, at[-mask->width]) && is_near(*at, at[mask->width]);
+    if (x == 0 || y == 0 || x + 1 == mask->width || y + 1 == mask->height)
+        return UINT8_MAX;
+    const mask_value around[] = {at[-1], at[1], at[-mask->width], at[mask->width]};
+    int most = 0;
+    for (size_t i = 0; i < COUNT_OF(around); i++)
+        if (!mask_values_equal(*at, around[i]))
+            most = MAX(most, mask_distance(*at, around[i]));
+    return most;
 }
 
 static void describe_numbers(mask_census *self)
@@ -76,16 +79,18 @@ xarxa_status census_take(mask_census *self, const mask_picture *mask)
                           .masks = 1,
                           .lossy = mask->is_lossy,
                           .deep = mask->is_deep};
-    value_count run = {mask->values[0], mask->is_indexed, 0, 0};
+    value_count run = {mask->values[0], .is_indexed = mask->is_indexed};
     const mask_value *at = mask->values;
     for (int y = 0; y < mask->height; y++)
         for (int x = 0; x < mask->width; x++, at++) {
             if (!mask_values_equal(*at, run.value)) {
                 TRY(add(self, run));
-                run = (value_count){*at, mask->is_indexed, 0, 0};
+                run = (value_count){*at, .is_indexed = mask->is_indexed};
             }
             run.pixels++;
-            run.flat += is_flat(mask, at, x, y);
+            const int rough = roughness(mask, at, x, y);
+            run.flat += rough <= FLAT_DISTANCE;
+            run.even += rough == 0;
         }
     TRY(add(self, run));
     census_sort(self);
@@ -127,4 +132,18 @@ void census_sort(mask_census *self)
 {
     if (self->slots > 0)
         qsort(self->counts, self->slots, sizeof *self->counts, by_falling_count);
+}
+
+bool value_has_areas(const value_count *self)
+{
+    return self->flat >= LEAST_AREA && 4 * self->flat >= self->pixels;
+}
+
+bool census_is_dark(const mask_census *self)
+{
+    bool all = true;
+    for (const value_count *each = self->counts; each < self->counts + self->count; each++)
+        all &= mask_value_is_grey(each->value) &&
+               mask_distance(each->value, (mask_value){0, 0}) < SMALL_NUMBER;
+    return all;
 }

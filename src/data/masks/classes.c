@@ -1,144 +1,10 @@
-/* Decides which of the masks' values are classes, which are blends, and which mark pixels to
+/* Decides which of the masks' values are classes, and which mark pixels to
  * ignore. */
 #include "base/message.h"
 #include "data/masks/code.h"
 
-/* Below this, levels are class numbers: nobody paints in greys so dark. */
-enum { SMALL_NUMBER = 64 };
-
-/* Painted classes are at least this far apart, and JPEG's ringing stays within it. */
-enum { LEAST_APART = 48, LEAST_AREA = 16, MOST_BLURRED_CLASSES = 64 };
-
 /* Pascal VOC's colour for what is not labelled. */
 enum { VOID_COLOUR = 0xE0E0C0 };
-
-static bool has_areas(const value_count *self)
-{
-    return self->flat >= LEAST_AREA && 4 * self->flat >= self->pixels;
-}
-
-static bool is_grey(mask_value value)
-{
-    return value.colour == MASK_NONE || mask_value_of_colour(value.colour).number != MASK_NONE;
-}
-
-/* ---- Blurred masks ---- */
-
-static bool are_dark(const mask_census *census)
-{
-    bool all = true;
-    for (const value_count *each = census->counts; each < census->counts + census->count; each++)
-        all &=
-            is_grey(each->value) && mask_distance(each->value, (mask_value){0, 0}) < SMALL_NUMBER;
-    return all;
-}
-
-/* A few values that only form lines are classes, such as the borders between cells. */
-static bool may_be_blurred(const mask_census *census)
-{
-    size_t thin = 0;
-    for (size_t i = 0; i < census->count; i++)
-        thin += !has_areas(&census->counts[i]);
-    return census->lossy > 0 || (thin >= 3 && 2 * thin > census->count && !are_dark(census));
-}
-
-static bool lies_between(mask_value value, mask_value from, mask_value to)
-{
-    int own[3], start[3], end[3];
-    mask_value_channels(value, own);
-    mask_value_channels(from, start);
-    mask_value_channels(to, end);
-    double along = 0, length = 0, off = 0;
-    for (int i = 0; i < 3; i++) {
-        along += (own[i] - start[i]) * (end[i] - start[i]);
-        length += (end[i] - start[i]) * (end[i] - start[i]);
-        off += (own[i] - start[i]) * (own[i] - start[i]);
-    }
-    return value.colour != MASK_CLEAR && from.colour != MASK_CLEAR && to.colour != MASK_CLEAR &&
-           along > 0 && along < length && off - along * along / length < LEAST_APART * LEAST_APART;
-}
-
-static bool is_blend(const mask_code *self, int index)
-{
-    for (int i = 0; i < self->classes; i++)
-        for (int j = 0; j < i; j++)
-            if (i != index && j != index &&
-                lies_between(self->values[index], self->values[i], self->values[j]))
-                return true;
-    return false;
-}
-
-static int distance_to_classes(const mask_code *self, mask_value value)
-{
-    return self->classes == 0 ? UINT8_MAX
-                              : mask_distance(value, self->values[mask_code_nearest(self, value)]);
-}
-
-/* JPEG leaves black and white a little off. */
-static mask_value tidy(mask_value value)
-{
-    for (int32_t level = 0; level <= UINT8_MAX; level += UINT8_MAX)
-        if (mask_distance(value, mask_value_of_level(level)) <= LEAST_APART / 4)
-            return mask_value_of_level(level);
-    return value.colour == MASK_NONE ? mask_value_of_level(value.number >> 8)
-                                     : mask_value_of_colour(value.colour);
-}
-
-/* The commonest values that are far from each other, less those that only line the edges between
- * two. Where all that is marked is thin, its value is the farthest from the background. */
-static void find_peaks(mask_code *self, const mask_census *census)
-{
-    bool is_solid[MOST_BLURRED_CLASSES] = {false};
-    mask_value farthest = census->counts[0].value;
-    for (const value_count *each = census->counts; each < census->counts + census->count; each++) {
-        if (mask_code_find(self, each->value) == MASK_IGNORE)
-            continue;
-        const mask_value background = census->counts[0].value;
-        if (mask_distance(each->value, background) > mask_distance(farthest, background))
-            farthest = each->value;
-        if (self->classes < MOST_BLURRED_CLASSES &&
-            (has_areas(each) || each->pixels >= DIVIDE_UP(census->pixels, 200)) &&
-            distance_to_classes(self, each->value) >= LEAST_APART) {
-            is_solid[self->classes] = has_areas(each);
-            self->values[self->classes++] = tidy(each->value);
-        }
-    }
-    if ((self->classes == 1 || (self->classes == 2 && !is_solid[1])) &&
-        distance_to_classes(self, farthest) >= LEAST_APART) {
-        is_solid[self->classes] = false;
-        self->values[self->classes++] = tidy(farthest);
-    }
-    for (int i = self->classes; i-- > 0;)
-        if (!is_solid[i] && is_blend(self, i))
-            self->values[i] = self->values[--self->classes];
-}
-
-/* Leaves no classes if too much would have to be changed. */
-static xarxa_status choose_blurred(mask_code *self, const mask_census *census, const char *origin,
-                                   text_builder *notes)
-{
-    find_peaks(self, census);
-    size_t far = census->uncounted / 2, changed = census->uncounted;
-    for (const value_count *each = census->counts; each < census->counts + census->count; each++) {
-        const bool is_known = mask_code_find(self, each->value) != MASK_NONE;
-        changed += is_known ? 0 : each->pixels;
-        far += !is_known && distance_to_classes(self, each->value) > LEAST_APART / 2 ? each->pixels
-                                                                                     : 0;
-    }
-    if (self->classes < 2 || 4 * far > census->pixels || (changed == 0 && census->lossy == 0)) {
-        self->classes = 0;
-        return XARXA_OK;
-    }
-    self->takes_nearest = true;
-    return note_add(notes,
-                    "%s: the masks are blurred, %s, so %s%% of their pixels go to the nearest of "
-                    "%d values\n",
-                    origin, census->lossy > 0 ? "by JPEG" : "as by resizing or a soft brush",
-                    text_real(100 * (double)changed / (double)census->pixels, 2).text,
-                    self->classes);
-}
-
-/* ---- Exact masks ---- */
 
 /* An optimiser of PNG gives each file a palette of its own, and only the colours then count. */
 static bool share_a_palette(const mask_census *census)
@@ -148,7 +14,7 @@ static bool share_a_palette(const mask_census *census)
     for (const value_count *each = census->counts; each < census->counts + census->count; each++) {
         const mask_value value = each->value;
         if (each->is_indexed ? is_used[value.number] && colours[value.number] != value.colour
-                             : !is_grey(value) || value.number > UINT8_MAX)
+                             : !mask_value_is_grey(value) || value.number > UINT8_MAX)
             return false;
         if (each->is_indexed) {
             any = is_used[value.number] = true;
@@ -243,10 +109,7 @@ static xarxa_status settle_marks(mask_code *self, const mask_census *census, con
     const short_text name = mask_value_text(self->values[mark]);
     remove_class(self, mark);
     TRY(mask_code_ignore(self, name.text));
-    return note_add(notes,
-                    "%s: pixels of %s are left out, as in Pascal VOC; `missing=none` makes them a "
-                    "class\n",
-                    origin, name.text);
+    return note_add(notes, MASK_VOID_NOTE, origin, name.text);
 }
 
 /* Classes are not found in every mask from the first on. */
@@ -275,7 +138,7 @@ static bool look_like_photos(const mask_census *census)
 {
     size_t thin = 0;
     for (size_t i = 0; i < census->count; i++)
-        thin += has_areas(&census->counts[i]) ? 0 : census->counts[i].pixels;
+        thin += value_has_areas(&census->counts[i]) ? 0 : census->counts[i].pixels;
     return census->count > 2 * (size_t)SMALL_NUMBER && 2 * thin > census->pixels;
 }
 
@@ -283,9 +146,10 @@ xarxa_status mask_code_choose(mask_code *self, mask_census *census, bool may_ign
                               const char *origin, text_builder *notes)
 {
     census_sort(census);
-    if (census->lossy > 0 && census->count > 1 && are_dark(census))
+    if (census->lossy > 0 && census->count > 1 && census_is_dark(census))
         return FAIL(XARXA_ERROR_INPUT,
-                    "%s: the masks are class numbers in JPEG files, whose noise has changed them; "
+                    "%s: the masks are class numbers in JPEG files or other lossy ones, whose "
+                    "noise has changed them; "
                     "save them again from their source, as PNG",
                     origin);
     if (look_like_photos(census))
@@ -293,8 +157,7 @@ xarxa_status mask_code_choose(mask_code *self, mask_census *census, bool may_ign
                     "%s: the masks have %zu or more values that form no areas, as photos do; a "
                     "mask has one value for each class",
                     origin, census->count);
-    if (may_be_blurred(census))
-        TRY(choose_blurred(self, census, origin, notes));
+    TRY(mask_code_choose_blurred(self, census, origin, notes));
     if (!self->takes_nearest) {
         self->kind = share_a_palette(census) ? MASKS_PALETTE : MASKS_GREY;
         if (!list_values(self, census))

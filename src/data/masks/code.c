@@ -165,11 +165,15 @@ static xarxa_status save_values(json_t *record, const char *key, const mask_valu
     return XARXA_OK;
 }
 
-xarxa_status mask_code_save(const mask_code *self, json_t *reader)
+xarxa_status mask_code_save(const mask_code *self, data_schema *schema)
 {
+    json_decref(schema->names);
+    schema->names = json_array();
+    for (int i = 0; i < self->classes; i++)
+        TRY(json_push(schema->names, json_string(mask_value_text(self->values[i]).text)));
     json_t *record =
         json_pack("{ss sb}", "kind", kind_names[self->kind], "nearest", self->takes_nearest);
-    TRY(json_put(reader, "masks", record));
+    TRY(json_put(schema->reader, "masks", record));
     TRY(save_values(record, "values", self->values, self->classes));
     return save_values(record, "ignored", self->ignored, self->ignored_count);
 }

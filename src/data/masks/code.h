@@ -3,6 +3,7 @@
 #define XARXA_DATA_MASKS_CODE_H
 
 #include "base/json.h"
+#include "data/data.h"
 #include "data/image/picture.h"
 
 /* A class is a byte, and its last value is for pixels that do not count. */
@@ -32,6 +33,14 @@ static inline mask_value mask_value_of_level(int32_t level)
                                                   : MASK_NONE};
 }
 
+static inline bool mask_value_is_grey(mask_value value)
+{
+    return value.colour == MASK_NONE || mask_value_of_colour(value.colour).number != MASK_NONE;
+}
+
+/* Below this, levels are class numbers: nobody paints in greys so dark. */
+enum { SMALL_NUMBER = 64 };
+
 /* ---- values.c ---- */
 
 /* It starts zeroed, may be read into again and again, and its owner frees `values`. */
@@ -59,7 +68,10 @@ typedef struct {
     mask_value value;
     bool is_indexed;
     size_t pixels, flat; /* and those of them whose four neighbours are about the same */
+    size_t even;         /* or just the same */
 } value_count;
+
+bool value_has_areas(const value_count *self);
 
 /* It starts zeroed, and its owner frees `counts`. The order of the masks does not matter. */
 typedef struct {
@@ -78,6 +90,9 @@ xarxa_status census_merge(mask_census *self, const mask_census *other);
 
 /* Leaves `count` values at the start of `counts`, the commonest first. */
 void census_sort(mask_census *self);
+
+/* Whether all of a sorted one's values are small numbers. */
+bool census_is_dark(const mask_census *self);
 
 /* ---- code.c ---- */
 
@@ -104,11 +119,20 @@ void mask_code_number(mask_code *self, int classes);
 xarxa_status mask_code_apply(picture *classes, const mask_code *self, const mask_picture *mask,
                              int orientation, const char *path);
 
-/* The record is the member "masks" of a schema's `reader`. */
-xarxa_status mask_code_save(const mask_code *self, json_t *reader);
+/* The record is the member "masks" of a schema's `reader`. Saving it names the classes too. */
+xarxa_status mask_code_save(const mask_code *self, data_schema *schema);
 xarxa_status mask_code_restore(mask_code *self, const json_t *reader, int classes);
 
+/* ---- blurred.c ---- */
+
+/* Of a sorted census. It sets `takes_nearest`, or leaves no classes if the masks are exact. */
+xarxa_status mask_code_choose_blurred(mask_code *self, const mask_census *census,
+                                      const char *origin, text_builder *notes);
+
 /* ---- classes.c ---- */
+
+#define MASK_VOID_NOTE \
+    "%s: pixels of %s are left out, as in Pascal VOC; `missing=none` makes them a class\n"
 
 /* Chooses the classes, beside the values that `self` ignores already. With `may_ignore` those may
  * become more. */

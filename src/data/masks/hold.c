@@ -1,11 +1,5 @@
 /* The passes over a set's pictures and masks: their sizes, their values, and their decoding. */
-#include "base/system.h"
 #include "data/masks/masks.h"
-
-#include <omp.h>
-#include <string.h>
-
-enum { MOST_NAMED = 5 };
 
 static const char *mask_path(const sample_set *samples, size_t row)
 {
@@ -38,8 +32,9 @@ static xarxa_status check_mask(picture_pair *pair, const image_reader *photo,
                 mask->path, own.width, own.height, photo->path, pair->width, pair->height);
 }
 
-xarxa_status pair_measure(const sample_set *samples, size_t row, void *context)
+xarxa_status pair_measure(const sample_set *samples, size_t row, picture *scratch, void *context)
 {
+    (void)scratch;
     (void)context;
     picture_pair *pair = &samples->masks->pairs[row];
     const pixel_conversion *how = &samples->files->conversion;
@@ -58,8 +53,10 @@ xarxa_status pair_measure(const sample_set *samples, size_t row, void *context)
     return status;
 }
 
-xarxa_status pair_count_values(const sample_set *samples, size_t row, void *census)
+xarxa_status pair_count_values(const sample_set *samples, size_t row, picture *scratch,
+                               void *census)
 {
+    (void)scratch;
     mask_picture mask = {0};
     mask_census own = {0};
     xarxa_status status = mask_read(&mask, mask_path(samples, row));
@@ -107,8 +104,9 @@ void pair_release(picture_pair *self)
     self->is_held = false;
 }
 
-xarxa_status pair_hold(const sample_set *samples, size_t row, void *context)
+xarxa_status pair_hold(const sample_set *samples, size_t row, picture *scratch, void *context)
 {
+    (void)scratch;
     (void)context;
     picture_pair *pair = &samples->masks->pairs[row];
     xarxa_status status = pair_decode(samples, row, &pair->pixels, &pair->classes);
@@ -119,74 +117,6 @@ xarxa_status pair_hold(const sample_set *samples, size_t row, void *context)
             pair->counts[pair->classes.pixels[i]]++;
     if (status != XARXA_OK || !pair->is_held)
         pair_release(pair);
-    return status;
-}
-
-static void drop_rows(sample_set *samples, const bool *failed)
-{
-    mask_files *masks = samples->masks;
-    size_t kept = 0;
-    for (size_t row = 0; row < samples->count; row++) {
-        if (failed[row])
-            continue;
-        samples->files->paths.starts[kept] = samples->files->paths.starts[row];
-        if (has_masks(samples))
-            masks->paths.starts[kept] = masks->paths.starts[row];
-        if (samples->numbers)
-            samples->numbers[kept] = samples->numbers[row];
-        if (samples->weights)
-            samples->weights[kept] = samples->weights[row];
-        masks->pairs[kept++] = masks->pairs[row];
-    }
-    masks->paths.count = has_masks(samples) ? kept : 0;
-    samples->files->paths.count = samples->count = masks->pair_count = kept;
-}
-
-/* This thread meets a failure again, since its message stayed with another. */
-static xarxa_status explain(sample_set *samples, const bool *failed, const pair_pass *pass)
-{
-    size_t count = 0;
-    for (size_t row = 0; row < samples->count; row++) {
-        if (!failed[row] || count++ >= MOST_NAMED)
-            continue;
-        const xarxa_status status = pass->work(samples, row, pass->context);
-        if (status == XARXA_OK)
-            return FAIL(XARXA_ERROR_MEMORY, "%s: out of memory", samples->origin);
-        if (status == XARXA_ERROR_MEMORY || status == XARXA_ERROR_USAGE)
-            return status;
-        if (!pass->skip_bad) {
-            error_append("; `skip_bad` leaves such files out");
-            return status;
-        }
-        TRY(text_append(pass->notes, "skipped %s\n", xarxa_error_message()));
-    }
-    if (count == samples->count) {
-        error_prefix("%s: none of the %zu pictures can be used", samples->origin, count);
-        return XARXA_ERROR_INPUT;
-    }
-    return count == 0 ? XARXA_OK
-                      : text_append(pass->notes, "%s: skipped %zu of %zu pictures\n",
-                                    samples->origin, count, samples->count);
-}
-
-xarxa_status pairs_pass(sample_set *samples, const pair_pass *pass)
-{
-    if (samples->count == 0)
-        return XARXA_OK;
-    bool *failed;
-    TRY(ALLOCATE(failed, samples->count));
-    _Atomic size_t end = samples->count;
-#pragma omp parallel for schedule(dynamic) if (samples->count > 1) \
-    num_threads(MIN(omp_get_max_threads(), system_cpu_count()))
-    for (size_t row = 0; row < samples->count; row++) {
-        failed[row] = row <= end && pass->work(samples, row, pass->context) != XARXA_OK;
-        if (failed[row] && !pass->skip_bad)
-            end = row;
-    }
-    const xarxa_status status = explain(samples, failed, pass);
-    if (status == XARXA_OK)
-        drop_rows(samples, failed);
-    free(failed);
     return status;
 }
 

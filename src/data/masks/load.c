@@ -11,11 +11,23 @@ typedef struct {
     mask_code code;
 } loading;
 
-static xarxa_status pass_over_sets(const loading *self, pair_work *work, void *context)
+/* A pair that is being read takes its picture, its mask's values, their alpha and their classes. */
+static size_t working_bytes(const sample_set *set)
 {
-    const pair_pass pass = {work, context, self->request->options->skip_bad, &self->data->notes};
-    for (size_t i = 0; i < self->set_count; i++)
-        TRY(pairs_pass(self->sets[i], &pass));
+    size_t most = 0;
+    for (size_t row = 0; row < set->count; row++)
+        most = MAX(most, shape_pixels(scene_shape(set, row)));
+    return most * (3 + sizeof(mask_value) + 2);
+}
+
+static xarxa_status pass_over_sets(const loading *self, picture_task *work, void *context)
+{
+    picture_pass pass = {work, context, self->request->options->skip_bad,
+                         .notes = &self->data->notes};
+    for (size_t i = 0; i < self->set_count; i++) {
+        pass.working_bytes = working_bytes(self->sets[i]);
+        TRY(pictures_pass(self->sets[i], &pass));
+    }
     return XARXA_OK;
 }
 
@@ -121,7 +133,6 @@ static xarxa_status settle_classes(loading *self)
 {
     const read_request *request = self->request;
     const data_schema *model = request->expected;
-    data_schema *schema = &self->data->schema;
     mask_code *code = &self->code;
     if (model && json_object_get(model->reader, "masks") &&
         (has_model(self) || request->is_only_measured)) {
@@ -137,11 +148,7 @@ static xarxa_status settle_classes(loading *self)
                     "%s: every pixel of the masks %s%s, and there must be at least two classes",
                     request->path, code->classes ? "has the value " : "is left out",
                     code->classes ? mask_value_text(code->values[0]).text : "");
-    json_decref(schema->names);
-    schema->names = json_array();
-    for (int i = 0; i < code->classes; i++)
-        TRY(json_push(schema->names, json_string(mask_value_text(code->values[i]).text)));
-    return mask_code_save(code, schema->reader);
+    return mask_code_save(code, &self->data->schema);
 }
 
 static xarxa_status hold_pairs(const loading *self)
@@ -169,10 +176,8 @@ static xarxa_status hold_pairs(const loading *self)
 
 static xarxa_status choose_input(shape *input, const loading *self)
 {
-    enum { MAX_SIDE = 16384 };
     const int side = self->request->options->image_size;
-    if (side < 0 || side > MAX_SIDE)
-        return FAIL(XARXA_ERROR_USAGE, "`image_size` must be from 1 to %d", MAX_SIDE);
+    TRY(pictures_check_side(side));
     *input = wanted_input(self);
     if (has_model(self) && side > 0 && (side != input->height || side != input->width))
         return note_add(&self->data->notes,
@@ -184,6 +189,9 @@ static xarxa_status choose_input(shape *input, const loading *self)
         return XARXA_OK;
     mask_survey found;
     TRY(masks_survey(&found, self->sets[0], NULL, self->sets[0]->count));
+    /* Only the default meets a larger crop with a stride, and with a smaller batch. */
+    if (self->request->wish.context)
+        found.thickness = 0;
     *input = masks_choose_input(&found);
     return XARXA_OK;
 }

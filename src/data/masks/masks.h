@@ -5,10 +5,12 @@
  *   values.c    a mask's file as the values that it stores
  *   census.c    how often each value occurs, and whether in areas or only along edges
  *   classes.c   the classes that those values stand for
+ *   blurred.c   those of masks that JPEG or resizing has blurred
  *   code.c      from values to classes and back, and a model's record of that
  *   load.c      settles the classes and the network's size
  *   hold.c      the passes over the files, which hold the pairs that fit in memory
  *   arrays.c    NxHxW labels
+ *   one_hot.c   those of an array with a channel for each class
  *   scene.c     one picture with its classes, whether of files or of an array
  *   survey.c    how coarse the masks are, and whether a class keeps to one side
  *   tiles.c     the crops and the tiles in which a network of another size takes them */
@@ -35,6 +37,11 @@ struct mask_files {
     picture_pair *pairs;
     size_t pair_count;
 };
+
+static inline bool shapes_cover(shape a, shape b)
+{
+    return a.height == b.height && a.width == b.width;
+}
 
 /* ---- folders.c ---- */
 
@@ -63,18 +70,8 @@ xarxa_status masks_load(xarxa_data *data, const read_request *request);
 
 /* ---- hold.c ---- */
 
-/* Any thread may be given any row. The second needs a mask_census for its `context`. */
-typedef xarxa_status pair_work(const sample_set *samples, size_t row, void *context);
-pair_work pair_measure, pair_count_values, pair_hold;
-
-typedef struct {
-    pair_work *work;
-    void *context;
-    bool skip_bad; /* a row that fails is dropped, with a note */
-    text_builder *notes;
-} pair_pass;
-
-xarxa_status pairs_pass(sample_set *samples, const pair_pass *pass);
+/* The second needs a mask_census for its `context`. */
+picture_task pair_measure, pair_count_values, pair_hold;
 
 xarxa_status pair_decode(const sample_set *samples, size_t row, picture *pixels, picture *classes);
 void pair_release(picture_pair *self);
@@ -88,9 +85,18 @@ static inline int masks_expected_classes(const data_schema *model)
 
 /* ---- arrays.c ---- */
 
+/* By either reading of the samples' axes, where those were guessed. */
+bool mask_fits_samples(shape mask, const sample_set *samples);
+
 /* Once both parts are read: makes labels of targets that are a class for each pixel, if they are.
  */
 xarxa_status array_settle_masks(xarxa_data *data, const read_request *request);
+
+/* ---- one_hot.c ---- */
+
+/* Whether an array's targets are such masks; and makes Nx1xHxW class numbers of them, if so. */
+bool masks_are_one_hot(const sample_set *samples);
+void masks_undo_one_hot(sample_set *samples);
 
 /* ---- scene.c ---- */
 

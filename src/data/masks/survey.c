@@ -52,11 +52,13 @@ static int median(int *values, size_t count)
 static void conclude(mask_survey *self, const class_spread *classes, int count, double edges)
 {
     double total = 0, commonest = 0;
+    /* Among more classes, one keeps to a side by chance in more pictures. */
+    const double least = LEAST_SIDED + floor(log2(MAX(count - 1, 1)));
     for (int i = count; i-- > 0;) {
         const class_spread *each = &classes[i];
         total += each->pixels;
         commonest = fmax(commonest, each->pixels);
-        if (each->pictures >= LEAST_SIDED &&
+        if (each->pictures >= least &&
             10 * MAX(each->on_left, each->on_right) >= 9 * each->pictures)
             self->sided_class = i;
     }

@@ -1,5 +1,4 @@
 /* Reads a mask as the values that its file stores: indices, levels of any depth, or colours. */
-#include "data/image/codec.h"
 #include "data/masks/code.h"
 
 static mask_value value_at(const image_reader *reader, const uint8_t *row, size_t x)
@@ -18,24 +17,38 @@ static mask_value value_at(const image_reader *reader, const uint8_t *row, size_
                : mask_value_of_colour(red >> shift << 16 | green >> shift << 8 | blue >> shift);
 }
 
-static bool is_clear(const image_reader *reader, const uint8_t *row, size_t x)
+static uint8_t alpha_at(const image_reader *reader, const uint8_t *row, size_t x)
 {
-    return image_has_alpha(reader) &&
-           image_value(reader, row, (x + 1) * (size_t)reader->channels - 1) >>
-               8 * reader->is_deep <= UINT8_MAX / 2;
+    return (uint8_t)(image_value(reader, row, (x + 1) * (size_t)reader->channels - 1) >>
+                     8 * reader->is_deep);
+}
+
+/* Paint is often translucent, so that the photo shows through it. Its alpha is the median of those
+ * above zero, unless that is too faint to be seen. */
+static int alpha_of_paint(const uint8_t *alphas, size_t count)
+{
+    enum { LEAST_SEEN = 16 };
+    size_t counts[UINT8_MAX + 1] = {0}, below = 0;
+    for (size_t i = 0; i < count; i++)
+        counts[alphas[i]]++;
+    int alpha = 0;
+    while (2 * below < count - counts[0])
+        below += counts[++alpha];
+    return alpha < LEAST_SEEN ? UINT8_MAX : alpha;
 }
 
 /* Some programs leave alpha at zero throughout, and the colours are then all that there is. */
-static void apply_alpha(mask_picture *self, const bool *clear)
+static void apply_alpha(mask_picture *self, const uint8_t *alphas)
 {
     const size_t count = (size_t)self->width * (size_t)self->height;
+    const int most_clear = alpha_of_paint(alphas, count) / 2;
     bool any_shows = false, varies = false;
     for (size_t i = 0; i < count; i++) {
-        any_shows |= !clear[i];
+        any_shows |= alphas[i] > most_clear;
         varies |= !mask_values_equal(self->values[i], self->values[0]);
     }
     for (size_t i = 0; (any_shows || !varies) && i < count; i++)
-        if (clear[i])
+        if (alphas[i] <= most_clear)
             self->values[i] = (mask_value){MASK_NONE, MASK_CLEAR};
 }
 
@@ -46,24 +59,23 @@ static xarxa_status read_values(mask_picture *self, image_reader *reader)
     self->orientation = reader->orientation;
     self->is_indexed = reader->is_indexed;
     self->is_deep = reader->is_deep;
-    self->is_lossy = reader->codec == &jpeg_codec;
+    self->is_lossy = reader->is_lossy;
     const size_t count = reader->width * reader->height;
     TRY(RESERVE(self->values, self->capacity, count));
-    uint8_t *row;
-    bool *clear = NULL;
+    uint8_t *row, *alphas = NULL;
     xarxa_status status = ALLOCATE(row, image_row_size(reader));
     if (status == XARXA_OK && image_has_alpha(reader))
-        status = ALLOCATE(clear, count);
+        status = ALLOCATE(alphas, count);
     for (size_t first = 0; status == XARXA_OK && first < count; first += reader->width) {
         status = image_reader_read(reader, row, 0, 1);
         for (size_t x = 0; x < reader->width; x++)
             self->values[first + x] = value_at(reader, row, x);
-        for (size_t x = 0; clear && x < reader->width; x++)
-            clear[first + x] = is_clear(reader, row, x);
+        for (size_t x = 0; alphas && x < reader->width; x++)
+            alphas[first + x] = alpha_at(reader, row, x);
     }
-    if (status == XARXA_OK && clear)
-        apply_alpha(self, clear);
-    free(clear);
+    if (status == XARXA_OK && alphas)
+        apply_alpha(self, alphas);
+    free(alphas);
     free(row);
     return status;
 }

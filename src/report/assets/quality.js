@@ -37,6 +37,7 @@ function foldsCard({folds}) {
       "that has not seen it",
     table([{title: "fold", cell: row => String(row.fold)}, column("samples", "samples", count),
       column("loss", "loss", figure), column("accuracy", "accuracy", percent),
+      column("F1", "f1", percent), column("IoU", "iou", area),
       column("AUC", "auc", area), column("RMSE", "rmse", figure), column("MAE", "mae", figure),
       column("R²", "r2", area)], [...folds.each.slice(0, 20),
       ...["mean", "deviation"].map(fold => ({...folds[fold], fold, samples: null}))]));
