@@ -50,7 +50,7 @@ void draw_pick(op *self, generator *rng)
 {
     draw_sequences(self, rng);
     draw_lengths(self, rng, 60);
-    self->pick = (pick_kind)draw(rng, PICK_FIRST, PICK_MEAN);
+    self->pick = (pick_kind)draw(rng, PICK_FIRST, PICK_SUM);
     self->output = shape_flat(self->input.channels);
 }
 

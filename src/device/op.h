@@ -96,7 +96,7 @@ typedef enum {
     OP_ADD_ROWS,
     OP_SUM_ROWS, /* the gradient of that table */
     OP_MASK,     /* a copy. With `repeats_last`, a sequence's last step is what follows it */
-    OP_PICK,     /* the mean of the steps that op_picked() names */
+    OP_PICK,     /* the sum of the steps that op_picked() names, divided as it says */
     OP_PICK_BACKWARD,
     OP_ROW_NORM, /* of each pixel's channels */
     OP_ROW_NORM_BACKWARD,
@@ -260,7 +260,7 @@ typedef struct {
     int bins;           /* about so many ramps follow each other; only a hint */
 } ramps_setting;
 
-typedef enum { PICK_FIRST, PICK_LAST, PICK_MEAN } pick_kind;
+typedef enum { PICK_FIRST, PICK_LAST, PICK_MEAN, PICK_SUM } pick_kind;
 
 typedef struct {
     float epsilon;
@@ -480,13 +480,13 @@ static inline int op_steps(const op *self, const float *lengths, size_t sample)
 }
 
 typedef struct {
-    int first, end;
+    int first, end, divisor;
 } step_range;
 
 static inline step_range op_picked(const op *self, int steps)
 {
     return (step_range){self->pick == PICK_LAST ? steps - 1 : 0,
-                        self->pick == PICK_FIRST ? 1 : steps};
+                        self->pick == PICK_FIRST ? 1 : steps, self->pick == PICK_MEAN ? steps : 1};
 }
 
 /* Element i of a sample is dropped when RANDOM_SCRAMBLE(i, key) is below the threshold. */

@@ -84,7 +84,7 @@ void reference_pick(const op *self)
         double sum = 0;
         for (at.x = picked.first; at.x < picked.end; at.x++)
             sum += reference_load(self, SLOT_INPUT, place_index(self->input, at));
-        reference_finish(self, i, sum / (picked.end - picked.first));
+        reference_finish(self, i, sum / picked.divisor);
     }
 }
 
@@ -96,6 +96,6 @@ void reference_pick_backward(const op *self)
         const bool is_picked = at.x >= picked.first && at.x < picked.end;
         at.x = 0;
         const double gradient = reference_load(self, SLOT_GRADIENT, place_index(self->output, at));
-        reference_finish(self, i, is_picked ? gradient / (picked.end - picked.first) : 0);
+        reference_finish(self, i, is_picked ? gradient / picked.divisor : 0);
     }
 }

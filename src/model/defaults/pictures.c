@@ -49,12 +49,18 @@ static xarxa_status add_stem(sketch *self)
                        patch <= MAX_WHITENED_PATCH ? " bias=no init=whiten frozen=yes" : "");
 }
 
+/* An odd side is padded once more before a pool, which would else drop its last row. Winograd's
+ * tiles have room for that, and it gains CIFAR-10 half a point. */
 static xarxa_status add_conv(sketch *self, int width, extent pool)
 {
+    const extent added = {self->output.height % pool.height, self->output.width % pool.width};
     self->terms += 9.0 * width * (double)shape_size(self->output);
-    self->output = (shape){width, self->output.height / pool.height,
-                           self->output.width / pool.width, SHAPE_IMAGE};
-    TRY(text_append(&self->text, "conv %d pad=1 bias=no init=identity; ", width));
+    self->output = (shape){width, DIVIDE_UP(self->output.height, pool.height),
+                           DIVIDE_UP(self->output.width, pool.width), SHAPE_IMAGE};
+    TRY(text_append(&self->text, "conv %d pad=1", width));
+    if (added.height > 0 || added.width > 0)
+        TRY(text_append(&self->text, "x1x%dx%d", 1 + added.height, 1 + added.width));
+    TRY(text_append(&self->text, " bias=no init=identity; "));
     if (pool.height != pool.width)
         TRY(text_append(&self->text, "maxpool %dx%d; ", pool.height, pool.width));
     else if (pool.height > 1)

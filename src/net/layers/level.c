@@ -21,40 +21,33 @@ static xarxa_status configure(layer *self, layer_options *options)
                 options->layer, shape_text(self->input).text, shape_text(self->other).text);
 }
 
-/* A pick's mean, and so its gradient, divides by the steps. This undoes that, with the sign. */
-static float factor_of(const layer *self)
+static tensor sign(const layer *self, layer_pass *pass, tensor values)
 {
-    return (self->kind->restores_level ? 1.0f : -1.0f) *
-           (is_broadcast(self) ? (float)self->input.width : 1);
-}
-
-static tensor scale(const layer *self, layer_pass *pass, tensor values, shape sample)
-{
-    if (factor_of(self) == 1)
+    if (self->kind->restores_level)
         return values;
     op *map = layer_op(self, pass, OP_MAP);
-    map->input = map->output = sample;
-    map->epilogue.activation = (activation){ACTIVATION_TIMES, factor_of(self)};
+    map->input = map->output = self->other;
+    map->epilogue.activation = (activation){ACTIVATION_TIMES, -1};
     map->tensors[SLOT_INPUT] = values;
     return map->tensors[SLOT_OUTPUT] = program_tensor(pass->program, values.type);
 }
 
-/* The mean of the steps, or its gradient: a share for each. */
+/* The sum of the steps, or its gradient: a copy for each. */
 static tensor across_steps(const layer *self, layer_pass *pass, op_kind kind, tensor values)
 {
     if (!is_broadcast(self))
         return values;
-    op *mean = layer_op(self, pass, kind);
-    mean->output = self->other;
-    mean->pick = PICK_MEAN;
-    mean->tensors[kind == OP_PICK ? SLOT_INPUT : SLOT_GRADIENT] = values;
-    return mean->tensors[SLOT_OUTPUT] = program_tensor(pass->program, values.type);
+    op *sum = layer_op(self, pass, kind);
+    sum->output = self->other;
+    sum->pick = PICK_SUM;
+    sum->tensors[kind == OP_PICK ? SLOT_INPUT : SLOT_GRADIENT] = values;
+    return sum->tensors[SLOT_OUTPUT] = program_tensor(pass->program, values.type);
 }
 
 static void emit_forward(const layer *self, layer_pass *pass)
 {
-    const tensor shares = across_steps(self, pass, OP_PICK_BACKWARD, pass->inputs[1]);
-    const tensor shift = scale(self, pass, shares, self->input);
+    const tensor shift =
+        across_steps(self, pass, OP_PICK_BACKWARD, sign(self, pass, pass->inputs[1]));
     layer_forward_op(self, pass, OP_MAP)->tensors[SLOT_RESIDUAL] = shift;
 }
 
@@ -62,8 +55,7 @@ static void emit_backward(const layer *self, layer_pass *pass)
 {
     pass->gradients[0] = pass->gradient;
     if (pass->wanted[1])
-        pass->gradients[1] =
-            scale(self, pass, across_steps(self, pass, OP_PICK, pass->gradient), self->other);
+        pass->gradients[1] = sign(self, pass, across_steps(self, pass, OP_PICK, pass->gradient));
 }
 
 const layer_kind sub_layer = {

@@ -131,8 +131,8 @@ static void pick(const job *self, size_t first, size_t end, workspace space)
         const size_t count = (size_t)(picked.end - picked.first), n = channels - channel;
         const vec sum =
             sum_of_steps(array_at(op, SLOT_INPUT, step * channels + channel), count, channels, n);
-        array_store(array_at(op, SLOT_OUTPUT, 0), sample * channels + channel, sum / (float)count,
-                    n);
+        array_store(array_at(op, SLOT_OUTPUT, 0), sample * channels + channel,
+                    sum / (float)picked.divisor, n);
     }
 }
 
@@ -148,7 +148,7 @@ static void spread(const job *self, size_t first, size_t end, workspace space)
         for (size_t item = MAX(first, sample * room + (size_t)picked.first); item < stop; item++)
             copy_step(array_at(op, SLOT_OUTPUT, item * channels),
                       array_at(op, SLOT_GRADIENT, sample * channels), channels,
-                      1 / (float)(picked.end - picked.first));
+                      1 / (float)picked.divisor);
     }
 }
 
@@ -165,7 +165,7 @@ void prepare_steps(job *self)
         job_add_phase(self, add_bias, steps, cycles);
     else if (op->kind == OP_PICK)
         job_add_phase(self, pick, batch * DIVIDE_UP((size_t)op->input.channels, LANES),
-                      op->pick == PICK_MEAN ? cycles : cycles / op->input.width);
+                      op->pick >= PICK_MEAN ? cycles : cycles / op->input.width);
     else
         job_add_phase(self,
                       op->kind == OP_ADD_ROWS ? add_rows

@@ -107,6 +107,7 @@ KERNEL(BLOCK) mask(OPERANDS)
 /* As op_picked(). */
 #define FIRST_PICKED(steps) (args->pick == PICK_LAST ? (steps)-1 : 0)
 #define END_OF_PICKED(steps) (args->pick == PICK_FIRST ? 1 : (steps))
+#define DIVISOR_OF_PICKED(steps) (args->pick == PICK_MEAN ? (steps) : 1)
 
 #if OP_PICK
 /* A team for each sample's SIDE channels. */
@@ -122,7 +123,7 @@ KERNEL(TEAM) pick(OPERANDS)
         sum += LOAD(self->input, index_of(args->in, sample, 0, step, channel));
     sum = sum_over_lines(room, sum);
     if (LINE == 0 && channel < channels)
-        store_output(self, sample * channels + channel, sum / (end - first));
+        store_output(self, sample * channels + channel, sum / DIVISOR_OF_PICKED(steps));
 }
 #endif
 
@@ -134,7 +135,7 @@ KERNEL(BLOCK) pick_backward(OPERANDS)
     const int steps = steps_of(self, at.sample), first = FIRST_PICKED(steps), end = END_OF_PICKED(steps);
     pack values =
         at.x >= first && at.x < end ? LOAD_PACK(self->gradient, at.sample * args->in.channels + at.channel) : ZEROS;
-    const float share = 1.0f / (end - first);
+    const float share = 1.0f / DIVISOR_OF_PICKED(steps);
     EACH(j)
         values.at[j] *= share;
     store_output_pack(self, i * VECTOR, values);
