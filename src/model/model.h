@@ -210,13 +210,15 @@ xarxa_status model_save_values(const xarxa_model *self, const float *values, con
 /* ---- model_source.c ---- */
 
 /* What settles that which an ONNX graph leaves open. All may be zeros. */
-typedef struct {
+typedef struct graph_hints {
     const char *output; /* one of several */
     /* The samples that it is for: `data`, or else those at `path`. */
     const xarxa_data *data;
     const char *path;
     const xarxa_data_options *options;
     bool has_targets;
+    /* Finds the shape of those at `path`. The caller brings it, so that loading links no reader. */
+    xarxa_status (*measure)(const struct graph_hints *self, shape *sample);
 } graph_hints;
 
 /* A file's weights by name, and the model that it is unless they are bare. It starts zeroed, and

@@ -1,6 +1,4 @@
 /* A model as an ONNX file: what its metadata says of the data, or what must be guessed. */
-#include "data/image/image.h"
-#include "data/reader.h"
 #include "model/model.h"
 #include "onnx/onnx.h"
 
@@ -78,40 +76,12 @@ static xarxa_status guess_facts(xarxa_model *model)
                     input.channels == 3 ? " or imagenet" : "");
 }
 
-/* A picture keeps its size, unless it is so large that a batch of activations would hardly fit. */
-static bool measure_picture(const char *path, shape *sample)
-{
-    enum { MOST_PIXELS_LOG2 = 20, FIRST_TURNED = 5 }; /* EXIF's later orientations swap the sides */
-    image_reader picture;
-    const bool is_picture =
-        image_reader_open(&picture, path, &(image_options){.max_pixels_log2 = MOST_PIXELS_LOG2}) ==
-        XARXA_OK;
-    const int sides[] = {(int)picture.height, (int)picture.width};
-    const bool is_turned = picture.orientation >= FIRST_TURNED;
-    if (is_picture)
-        *sample = (shape){picture.channels, sides[is_turned], sides[!is_turned], SHAPE_IMAGE};
-    image_reader_close(&picture);
-    return is_picture;
-}
-
-/* What is wrong with the data is reported when it is read for the model. */
 static xarxa_status measure_samples(const void *context, shape *sample)
 {
     const graph_hints *hints = context;
     if (hints->data)
         *sample = hints->data->schema.input;
-    if (hints->data || !hints->path || measure_picture(hints->path, sample))
-        return XARXA_OK;
-    xarxa_data *data = NULL;
-    const xarxa_status status = data_open_request(
-        &data,
-        (read_request){.path = hints->path,
-                       .options = hints->options,
-                       .purpose = hints->has_targets ? DATA_FOR_EVALUATION : DATA_FOR_PREDICTION});
-    if (status == XARXA_OK)
-        *sample = data->schema.input;
-    xarxa_data_free(data);
-    return status == XARXA_ERROR_MEMORY ? status : XARXA_OK;
+    return hints->data || !hints->measure ? XARXA_OK : hints->measure(hints, sample);
 }
 
 static xarxa_status adopt_content(xarxa_model *model, const onnx_content *content,

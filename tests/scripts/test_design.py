@@ -80,8 +80,9 @@ def test_a_users_text_is_never_taken_for_a_token(xarxa, tmp_path):
 
 
 def test_nothing_but_a_layer_asks_for_a_layers_kind():
-    asking = [path.name for path, text in SOURCES.items() if re.search(r"[=!]= &\w+_layer", text)]
-    assert asking == ["activations.c"]  # which finds a cube among ONNX's products
+    """The importer's drafts are no layers yet, and it rewrites them by their kinds."""
+    asking = {path.parent for path, text in SOURCES.items() if re.search(r"[=!]= &\w+_layer", text)}
+    assert asking == {ROOT / "src/onnx/import"}
 
 
 PREDICTS = """
