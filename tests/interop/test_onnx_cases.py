@@ -16,7 +16,7 @@ pytestmark = pytest.mark.oracle
 onnx = pytest.importorskip("onnx")
 
 CASES = Path("/usr/share/libonnx-testdata/data")
-LEAST_PASSED = 284  # of version 1.12's
+LEAST_PASSED = 303  # of version 1.12's
 
 
 def with_one_input(model, case):

@@ -157,6 +157,15 @@ CONSTANTS = {
     "mixed": np.array([-1, 36]),
     "scales": np.float32([1, 1, 2, 3]),
     "far": np.float32(-99),
+    "fractions": np.float32([1, 1, 1.5, 0.5]),
+    "last": np.array([3]),
+    "uneven": np.array([[4, -1, 0], [1, 2, 2]]),
+    "many": np.arange(20) ** 2 % 5,
+    "beyond": np.array([0, 1, 6]),
+    "grid": np.stack(np.meshgrid(np.arange(12) // 2, [0, 2, 3], indexing="ij"), -1),
+    "no_grid": np.array([[[0, 0], [1, 1]], [[2, 0], [2, 1]]]),
+    "places": np.array([[4], [-5], [0]]),
+    "band": np.triu(np.full((6, 6), -np.inf, np.float32), 2),
     **dict(zip(("zero", "one", "three", "six", "root"), np.float32([0, 1, 3, 6, 2**0.5]))),
 }
 
@@ -192,6 +201,21 @@ CONSTANTS = {
         'y = ConvTranspose<auto_pad="SAME_LOWER">(x, w)',
         'y = Resize<mode="linear">(x, , scales)',
         "y = Resize(x, , scales)",
+        'y = Resize<mode="cubic">(x, , scales)',
+        'y = Resize<mode="cubic", exclude_outside=1, cubic_coeff_a=-0.5>(x, , fractions)',
+        'y = Resize<mode="cubic", coordinate_transformation_mode="align_corners">(x, , scales)',
+        'y = Resize<mode="linear", coordinate_transformation_mode="asymmetric">(x, , scales)',
+        'y = Resize<nearest_mode="round_prefer_ceil">(x, , fractions)',
+        'y = Resize<nearest_mode="ceil">(x, , scales)',
+        'p = Pad<mode="reflect">(x, pads) y = Conv(p, w)',
+        'a = Conv(x, w) p = Pad<mode="edge">(a, pads) y = Mul(p, c)',
+        "y = Gather<axis=2>(x, uneven)",
+        "g = Gather<axis=3>(x, many) y = Add(g, c)",
+        "t = Transpose<perm=[2,3,0,1]>(x) g = GatherND(t, grid) y = Transpose<perm=[2,3,0,1]>(g)",
+        "s = ScatterND(row, places, b) y = Mul(x, s)",
+        "a = ReduceMean<axes=[3]>(x) d = Sub(x, a) q = Mul(d, d) "
+        "v = ReduceMean<axes=[3], keepdims=0>(q) u = Unsqueeze(v, last) e = Add(u, k) "
+        "r = Sqrt(e) y = Div(d, r)",
         "s = SpaceToDepth<blocksize=2>(x) r = Relu(s) y = DepthToSpace<blocksize=2>(r)",
         "t = Transpose<perm=[0,1,3,2]>(x) y = MatMul(x, t)",
         's = Einsum<equation="abcd,abed->abec">(x, x) p = Softmax(s) '
@@ -244,9 +268,14 @@ def test_a_graphs_probabilities_get_no_second_softmax(xarxa, tmp_path, body):
         ("i = Cast<to=7>(x) y = Cast<to=1>(i)", ["(Cast)", "tokens"]),
         ("y = ArgMax<axis=1>(x)", ["(ArgMax)", "classifier"]),
         (
-            'y = Resize<mode="linear", coordinate_transformation_mode="asymmetric">(x, , scales)',
-            ["(Resize)", "asymmetric"],
+            'y = Resize<coordinate_transformation_mode="tf_crop_and_resize">(x, , scales)',
+            ["(Resize)", "tf_crop_and_resize"],
         ),
+        ("y = Pad(x, pads, k)", ["(Pad)", "value=0.5"]),
+        ("y = Gather<axis=2>(x, beyond)", ["(Gather)", "index 6"]),
+        ("y = Gather(x, uneven)", ["(Gather)", "mix the samples"]),
+        ("t = Transpose<perm=[2,3,0,1]>(x) y = GatherND(t, no_grid)", ["(GatherND)", "grid"]),
+        ("s = Add(x, band) y = Softmax(s)", ["(Add)", "causal mask"]),
         (
             "a = Celu(x) p = MaxPool<kernel_shape=[2,2], dilations=[2,2]>(a) c2 = Sqrt(p) "
             "d = Sqrt(c2) e = Exp(d) y = Selu<gamma=3.0>(e)",
@@ -276,6 +305,44 @@ def test_a_flat_input_keeps_its_scaling_when_it_is_reshaped(xarxa, tmp_path, bod
     body, signature = f"s = Div(x, k) {body}", "(float[N,72] x) => (float y)"
     path = write_graph(tmp_path / "m.onnx", body, signature, image=[-1, 2, 6, 6], **CONSTANTS)
     assert_close(predict(xarxa, tmp_path, signed(3, 72), path), run_onnx(path, signed(3, 72)))
+
+
+def test_constants_may_lie_anywhere_among_the_steps(xarxa, tmp_path):
+    pytest.importorskip("onnxruntime")
+    body, signature = (
+        "r = Relu(x) y = Concat<axis=1>(a, x, b, r, a)",
+        "(float[1,4,3] x) => (float y)",
+    )
+    path = write_graph(tmp_path / "m.onnx", body, signature, a=signed(1, 1, 3), b=-signed(1, 2, 3))
+    assert_close(predict(xarxa, tmp_path, signed(1, 4, 3), path), run_onnx(path, signed(1, 4, 3)))
+
+
+def test_a_resizes_matrix_is_not_trained(xarxa, tmp_path):
+    body = 'a = Conv(x, w) y = Resize<mode="cubic">(a, , scales)'
+    path = write_graph(tmp_path / "m.onnx", body, **CONSTANTS)
+    np.savez(tmp_path / "d.npz", x_train=signed(4, 2, 6, 6), y_train=signed(4, 2, 10, 15))
+    words = ["--weights", path, "--val", 0, "--epochs", 1, "--out", tmp_path / "r"]
+    xarxa("train", "--data", tmp_path / "d.npz", *words)
+    xarxa("export", path, "--out", tmp_path / "m.safetensors")
+    before = read_tensors(tmp_path / "m.safetensors")
+    after = read_tensors(tmp_path / "r/model.safetensors")
+    moved = [name for name in before if not np.array_equal(before[name], after[name])]
+    assert (len(before), moved) == (3, ["0.weight"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = Add(x, table) y = MatMul(s, head)",
+        "s = Reshape(x, traced) y = MatMul(s, head)",
+        "f = Flatten(x) y = MatMul(f, whole)",
+    ],
+)
+def test_a_free_length_that_the_graph_fixes_further_on_is_found(xarxa, tmp_path, body):
+    constants = {"table": signed(5, 3), "head": signed(3, 2), "whole": signed(15, 2)}
+    signature = "(float[1,T,3] x) => (float y)"
+    path = write_graph(tmp_path / "m.onnx", body, signature, traced=[1, 5, 3], **constants)
+    assert "read for 5x3" in xarxa("info", path).stderr
 
 
 def test_a_graph_of_rows_takes_its_own_array_of_three_axes(xarxa, tmp_path):

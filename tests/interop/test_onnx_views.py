@@ -121,6 +121,19 @@ class Graph:
         self.add(self.pick(["Add", "Sub", "Mul"]), self.pick(alike or [self.name]))
         self.add("Add", self.reals())
 
+    def shuffle(self):
+        axis = self.axis()
+        indices = self.numbers.integers(self.shape[axis], size=self.pick([3, 5, 20]))
+        self.add("Gather", self.integers(indices), axis=axis)
+        self.shape[axis] = len(indices)
+
+    def border(self):
+        axis, mode = self.axis(), self.pick(["reflect", "edge", "wrap"])
+        sides = [self.random.randrange(min(self.shape[axis], 4)) for _ in range(2)]
+        pads = [side * (i == axis) for side in sides for i in range(len(self.shape))]
+        self.add("Pad", self.integers(pads), mode=mode)
+        self.shape[axis] += sum(sides)
+
     def concat(self):
         alike = [name for name, shape in self.earlier if shape == self.shape]
         axis = self.axis()
@@ -131,6 +144,7 @@ class Graph:
         steps = [self.transpose, self.transpose, self.regroup, self.regroup, self.slice]
         steps += [self.gather, self.tile, self.pad, self.arithmetic, self.linear, self.conv]
         steps += [self.along, self.join, self.join, self.concat, lambda: self.add("Tanh")]
+        steps += [self.shuffle, self.border]
         for step in self.random.choices(steps, k=self.random.randint(2, 9)):
             self.earlier.append((self.name, list(self.shape)))
             step()
@@ -142,7 +156,7 @@ class Graph:
         ports = [helper.make_tensor_value_info("x", floats, [batch, *self.sample])]
         output = helper.make_tensor_value_info(self.name, floats, None)
         graph = helper.make_graph(self.nodes, "g", ports, [output], self.constants)
-        opsets = [helper.make_opsetid("", 18)]
+        opsets = [helper.make_opsetid("", 19)]
         onnx.save(helper.make_model(graph, ir_version=8, opset_imports=opsets), path)
         return path
 

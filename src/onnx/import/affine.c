@@ -169,8 +169,12 @@ static xarxa_status add_positions(importer *self, view *samples, constant table,
     TRY(draft_copy(self, 0, &table));
     draft *added = draft_latest(self);
     added->weights_name = added->own_name = name;
-    for (size_t i = 0; factor != 1 && i < list_size(&table.layout.sizes); i++)
+    for (size_t i = 0; i < list_size(&table.layout.sizes); i++) {
         added->parameters[0][i] *= (float)factor;
+        if (!isfinite(added->parameters[0][i]))
+            return REFUSE("its constant holds a NaN or an infinity, which xarxa takes only in the "
+                          "causal mask of attention");
+    }
     return XARXA_OK;
 }
 

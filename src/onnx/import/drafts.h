@@ -129,6 +129,17 @@ xarxa_status view_offer_flatten(importer *self, view *samples, int base);
 
 xarxa_status view_refuse_batch(const view *samples, axis_set axes);
 
+/* ---- picks.c ---- */
+
+/* Takes these elements of an axis. indices_make() gives room for them. */
+xarxa_status view_pick(importer *self, view *samples, int axis, const int64_t *indices,
+                       int64_t count);
+xarxa_status indices_make(importer *self, int64_t **indices, int64_t count);
+
+/* Makes `count` sums of an axis's elements. The caller fills `matrix`, which is zeros of
+ * [count][the axis's size], and is never trained. */
+xarxa_status view_mix(importer *self, view *samples, int axis, int64_t count, float **matrix);
+
 /* ---- affine.c ---- */
 
 /* Makes the pending map (x `sign` number) of its own, or (number - x) for 'r'. */
@@ -162,6 +173,15 @@ xarxa_status view_sigmoid(importer *self, view *samples);
 xarxa_status view_combine(importer *self, view *samples, view other, char sign);
 xarxa_status view_reduce(importer *self, view *samples, axis_set axes, bool is_maximum,
                          const integer_list *sizes);
+
+/* The axes that a list of values is for: those of `axes`, or all. */
+xarxa_status node_listed_axes(node *node, integer_list *axes, int index);
+
+/* -1 unless the axes that change are a picture's, before its channels or after them. */
+int view_channels_beside(const importer *self, const view *samples, axis_set changed);
+
+/* A picture's pair, from a value for each axis. */
+void picture_pair(int64_t *pair, const integer_list *list, int channel_axis, int64_t of_row);
 
 /* ---- readings.c, end.c, tidy.c, finish.c ---- */
 

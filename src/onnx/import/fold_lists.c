@@ -222,6 +222,43 @@ static xarxa_status fold_gather_elements(importer *self, node *node)
     return XARXA_OK;
 }
 
+/* An assignment to a slice, as when sines and cosines are interleaved. */
+static xarxa_status fold_scatter_nd(importer *self, node *node)
+{
+    constant data = node->inputs[0]->constant, indices = node->inputs[1]->constant, made;
+    const constant *updates = &node->inputs[2]->constant;
+    const integer_list *all = &node->inputs[0]->sizes, *sizes = &node->inputs[1]->sizes;
+    TRY(node_integers(node, 1));
+    const int64_t depth = sizes->count > 0 ? sizes->at[sizes->count - 1] : 0;
+    if (!node_has_text(node, "reduction", "none", true) || depth < 1 || depth > all->count ||
+        !data.reals != !updates->reals)
+        return REFUSE("xarxa has it only with reduction=none, and indices that suit the data");
+    const size_t inner = list_product(all, (int)depth, all->count);
+    const size_t picks = list_product(sizes, 0, sizes->count - 1);
+    if (value_size(node->inputs[2]) != size_multiply(picks, inner))
+        return REFUSE("its updates do not suit its indices");
+    TRY(constant_make_dense(self, &indices));
+    TRY(constant_make(self, &made, all, data.reals != NULL, data.of_batch || updates->of_batch));
+    cursor next = cursor_start(&data.layout);
+    for (size_t i = 0; i < made.held; i++)
+        constant_set(&made, i, &data, cursor_next(&next));
+    if (value_size(node->inputs[2]) > made.held)
+        return REFUSE("it has more updates than elements");
+    next = cursor_start(&updates->layout);
+    for (size_t i = 0; i < picks; i++) {
+        size_t row = 0;
+        for (int j = 0; j < depth; j++) {
+            int64_t index = indices.integers[i * (size_t)depth + (size_t)j];
+            TRY(resolve_index(&index, all->at[j]));
+            row = row * (size_t)all->at[j] + (size_t)index;
+        }
+        for (size_t j = 0; j < inner; j++)
+            constant_set(&made, row * inner + j, updates, cursor_next(&next));
+    }
+    value_set_constant(node->outputs[0], &made);
+    return XARXA_OK;
+}
+
 static xarxa_status fold_triangle(importer *self, node *node)
 {
     constant data = node->inputs[0]->constant, made;
@@ -256,6 +293,7 @@ const folder list_folders[] = {
     {"Gather", 2, 2, fold_gather},
     {"GatherND", 2, 2, fold_gather_nd},
     {"GatherElements", 2, 2, fold_gather_elements},
+    {"ScatterND", 3, 3, fold_scatter_nd},
     {"Trilu", 1, 2, fold_triangle},
     {0},
 };

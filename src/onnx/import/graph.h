@@ -141,6 +141,7 @@ struct importer {
     int batch_axis;
     int64_t batch; /* the graph's own, or a stand-in for a free one */
     bool batch_is_free, input_is_integer, has_guessed_sizes;
+    int guessed_side, guessed_axes; /* 0 for the usual side; how many axes have it */
     size_t folded_bytes;
     struct {
         const Onnx__NodeProto *start, *end; /* what is left of those that double and halve it */
@@ -196,7 +197,8 @@ const onnx_operator *operator_named(const char *name);
 extern const onnx_operator move_operators[], slice_operators[], product_operators[],
     norm_operators[], activation_operators[], window_operators[], resize_operators[],
     arithmetic_operators[], concat_operators[], reduction_operators[], recurrent_operators[],
-    attention_operators[], sklearn_operators[], token_operators[];
+    attention_operators[], sklearn_operators[], token_operators[], gather_operators[],
+    pad_operators[];
 
 /* Those that only patterns make. */
 extern const onnx_operator standardize_operator, attention_operator, two_classes_operator,
@@ -292,6 +294,9 @@ static inline double constant_at(const constant *self, size_t place)
 
 xarxa_status inputs_read(importer *self);
 xarxa_status outputs_choose(importer *self);
+
+/* After a refusal: a size for the free axes that suits the graph better than the guess, or 0. */
+int inputs_better_side(const importer *self);
 
 /* Whether the graph could be meant for a batch on its input's second axis. */
 bool inputs_may_have_steps_first(const importer *self);

@@ -83,8 +83,9 @@ static xarxa_status run_passes(importer *self)
     return drafts_finish(self);
 }
 
-/* `file` has what does not depend on where the batch is. */
-static xarxa_status read_graph(const importer *file, int batch_axis, bool *may_try_again)
+/* `file` has what does not depend on where the batch is. `side` is the guess for free axes, and
+ * becomes a better one, or 0. */
+static xarxa_status read_graph(const importer *file, int batch_axis, int *side, bool *may_try_again)
 {
     importer state = *file;
     onnx_content *content = state.content;
@@ -92,15 +93,33 @@ static xarxa_status read_graph(const importer *file, int batch_axis, bool *may_t
     json_decref(content->classes);
     *content = (onnx_content){.metadata = content->metadata};
     state.batch_axis = batch_axis;
+    state.guessed_side = *side;
     state.index = json_object();
-    const xarxa_status status = run_passes(&state);
+    xarxa_status status = run_passes(&state);
     *may_try_again =
         status == XARXA_ERROR_INPUT && !content->network && inputs_may_have_steps_first(&state);
     if (status == XARXA_ERROR_INPUT && state.has_guessed_sizes)
         error_append("\nthe input's size is free, and was guessed; give `image_size`");
+    *side = 0;
+    if (status == XARXA_ERROR_INPUT && !content->network) {
+        const char *refusal = scratch_text(&state.memory, "%s", xarxa_error_message());
+        *side = refusal ? inputs_better_side(&state) : 0;
+        status = refusal ? REFUSE("%s", refusal) : XARXA_ERROR_MEMORY;
+    }
     json_decref(state.index);
     drafting_free(&state.drafting);
     scratch_free(&state.memory);
+    return status;
+}
+
+/* A free length is often bounded by a table of positions, or was fixed further on by tracing. */
+static xarxa_status find_side(const importer *file, int batch_axis, bool *may_try_again)
+{
+    enum { MOST_GUESSES = 6 };
+    int side = 0;
+    xarxa_status status = read_graph(file, batch_axis, &side, may_try_again);
+    for (int guesses = 1; side > 0 && guesses < MOST_GUESSES; guesses++)
+        status = read_graph(file, batch_axis, &side, may_try_again);
     return status;
 }
 
@@ -108,11 +127,11 @@ static xarxa_status read_graph(const importer *file, int batch_axis, bool *may_t
 static xarxa_status find_batch(const importer *file, scratch *memory)
 {
     bool may_try_again;
-    xarxa_status status = read_graph(file, 0, &may_try_again);
+    xarxa_status status = find_side(file, 0, &may_try_again);
     if (!may_try_again)
         return status;
     const char *refusal = scratch_text(memory, "%s", xarxa_error_message());
-    status = refusal ? read_graph(file, 1, &may_try_again) : XARXA_ERROR_MEMORY;
+    status = refusal ? find_side(file, 1, &may_try_again) : XARXA_ERROR_MEMORY;
     return status == XARXA_ERROR_INPUT ? REFUSE("%s", refusal) : status;
 }
 

@@ -2,11 +2,13 @@
 #include "base/message.h"
 #include "onnx/import/graph.h"
 
+#include <math.h>
+
 /* Shapes are computed with this in the place of a free batch. It is a prime that no layer's size is
  * likely to have as a factor. */
 enum { SOME_BATCH = 1009 };
 
-enum { USUAL_SIDE = 224, USUAL_CHANNELS = 3, USUAL_STEPS = 64 };
+enum { USUAL_SIDE = 224, USUAL_CHANNELS = 3, USUAL_STEPS = 64, LARGEST_GUESS = 1 << 24 };
 
 /* Tokenizers give these beside the tokens. For one text without padding they are constants. */
 static const struct {
@@ -75,7 +77,9 @@ static xarxa_status fix_sizes(importer *self, int64_t *own, int count)
     if (request->measure && (request->side == 0 || (count == 3 && own[0] + own[2] == 0)))
         TRY(request->measure(request->context, &given));
     const bool is_guess = request->side == 0 && given.channels == 0;
-    const int side = request->side > 0 ? request->side : count == 3 ? USUAL_SIDE : USUAL_STEPS;
+    if (self->guessed_side == 0)
+        self->guessed_side = count == 3 ? USUAL_SIDE : USUAL_STEPS;
+    const int side = request->side > 0 ? request->side : self->guessed_side;
     int64_t offered[3] = {side, side, side};
     if (count == 3 && (is_guess || request->side > 0))
         given =
@@ -88,8 +92,10 @@ static xarxa_status fix_sizes(importer *self, int64_t *own, int count)
         memcpy(offered, (int64_t[]){given.height, given.width}, 2 * sizeof *offered);
     else if (given.channels > 0)
         shape_axes(given.kind == SHAPE_FLAT ? shape_sequence(given.channels, 1) : given, offered);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        self->guessed_axes += own[i] == 0 && offered[i] == side;
         own[i] = own[i] > 0 ? own[i] : offered[i];
+    }
     self->has_guessed_sizes = is_guess;
     self->content->has_free_size = true;
     return note_add(&self->content->notes,
@@ -169,6 +175,44 @@ xarxa_status inputs_read(importer *self)
         if (!graph_find(self, graph->input[i]->name))
             TRY(read_further_input(self, graph->input[i]));
     return XARXA_OK;
+}
+
+/* The size that a refused node's constant is for, over that which it got; 1 if it does not say. */
+static double misfit(node *refused)
+{
+    const int own = is_constant(refused->inputs[0]) && !is_constant(refused->inputs[1]);
+    const value *given = refused->inputs[own], *fixed = refused->inputs[!own];
+    if (!given || !is_constant(fixed) || given->sizes.count == 0 || fixed->sizes.count == 0)
+        return 1;
+    const integer_list *got = &given->sizes, *wanted = &fixed->sizes;
+    integer_list shape = {0};
+    if (node_is(refused, "Reshape") && node_list(refused, &shape, "shape", 1) == XARXA_OK)
+        return (double)list_size(&shape) / (double)list_size(got);
+    if (node_is(refused, "Gather")) /* of the positions' table */
+        return (double)got->at[0] / (double)wanted->at[wanted->count - 1];
+    if (node_is(refused, "Gemm") || node_is(refused, "MatMul"))
+        return (double)wanted->at[node_integer(refused, "transB", 0) != 0] /
+               (double)got->at[got->count - 1];
+    for (int back = 1; back <= MIN(got->count, wanted->count); back++) {
+        const int64_t a = got->at[got->count - back], b = wanted->at[wanted->count - back];
+        if (a != b && a != 1 && b != 1)
+            return (double)b / (double)a;
+    }
+    return 1;
+}
+
+int inputs_better_side(const importer *self)
+{
+    node *refused = self->first;
+    while (refused && !(refused->problem && refused->is_skipped))
+        refused = refused->next;
+    if (!refused || !self->has_guessed_sizes || self->guessed_axes == 0)
+        return 0;
+    const double ratio = misfit(refused), guess = self->guessed_side;
+    const double scaled = round(guess * pow(ratio, 1.0 / self->guessed_axes));
+    const double side = ratio < 1 ? fmin(scaled, guess - 1) : fmax(scaled, guess + 1);
+    return ratio > 0 && ratio != 1 && pow(side, self->guessed_axes) <= LARGEST_GUESS ? (int)side
+                                                                                     : 0;
 }
 
 bool inputs_may_have_steps_first(const importer *self)

@@ -1,4 +1,4 @@
-/* Concat: of branches along any axis, and of learned tokens before a sequence. */
+/* Concat: of branches along any axis, and of learned tokens beside a sequence. */
 #include "onnx/import/drafts.h"
 
 xarxa_status measure_concat(importer *self, node *node)
@@ -50,7 +50,7 @@ static xarxa_status join_branches(importer *self, const node *node, view *joined
     for (int i = first; i < node->input_count; i++) {
         const int64_t size = node->inputs[i]->sizes.at[axis];
         view part = leader;
-        if (size == 0)
+        if (size == 0 || is_constant(node->inputs[i]))
             continue;
         if (i != leads)
             TRY(node_view(node, i, &part));
@@ -100,6 +100,20 @@ static xarxa_status add_tokens(importer *self, const node *node, view *samples, 
     return XARXA_OK;
 }
 
+/* The tokens have all been put before the branches. */
+static xarxa_status restore_order(importer *self, const node *node, view *samples, int axis)
+{
+    const int64_t count = node->outputs[0]->sizes.at[axis];
+    int64_t *indices, next[2] = {0, 0}; /* of the branches, and of the tokens */
+    TRY(indices_make(self, &indices, count));
+    for (int i = 0; i < node->input_count; i++)
+        next[0] += is_constant(node->inputs[i]) ? node->inputs[i]->sizes.at[axis] : 0;
+    for (int64_t i = 0, place = 0; i < node->input_count; i++)
+        for (int64_t left = node->inputs[i]->sizes.at[axis]; left > 0; left--)
+            indices[place++] = next[is_constant(node->inputs[i])]++;
+    return view_pick(self, samples, axis, indices, count);
+}
+
 static xarxa_status read_concat(importer *self, node *node)
 {
     int axis, first = 0;
@@ -109,8 +123,14 @@ static xarxa_status read_concat(importer *self, node *node)
     view samples = {.source = NO_SOURCE};
     TRY(first == node->input_count - 1 ? node_view(node, first, &samples)
                                        : join_branches(self, node, &samples, first, axis));
-    while (first-- > 0)
-        TRY(add_tokens(self, node, &samples, first, axis));
+    bool has_late_tokens = false;
+    for (int i = node->input_count; i-- > 0;)
+        if (is_constant(node->inputs[i])) {
+            TRY(add_tokens(self, node, &samples, i, axis));
+            has_late_tokens |= i > first && value_size(node->inputs[i]) > 0;
+        }
+    if (has_late_tokens)
+        TRY(restore_order(self, node, &samples, axis));
     return node_give(node, &samples);
 }
 

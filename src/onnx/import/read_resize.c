@@ -1,10 +1,10 @@
-/* The operators that change the size of pictures: Pad, Resize and Upsample. */
+/* Resize and Upsample: as an `upsample` where that takes the same pixels, or else an axis at a
+ * time. */
 #include "onnx/import/drafts.h"
 
 #include <math.h>
 
-/* The axes that a list of values is for: those of `axes`, or all. */
-static xarxa_status read_axes(node *node, integer_list *axes, int index)
+xarxa_status node_listed_axes(node *node, integer_list *axes, int index)
 {
     const int rank = node->inputs[0]->sizes.count;
     *axes = (integer_list){rank, {0, 1, 2, 3, 4, 5, 6, 7}};
@@ -15,8 +15,7 @@ static xarxa_status read_axes(node *node, integer_list *axes, int index)
     return XARXA_OK;
 }
 
-/* -1 unless the axes that change are a picture's, before its channels or after them. */
-static int channel_axis_beside(const importer *self, const view *samples, axis_set changed)
+int view_channels_beside(const importer *self, const view *samples, axis_set changed)
 {
     const int rank = samples->layout.sizes.count;
     if (rank < 3 || rank > 4 || changed & 1 || samples->layout.sizes.at[0] != self->batch ||
@@ -26,114 +25,11 @@ static int channel_axis_beside(const importer *self, const view *samples, axis_s
     return !(changed >> usual & 1) ? usual : !(changed >> other & 1) ? other : -1;
 }
 
-/* A picture's pair, from a value for each axis. */
-static void take_pair(int64_t *pair, const integer_list *list, int channel_axis, int64_t of_row)
+void picture_pair(int64_t *pair, const integer_list *list, int channel_axis, int64_t of_row)
 {
     const int64_t *places = list->at + (channel_axis == 1 ? 2 : 1);
     pair[0] = list->count == 4 ? places[0] : of_row;
     pair[1] = places[list->count - 3];
-}
-
-static xarxa_status read_pads(importer *self, node *node, integer_list sides[2])
-{
-    const Onnx__AttributeProto *listed = node_attribute(node, "pads", ATTRIBUTE(INTS));
-    const int64_t *pads = listed ? listed->ints : NULL;
-    size_t count = listed ? listed->n_ints : 0;
-    integer_list axes;
-    if (node->inputs[1]) {
-        TRY(node_integers(node, 1));
-        TRY(constant_make_dense(self, &node->inputs[1]->constant));
-        pads = node->inputs[1]->constant.integers;
-        count = value_size(node->inputs[1]);
-    }
-    TRY(read_axes(node, &axes, 3));
-    if (!pads || count != 2 * (size_t)axes.count)
-        return REFUSE("'pads' should have %d values", 2 * axes.count);
-    sides[0] = sides[1] = (integer_list){.count = node->inputs[0]->sizes.count};
-    for (int i = 0; i < (int)count; i++) {
-        const int64_t axis = axes.at[i % axes.count];
-        if (pads[i] > SHAPE_MAX_SIZE || pads[i] < -node->inputs[0]->sizes.at[axis])
-            return REFUSE("a pad of %" PRId64 " does not suit its input", pads[i]);
-        sides[i / axes.count].at[axis] = pads[i];
-    }
-    return XARXA_OK;
-}
-
-static xarxa_status measure_pad(importer *self, node *node)
-{
-    integer_list sides[2], *sizes = &node->outputs[0]->sizes;
-    TRY(read_pads(self, node, sides));
-    TRY(measure_same(self, node));
-    for (int axis = 0; axis < sizes->count; axis++) {
-        if (sizes->at[axis] + MIN(sides[0].at[axis], 0) + MIN(sides[1].at[axis], 0) < 1)
-            return REFUSE("its pads leave nothing of axis %d", axis);
-        sizes->at[axis] += sides[0].at[axis] + sides[1].at[axis];
-    }
-    return XARXA_OK;
-}
-
-/* Any axis is the width of some picture. A negative pad only crops. */
-static xarxa_status pad_axis(importer *self, view *samples, int axis, int64_t before, int64_t after)
-{
-    TRY(view_refuse_batch(samples, 1u << axis));
-    TRY(view_fill(self, samples));
-    int64_t rows, inner;
-    const int64_t size = samples->layout.sizes.at[axis];
-    const layout target = layout_around(&samples->layout, 1u << axis,
-                                        view_pivot(self, samples, 1u << axis), &rows, &inner);
-    const shape picture = {(int)inner, (int)rows, (int)size, SHAPE_IMAGE};
-    TRY(view_store(self, samples, &target, picture));
-    for (int sign = -1; sign <= 1; sign += 2) {
-        const int64_t sides[] = {0, MAX(sign * before, 0), 0, MAX(sign * after, 0)};
-        if (sides[1] || sides[3])
-            TRY(draft_add(self, samples, sign < 0 ? &crop_layer : &pad_layer,
-                          WORDS(word_sides(NULL, picture, sides))));
-    }
-    samples->layout = layout_resized(&target, axis, size + before + after, inner);
-    return XARXA_OK;
-}
-
-static xarxa_status pad_picture(importer *self, view *samples, int channel_axis,
-                                const integer_list *sides, const integer_list *sizes)
-{
-    int64_t pads[4];
-    take_pair(pads, &sides[0], channel_axis, 0);
-    take_pair(pads + 2, &sides[1], channel_axis, 0);
-    TRY(view_planar(self, samples, channel_axis, pads[0] || pads[2]));
-    for (int sign = -1; sign <= 1; sign += 2) {
-        int64_t own[4];
-        for (int i = 0; i < 4; i++)
-            own[i] = MAX(sign * pads[i], 0);
-        if (own[0] || own[1] || own[2] || own[3])
-            TRY(draft_add(self, samples, sign < 0 ? &crop_layer : &pad_layer,
-                          WORDS(word_sides(NULL, source_shape(self, samples->source), own))));
-    }
-    samples->layout = layout_planar(sizes, channel_axis);
-    return XARXA_OK;
-}
-
-static xarxa_status read_pad(importer *self, node *node)
-{
-    integer_list sides[2];
-    float filler = 0;
-    view samples;
-    TRY(read_pads(self, node, sides));
-    TRY(node_scalar(node, &filler, "value", 2));
-    axis_set changed = 0;
-    for (int axis = 0; axis < sides[0].count; axis++)
-        changed |= (axis_set)(sides[0].at[axis] || sides[1].at[axis]) << axis;
-    if ((!node_has_text(node, "mode", "constant", true) || filler != 0) && changed)
-        return REFUSE("mode=%s and value=%s are not supported: xarxa pads with zeros",
-                      node_text(node, "mode", "constant").text, text_float(filler).text);
-    TRY(node_view(node, 0, &samples));
-    TRY(view_trim(self, &samples));
-    const int channel_axis = changed ? channel_axis_beside(self, &samples, changed) : -1;
-    if (channel_axis >= 0)
-        TRY(pad_picture(self, &samples, channel_axis, sides, &node->outputs[0]->sizes));
-    for (int axis = 0; channel_axis < 0 && axis < sides[0].count; axis++)
-        if (changed >> axis & 1)
-            TRY(pad_axis(self, &samples, axis, sides[0].at[axis], sides[1].at[axis]));
-    return node_give(node, &samples);
 }
 
 /* Each axis's new size, and its factor: 0 where that is just the ratio of the sizes. */
@@ -145,7 +41,7 @@ static xarxa_status read_factors(importer *self, node *node, integer_list *sizes
     integer_list axes, given = {0};
     float numbers[MAX_RANK] = {0};
     *sizes = node->inputs[0]->sizes;
-    TRY(read_axes(node, &axes, -1));
+    TRY(node_listed_axes(node, &axes, -1));
     TRY(node_list(node, &given, "sizes", 3));
     const size_t count = scales ? value_size(scales) : listed ? listed->n_floats : 0;
     if ((given.count > 0 ? (size_t)given.count : count) != (size_t)axes.count)
@@ -173,7 +69,8 @@ static xarxa_status measure_resize(importer *self, node *node)
 
 typedef struct {
     short_text coordinates, rounding;
-    bool is_nearest;
+    bool is_nearest, is_cubic, smooths, is_early, excludes_outside;
+    double cubic_slope;
 } sampling;
 
 static bool is_text(const short_text *given, const char *text)
@@ -182,7 +79,7 @@ static bool is_text(const short_text *given, const char *text)
 }
 
 /* Where ONNX takes output `at` from; NaN for a mode that is not known. */
-static double source_in_onnx(const sampling *how, double at, double from, double to, double factor)
+static double place_in_onnx(const sampling *how, double at, double from, double to, double factor)
 {
     const short_text *mode = &how->coordinates;
     const bool is_centred = is_text(mode, "half_pixel") || is_text(mode, "pytorch_half_pixel") ||
@@ -198,6 +95,11 @@ static double source_in_onnx(const sampling *how, double at, double from, double
         source = is_text(mode, "pytorch_half_pixel") && to == 1 ? 0 : source - 0.5;
     else if (half == 0 && !is_text(mode, "asymmetric"))
         return NAN;
+    return source;
+}
+
+static double rounded(const sampling *how, double source)
+{
     if (how->is_nearest)
         source = is_text(&how->rounding, "floor")                ? floor(source)
                  : is_text(&how->rounding, "ceil")               ? ceil(source)
@@ -213,7 +115,8 @@ static bool takes_the_same(const sampling *how, resize_kind kind, int64_t inputs
 {
     const double from = (double)inputs, to = (double)outputs;
     for (int64_t i = 0; i < outputs; i++) {
-        const double at = (double)i, theirs = source_in_onnx(how, at, from, to, factor);
+        const double at = (double)i,
+                     theirs = rounded(how, place_in_onnx(how, at, from, to, factor));
         const double ours = kind == RESIZE_NEAREST  ? floor(at * from / to)
                             : kind == RESIZE_LINEAR ? (at + 0.5) * from / to - 0.5
                                                     : at * (from - 1) / MAX(to - 1, 1);
@@ -224,36 +127,121 @@ static bool takes_the_same(const sampling *how, resize_kind kind, int64_t inputs
     return true;
 }
 
-static xarxa_status choose_kind(importer *self, node *node, resize_kind *kind,
-                                const double *factors)
+static xarxa_status read_sampling(const importer *self, node *node, sampling *how)
 {
-    const integer_list *from = &node->inputs[0]->sizes, *to = &node->outputs[0]->sizes;
     const bool is_early = self->opset < 11;
-    const sampling how = {
+    *how = (sampling){
         node_text(node, "coordinate_transformation_mode", is_early ? "asymmetric" : "half_pixel"),
         node_text(node, "nearest_mode", is_early ? "floor" : "round_prefer_floor"),
-        node_has_text(node, "mode", "nearest", true)};
-    const bool smooths = node_integer(node, "antialias", 0) != 0;
-    node_real(node, "cubic_coeff_a", 0);
+        .is_nearest = node_has_text(node, "mode", "nearest", true),
+        .is_cubic = node_has_text(node, "mode", "cubic", false),
+        .smooths = node_integer(node, "antialias", 0) != 0,
+        .is_early = is_early,
+        .excludes_outside = node_integer(node, "exclude_outside", 0) != 0,
+        .cubic_slope = node_real(node, "cubic_coeff_a", -0.75f)};
     node_real(node, "extrapolation_value", 0);
-    node_integer(node, "exclude_outside", 0); /* at a line's ends, that too takes the end itself */
-    if (!(how.is_nearest || node_has_text(node, "mode", "linear", false)) ||
+    if (!(how->is_nearest || how->is_cubic || node_has_text(node, "mode", "linear", false)) ||
         !node_has_text(node, "keep_aspect_ratio_policy", "stretch", true))
-        return REFUSE("xarxa has only the modes nearest and linear, and stretches to the size");
+        return REFUSE("xarxa has the modes nearest, linear and cubic, and stretches to the size");
+    return XARXA_OK;
+}
+
+static bool keeps_axis(const sampling *how, int64_t from, int64_t to, double factor)
+{
+    return from == to && factor <= 1 && !isnan(rounded(how, place_in_onnx(how, 0, 1, 1, 1)));
+}
+
+/* To exclude what is outside changes no line: at its ends, that too takes the end itself. */
+static bool choose_kind(const sampling *how, const node *node, resize_kind *kind,
+                        const double *factors)
+{
+    const integer_list *from = &node->inputs[0]->sizes, *to = &node->outputs[0]->sizes;
     for (*kind = RESIZE_NEAREST; *kind <= RESIZE_LINEAR_CORNERS; ++*kind) {
-        bool same = how.is_nearest == (*kind == RESIZE_NEAREST);
+        bool same = !how->is_cubic && how->is_nearest == (*kind == RESIZE_NEAREST);
         for (int axis = 0; same && axis < from->count; axis++)
-            same = (from->at[axis] == to->at[axis] && factors[axis] <= 1 &&
-                    !isnan(source_in_onnx(&how, 0, 1, 1, 1))) ||
+            same = keeps_axis(how, from->at[axis], to->at[axis], factors[axis]) ||
                    (to->at[axis] <= MAX_WINDOW &&
-                    !((smooths || is_early) && to->at[axis] < from->at[axis]) &&
-                    takes_the_same(&how, *kind, from->at[axis], to->at[axis], factors[axis]));
+                    !((how->smooths || how->is_early) && to->at[axis] < from->at[axis]) &&
+                    takes_the_same(how, *kind, from->at[axis], to->at[axis], factors[axis]));
         if (same)
-            return XARXA_OK;
+            return true;
     }
-    return REFUSE("with coordinate_transformation_mode=%s and these sizes, it takes other pixels "
-                  "than PyTorch's Upsample, as xarxa does",
-                  how.coordinates.text);
+    return false;
+}
+
+static xarxa_status refuse_sampling(const sampling *how)
+{
+    return REFUSE("with coordinate_transformation_mode=%s%s and these sizes, xarxa cannot tell "
+                  "which pixels a runtime takes",
+                  how->coordinates.text, how->smooths ? ", antialias" : "");
+}
+
+/* Runtimes compute the places in float or in double, so both must give the same pixel. */
+static xarxa_status take_nearest(importer *self, view *samples, const sampling *how, int axis,
+                                 int64_t count, double factor)
+{
+    const double from = (double)samples->layout.sizes.at[axis], to = (double)count;
+    int64_t *indices;
+    TRY(indices_make(self, &indices, count));
+    for (int64_t i = 0; i < count; i++) {
+        const double place = place_in_onnx(how, (double)i, from, to, factor);
+        const double coarse =
+            place_in_onnx(how, (double)i, from, to, factor > 0 ? factor : (float)(to / from));
+        const double nearest = rounded(how, place);
+        if (nearest != rounded(how, (float)coarse) ||
+            nearest != rounded(how, (float)(coarse + 0.5) - 0.5))
+            return refuse_sampling(how);
+        indices[i] = (int64_t)fmin(fmax(nearest, 0), from - 1);
+    }
+    return view_pick(self, samples, axis, indices, count);
+}
+
+/* The share of a pixel at this distance; the cubic is Keys's. */
+static double share_at(const sampling *how, double distance)
+{
+    const double a = how->cubic_slope, d = fabs(distance);
+    if (!how->is_cubic)
+        return fmax(1 - d, 0);
+    return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
+}
+
+static xarxa_status interpolate(importer *self, view *samples, const sampling *how, int axis,
+                                int64_t count, double factor)
+{
+    enum { TAPS = 4 };
+    const int64_t size = samples->layout.sizes.at[axis];
+    float *matrix;
+    TRY(view_mix(self, samples, axis, count, &matrix));
+    for (int64_t i = 0; i < count; i++) {
+        const double place = place_in_onnx(how, (double)i, (double)size, (double)count, factor);
+        if (isnan(place))
+            return refuse_sampling(how);
+        const int64_t first = (int64_t)floor(place) - 1;
+        double shares[TAPS], total = 0;
+        for (int tap = 0; tap < TAPS; tap++) {
+            const int64_t at = first + tap;
+            const bool is_left_out = how->excludes_outside && (at < 0 || at >= size);
+            total += shares[tap] = is_left_out ? 0 : share_at(how, (double)at - place);
+        }
+        for (int tap = 0; tap < TAPS; tap++)
+            matrix[i * size + MAX(0, MIN(first + tap, size - 1))] += (float)(shares[tap] / total);
+    }
+    return XARXA_OK;
+}
+
+static xarxa_status resize_each_axis(importer *self, view *samples, const sampling *how,
+                                     const integer_list *sizes, const double *factors)
+{
+    for (int axis = 0; axis < sizes->count; axis++) {
+        const int64_t from = samples->layout.sizes.at[axis], to = sizes->at[axis];
+        if (keeps_axis(how, from, to, factors[axis]))
+            continue;
+        if (from == to || how->smooths || (how->is_early && to < from))
+            return refuse_sampling(how);
+        TRY((how->is_nearest ? take_nearest : interpolate)(self, samples, how, axis, to,
+                                                           factors[axis]));
+    }
+    return XARXA_OK;
 }
 
 static xarxa_status read_resize(importer *self, node *node)
@@ -261,21 +249,26 @@ static xarxa_status read_resize(importer *self, node *node)
     integer_list sizes;
     double factors[MAX_RANK] = {0};
     resize_kind kind;
+    sampling how;
     view samples;
     TRY(read_factors(self, node, &sizes, factors));
-    TRY(choose_kind(self, node, &kind, factors));
+    TRY(read_sampling(self, node, &how));
     TRY(node_view(node, 0, &samples));
+    if (!choose_kind(&how, node, &kind, factors)) {
+        TRY(resize_each_axis(self, &samples, &how, &sizes, factors));
+        return node_give(node, &samples);
+    }
     axis_set changed = 0;
     for (int axis = 0; axis < sizes.count; axis++)
         changed |= (axis_set)(sizes.at[axis] != samples.layout.sizes.at[axis]) << axis;
     if (!changed)
         return node_give(node, &samples);
     TRY(view_trim(self, &samples));
-    const int channel_axis = channel_axis_beside(self, &samples, changed);
+    const int channel_axis = view_channels_beside(self, &samples, changed);
     if (channel_axis < 0)
         return REFUSE("xarxa resizes only the height and the width, or the steps");
     int64_t size[2];
-    take_pair(size, &sizes, channel_axis, 1);
+    picture_pair(size, &sizes, channel_axis, 1);
     TRY(view_planar(self, &samples, channel_axis, size[0] > 1));
     const shape from = source_shape(self, samples.source);
     const int64_t times[] = {size[0] / from.height, size[1] / from.width};
@@ -289,7 +282,6 @@ static xarxa_status read_resize(importer *self, node *node)
 }
 
 const onnx_operator resize_operators[] = {
-    {"Pad", 1, 4, measure_pad, .read = read_pad},
     {"Resize", 1, 4, measure_resize, .read = read_resize},
     {"Upsample", 1, 2, measure_resize, .read = read_resize},
     {0},

@@ -3,15 +3,20 @@
 
 #include <math.h>
 
-/* What a value is the mean of, with its axes kept; NULL if it is no mean. */
+/* What a value is the mean of, with its axes kept or put back; NULL if it is no mean. */
 static value *averaged(value *given, axis_set *axes)
 {
-    node *mean = made_by(given, "ReduceMean");
-    mean = mean ? mean : made_by(given, "GlobalAveragePool");
-    if (!mean || reduction_axes(mean, axes) != XARXA_OK || *axes == 0 ||
-        given->sizes.count != mean->inputs[0]->sizes.count)
+    const node *restored = made_by(given, "Reshape");
+    restored = restored ? restored : made_by(given, "Unsqueeze");
+    value *reduced = restored ? restored->inputs[0] : given;
+    node *mean = made_by(reduced, "ReduceMean");
+    mean = mean ? mean : made_by(reduced, "GlobalAveragePool");
+    if (!mean || reduction_axes(mean, axes) != XARXA_OK || *axes == 0)
         return NULL;
-    return mean->inputs[0];
+    integer_list kept = mean->inputs[0]->sizes;
+    for (int axis = 0; axis < kept.count; axis++)
+        kept.at[axis] = *axes >> axis & 1 ? 1 : kept.at[axis];
+    return list_equal(&kept, &given->sizes) ? mean->inputs[0] : NULL;
 }
 
 static bool is_mean_of(value *given, value *x, axis_set axes)

@@ -149,17 +149,9 @@ static xarxa_status move_gather(importer *self, node *node, move *moved)
     return XARXA_OK;
 }
 
-static xarxa_status refuse_gather(importer *self, node *node)
-{
-    (void)self;
-    (void)node;
-    return REFUSE("of samples, xarxa takes only constant indices that are evenly spaced");
-}
-
 const onnx_operator slice_operators[] = {
     {"Slice", 1, 5, .move = move_slice},
     {"Split", 1, 2, .move = move_split},
     {"Gather", 2, 2, .move = move_gather, .applies = is_slice},
-    {"Gather", 2, 2, .measure = refuse_gather},
     {0},
 };
