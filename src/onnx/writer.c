@@ -201,11 +201,11 @@ const char *writer_parameter(writer *self, const parameter *p, const float *valu
     return writer_weights(self, p, dense);
 }
 
-const char *writer_weights(writer *self, const parameter *p, float *dense)
+const char *writer_weights(writer *self, const parameter *p, void *dense)
 {
     const size_t count = parameter_size(p);
     char *name = p->name ? p->name : next_name(self, "Constant");
-    ProtobufCBinaryData data = {count * sizeof(float), (uint8_t *)dense};
+    ProtobufCBinaryData data = {count * sizeof(float), dense};
     if (self->status != XARXA_OK)
         return "";
     if (self->format == TYPE_F32 || p->is_statistic)

@@ -40,7 +40,7 @@ const char *writer_index(writer *self, int64_t value);
 /* For weights that ONNX has in another form: room for their values, or NULL; and the initializer
  * that takes it over, with the sizes of `p`, whose name may be NULL. */
 float *writer_room(writer *self, size_t count);
-const char *writer_weights(writer *self, const parameter *p, float *dense);
+const char *writer_weights(writer *self, const parameter *p, void *dense);
 
 /* activations.c: adds the nodes of one, and gives the name of their output. */
 const char *activation_write(writer *self, activation function, const char *x);

@@ -63,7 +63,7 @@ NETWORKS = {
     "linear 4",
     # Nor has the keys' bias, so attention's linear has none.
     "gpt": "input 9; embedding 12 tokens=7 name=wte; positions steps=11; repeat 2 name=h; "
-    "layernorm bias=no name=ln; linear 36 bias=no; attention 3 causal=yes; linear 12; "
+    "layernorm bias=no eps=1 name=ln; linear 36 bias=no; attention 3 causal=yes; linear 12; "
     "add start name=attended; rmsnorm; linear 20; gelu; linear 12; add attended; end; layernorm; "
     "linear 7 tie=wte",
     "vit": "input 2x6x4; conv 8 kernel=2 stride=2; layernorm eps=0.01; sequence; classtoken; "

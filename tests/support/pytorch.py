@@ -175,7 +175,7 @@ def _row_norm(kind, x, **options):
 
 def _embedding(x, features, tokens):
     embedding = nn.Embedding(int(tokens), int(features))
-    embedding.weight.data.mul_(0.3)  # as a tied output it would give huge logits
+    embedding.weight.data.mul_(0.1)  # tied, it would give huge logits, and chaotic steps
     embedding.register_forward_pre_hook(lambda _, x: x[0].long())
     return embedding
 

@@ -166,8 +166,9 @@ void reference_attention_backward(const op *self, double *room)
         for (size_t query = 0; query < of.steps; query++)
             add_gradients(of, query, reference_load(self, SLOT_LOG_SUMS, index * of.room + query),
                           room);
-        for (size_t i = 0; i < 3 * of.room * of.size; i++)
-            reference_finish(self, input_index(of, i / of.size % 3, i / of.size / 3, i % of.size),
-                             room[i]);
+        for (size_t row = 0; row < 3 * of.room; row++)
+            for (size_t i = 0; i < of.size; i++)
+                reference_finish(self, input_index(of, row % 3, row / 3, i),
+                                 room[row * of.size + i]);
     }
 }
