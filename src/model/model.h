@@ -221,6 +221,8 @@ typedef struct graph_hints {
     xarxa_status (*measure)(const struct graph_hints *self, shape *sample);
 } graph_hints;
 
+graph_hints graph_hints_for(const char *path, const xarxa_data_options *options, bool has_targets);
+
 /* A file's weights by name, and the model that it is unless they are bare. It starts zeroed, and
  * is freed whether or not reading it worked. */
 typedef struct {

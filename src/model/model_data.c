@@ -96,7 +96,7 @@ xarxa_status model_open_whole_data(xarxa_data **data, const char *path,
                                    const char *weights_path)
 {
     *data = NULL;
-    model_source weights = {.hints = {.path = path, .options = options, .has_targets = true}};
+    model_source weights = {.hints = graph_hints_for(path, options, true)};
     xarxa_status status = weights_path ? model_source_read(&weights, weights_path) : XARXA_OK;
     if (status == XARXA_OK)
         status = data_open_request(data, (read_request){.path = path,
@@ -169,7 +169,7 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
     xarxa_model_options planned;
     TRY(options_adopt(&adjusted, sizeof adjusted, options));
     TRY(options_adopt(&planned, sizeof planned, model_options));
-    model_source weights = {.hints = {.path = path, .options = options, .has_targets = true}};
+    model_source weights = {.hints = graph_hints_for(path, options, true)};
     xarxa_status status = planned.weights ? model_source_read(&weights, planned.weights) : XARXA_OK;
     if (status == XARXA_OK && !network) {
         status = pretrained_recognize(&network, &weights);
