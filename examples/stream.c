@@ -23,7 +23,8 @@ static xarxa_status follow(xarxa_stream *stream)
 int main(int count, char **arguments)
 {
     const xarxa_device_options device = {XARXA_DEVICE_DEFAULTS, .threads = 1};
-    const xarxa_predictor_options options = {XARXA_PREDICTOR_DEFAULTS, .device = &device, .batch = 1};
+    const xarxa_predictor_options options = {XARXA_PREDICTOR_DEFAULTS, .device = &device,
+                                             .batch = 1};
     const char *network = "input 50x3; conv 16 pad=causal; relu; gru 32; pick last; linear 4";
     xarxa_model *model = NULL;
     xarxa_stream *stream = NULL;

@@ -14,4 +14,4 @@ def test_ranks_match_one_process(mpi, tmp_path, name):
     assert distance(tmp_path / "many", tmp_path / "one") < 1e-5  # the order of sums differs
     assert many["labels"] == one["labels"]
     for key in "val_loss", "val_accuracy", "val_f1", "val_rmse", "threshold":
-        assert many[key] == pytest.approx(one[key], rel=1e-5)
+        assert many[key] == (None if one[key] is None else pytest.approx(one[key], rel=1e-5))

@@ -6,14 +6,15 @@
 #include "conformance/conformance.h"
 #include "device/cpu/isa.h"
 
-static json_t *check(const char *name, const char *precision, int threads, int cases)
+static json_t *check_some(const char *name, const char *precision, int threads, int cases,
+                          const char *ops)
 {
     const xarxa_device_options device = {XARXA_DEVICE_DEFAULTS, .name = name,
                                          .precision = precision, .threads = threads};
     json_t *report, *result;
     assert_ok(conformance_run(
-        &report,
-        &(conformance_options){.device = &device, .seed = (uint64_t)threads, .cases = cases}));
+        &report, &(conformance_options){
+                     .device = &device, .seed = (uint64_t)threads, .cases = cases, .ops = ops}));
     size_t i;
     json_array_foreach(json_object_get(report, "ops"), i, result)
     {
@@ -22,8 +23,27 @@ static json_t *check(const char *name, const char *precision, int threads, int c
             FAIL_TEST("%s, %d threads, %s: %s", precision, threads,
                       json_string_value(json_object_get(result, "op")), failure);
     }
-    assert_int_equal(json_integer_value(json_object_get(report, "passed")), cases * OP_KIND_COUNT);
+    assert_int_equal(json_integer_value(json_object_get(report, "passed")),
+                     cases *
+                         (ops ? json_array_size(json_object_get(report, "ops")) : OP_KIND_COUNT));
     return report;
+}
+
+static json_t *check(const char *name, const char *precision, int threads, int cases)
+{
+    return check_some(name, precision, threads, cases, NULL);
+}
+
+static json_t *kernels_of(const json_t *report, op_kind kind)
+{
+    const json_t *results = json_object_get(report, "ops");
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *result = json_array_get(results, i);
+        if (strcmp(json_string_value(json_object_get(result, "op")), op_name(kind)) == 0)
+            return json_object_get(result, "kernels");
+    }
+    FAIL_TEST("%s was not checked", op_name(kind));
+    return NULL;
 }
 
 static void force(const char *isa)
@@ -92,10 +112,9 @@ static void the_cases_reach_every_algorithm(void **state)
         {OP_NORM_BACKWARD, "unpool + norm backward"},
     };
     unsetenv("XARXA_ISA");
-    json_t *report = check("cpu", *state, 1, 200);
+    json_t *report = check_some("cpu", *state, 1, 200, "linear,conv,separable,norm");
     for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        const json_t *result = json_array_get(json_object_get(report, "ops"), wanted[i].kind);
-        if (!json_object_get(json_object_get(result, "kernels"), wanted[i].kernel))
+        if (!json_object_get(kernels_of(report, wanted[i].kind), wanted[i].kernel))
             FAIL_TEST("no case of %s ran '%s'", op_name(wanted[i].kind), wanted[i].kernel);
     }
     json_decref(report);
@@ -104,12 +123,11 @@ static void the_cases_reach_every_algorithm(void **state)
 TEST(winograd_can_be_turned_off)
 {
     setenv("XARXA_WINOGRAD", "off", 1);
-    json_t *report = check("cpu", "fp32", 1, 30), *uses;
+    json_t *report = check_some("cpu", "fp32", 1, 30, "conv"), *uses;
     unsetenv("XARXA_WINOGRAD");
     const char *kernel;
     for (op_kind kind = OP_CONV; kind <= OP_CONV_BACKWARD; kind++) {
-        const json_t *result = json_array_get(json_object_get(report, "ops"), kind);
-        json_object_foreach(json_object_get(result, "kernels"), kernel, uses)
+        json_object_foreach(kernels_of(report, kind), kernel, uses)
             assert_null(strstr(kernel, "winograd"));
     }
     json_decref(report);

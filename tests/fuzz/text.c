@@ -48,8 +48,9 @@ static void use_model(const xarxa_model *model, const char *prompt)
     const xarxa_device_options device = {XARXA_DEVICE_DEFAULTS, .threads = 1};
     xarxa_generator *generator;
     if (xarxa_generator_create(&generator, model,
-                               &(xarxa_generator_options){XARXA_GENERATOR_DEFAULTS, .device = &device,
-                                                          .prompt = prompt, .top = 2}) != XARXA_OK)
+                               &(xarxa_generator_options){XARXA_GENERATOR_DEFAULTS,
+                                                          .device = &device, .prompt = prompt,
+                                                          .top = 2}) != XARXA_OK)
         return;
     for (int i = 0; i < 9; i++) {
         const char *character;
@@ -70,8 +71,8 @@ xarxa_status fuzz_text_file(fuzz_input input)
     check_part(&data->training);
     check_part(&data->validation);
     xarxa_model *model;
-    REQUIRE_OK(xarxa_model_create(&model, "embedding 2 tokens=outputs; positions; linear outputs",
-                                  data));
+    REQUIRE_OK(
+        xarxa_model_create(&model, "embedding 2 tokens=outputs; positions; linear outputs", data));
     char *prompt = fuzz_text(input);
     use_model(model, prompt);
     free(prompt);

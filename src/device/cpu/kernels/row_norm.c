@@ -157,7 +157,8 @@ static void pass_back(const job *self, size_t row, size_t end, float *sums, floa
     const accumulator result =
         accumulator_at(op, row * channels, channels, own + plan->result, channels);
     const cursor outputs = rows_ahead(op, SLOT_OUTPUT, row);
-    const cursor residuals = rows_ahead(op, op_has(op, SLOT_RESIDUAL) ? SLOT_RESIDUAL : SLOT_OUTPUT, row);
+    const cursor residuals =
+        rows_ahead(op, op_has(op, SLOT_RESIDUAL) ? SLOT_RESIDUAL : SLOT_OUTPUT, row);
     FOR_VECTORS(i, n, channels, {
         fetch_rows(outputs, i);
         fetch_rows(residuals, i);
