@@ -283,14 +283,34 @@ xarxa_status xarxa_model_save(const xarxa_model *model, const char *path);
 xarxa_status xarxa_model_save_memory(const xarxa_model *model, void **bytes, size_t *size);
 void xarxa_bytes_free(void *bytes);
 
+/** What exported C needs, and how well its integers do. A figure that does not apply is NaN. */
+typedef struct xarxa_export_report {
+    size_t size;
+    size_t flash_bytes;     /**< of weights and tables; the compiler decides the size of the code */
+    size_t workspace_bytes; /**< that a prediction takes, besides its stack */
+    size_t state_bytes;     /**< that a recurrent model keeps between steps; else 0 */
+    size_t calibrated, measured;    /**< of "int8": the samples that served for each */
+    double accuracy, fp32_accuracy; /**< of the integer model, and of the model itself */
+    double rmse, fp32_rmse;
+} xarxa_export_report;
+#define XARXA_EXPORT_REPORT_DEFAULTS .size = sizeof(xarxa_export_report)
+
 /** How to write a model for others. */
 typedef struct xarxa_export_options {
     size_t size;
-    const char *precision; /**< of the stored weights: "fp32" (the default), "fp16" or "bf16" */
+    /** Of the stored weights: "fp32" (the default), "fp16" or "bf16". C has "fp32" and "int8". */
+    const char *precision;
+    /** For "int8", from xarxa_model_open_data(). Its training part sets the activations' ranges,
+     *  and the integer model is measured as xarxa_evaluate() would. */
+    const xarxa_data *data;
+    xarxa_export_report *report; /**< is filled in for C, unless it is NULL */
+    /** An ONNX graph goes the whole way: from a table's columns to xarxa_predict()'s numbers. */
+    bool complete;
 } xarxa_export_options;
 #define XARXA_EXPORT_DEFAULTS .size = sizeof(xarxa_export_options)
 
-/** Writes a model for others to read: as ONNX if `path` ends in ".onnx", else as a model file. */
+/** Writes a model for others to read: as ONNX if `path` ends in ".onnx", as C source with a header
+ *  beside it if in ".c", else as a model file. */
 xarxa_status xarxa_model_export(const xarxa_model *model, const char *path,
                                 const xarxa_export_options *options);
 
