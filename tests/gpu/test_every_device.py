@@ -6,18 +6,15 @@ import numpy as np
 import pytest
 from gpu_runs import Target
 
-from support.networks import random_network, random_sequence_network
+from support.networks import LIST_SEEDS, SEEDS, SEQUENCE_SEEDS, random_network
 from support.tensors import read_tensors
 
 PRECISIONS = "fp32", "fp16", "bf16"
-SEEDS = range(36)
-SEQUENCE_SEEDS = SEEDS[24:]
 
 
 class Problem:
     def __init__(self, xarxa, folder, seed):
-        draw = random_sequence_network if seed in SEQUENCE_SEEDS else random_network
-        self.network, shape, outputs = draw(seed)
+        self.network, shape, outputs = random_network(seed)
         self.folder, random = folder, np.random.default_rng(seed)
         x, y = (random.normal(size=(12, *size)).astype("f4") for size in (shape, [outputs]))
         if "embedding" in self.network:
@@ -73,7 +70,7 @@ def test_blas_takes_the_steps_of_the_reference(xarxa, problem):
     blas = next(each for each in xarxa.json("devices")["devices"] if each["name"] == "blas")
     if not blas["available"]:
         pytest.skip(blas["reason"])
-    for seed in [*SEEDS[:6], *SEQUENCE_SEEDS[:4]]:
+    for seed in [*SEEDS[:6], *SEQUENCE_SEEDS[:4], *LIST_SEEDS[:2]]:
         problem(seed).check(Target(xarxa, "blas", {}), "fp32")
 
 
