@@ -7,10 +7,7 @@ xarxa_status augmentation_parse(augmentation *self, const char *list)
 {
     static const char *const names[] = {"flip",      "crop", "cutout", "shift",
                                         "alternate", "none", NULL};
-    while (list && *(list += strspn(list, ", "))) {
-        const size_t length = strcspn(list, ", ");
-        short_text word;
-        snprintf(word.text, sizeof word.text, "%.*s", (int)MIN(length, 60), list);
+    for (short_text word; text_next_word(&word, &list);) {
         int index;
         TRY(text_choose(&index, word.text, names, "augmentation"));
         self->flip |= index == 0 || index == 4;
@@ -18,7 +15,6 @@ xarxa_status augmentation_parse(augmentation *self, const char *list)
         self->crop |= index == 1;
         self->cutout |= index == 2;
         self->shift |= index == 3;
-        list += length;
     }
     if (self->crop && self->shift)
         return FAIL(XARXA_ERROR_USAGE, "`augment` has crop and shift, which both move the picture; "
@@ -31,9 +27,9 @@ picture_changes augment_draw(const augmentation *self, uint64_t epoch_key, size_
 {
     const int width = self->shape.width, height = self->shape.height;
     const uint64_t key = augment_key(epoch_key, row);
-    const bool turns = self->alternates ? (int)((random_at(STREAM_AUGMENT, row) ^ epoch_key) & 1)
-                                        : random_below(key, DRAW_FLIP, 2);
-    picture_changes drawn = {.mirrored = self->flip && turns};
+    const bool is_drawn = self->alternates ? (int)((random_at(STREAM_AUGMENT, row) ^ epoch_key) & 1)
+                                           : random_below(key, DRAW_FLIP, 2);
+    picture_changes drawn = {.mirrored = self->flip && is_drawn};
     if (self->crop || self->shift) {
         const int divisor = self->shift ? SHIFT_DIVISOR : CROP_DIVISOR;
         const int x_pad = DIVIDE_UP(width, divisor), y_pad = DIVIDE_UP(height, divisor);

@@ -14,6 +14,25 @@
 
 #define PARTIAL_SUFFIX ".partial"
 
+path_text path_in(const char *folder, const char *name)
+{
+    path_text path;
+    if (snprintf(path.text, sizeof path.text, "%s/%s", folder, name) >= (int)sizeof path.text)
+        path.text[0] = '\0';
+    return path;
+}
+
+xarxa_status path_join(char **path, const char *folder, const char *name)
+{
+    return text_format(path, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 bool file_exists(const char *path)
 {
     return access(path, F_OK) == 0;
@@ -42,8 +61,7 @@ void file_match(glob_t *found, const char *folder, const char *pattern)
     }
 }
 
-static xarxa_status read_stream(file_contents *contents, FILE *stream, const char *path,
-                                size_t limit)
+xarxa_status file_read_stream(file_contents *contents, FILE *stream, const char *path, size_t limit)
 {
     struct stat facts;
     const bool sized = fstat(fileno(stream), &facts) == 0 && S_ISREG(facts.st_mode);
@@ -69,7 +87,7 @@ xarxa_status file_read(file_contents *contents, const char *path, size_t limit)
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return FAIL_SYSTEM(path, "open");
-    const xarxa_status status = read_stream(contents, stream, path, limit);
+    const xarxa_status status = file_read_stream(contents, stream, path, limit);
     fclose(stream);
     if (status != XARXA_OK) {
         free(contents->bytes);
@@ -197,14 +215,6 @@ static xarxa_status write_bytes(FILE *stream, const void *context)
 xarxa_status file_replace_bytes(const char *path, const void *bytes, size_t size)
 {
     return file_replace(path, write_bytes, &(byte_range){bytes, size});
-}
-
-path_text path_in(const char *folder, const char *name)
-{
-    path_text path;
-    if (snprintf(path.text, sizeof path.text, "%s/%s", folder, name) >= (int)sizeof path.text)
-        path.text[0] = '\0';
-    return path;
 }
 
 int file_lock_folder(const char *path, bool waits, bool *is_taken)

@@ -22,6 +22,12 @@ typedef struct {
 /* Empty, which nothing opens, if it would be too long. */
 path_text path_in(const char *folder, const char *name);
 
+/* The same at any length, for the caller to free. */
+xarxa_status path_join(char **path, const char *folder, const char *name);
+
+/* The part after the last slash. */
+const char *path_name(const char *path);
+
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 
@@ -31,6 +37,11 @@ void file_match(glob_t *found, const char *folder, const char *pattern);
 
 /* Reads a file or a pipe, and refuses one of more than `limit` bytes. */
 xarxa_status file_read(file_contents *contents, const char *path, size_t limit);
+
+/* The same for the rest of an open `stream`. `contents` starts zeroed, and is freed after a failure
+ * too. */
+xarxa_status file_read_stream(file_contents *contents, FILE *stream, const char *path,
+                              size_t limit);
 
 /* Creates a folder and its missing parents. */
 xarxa_status file_make_folder(const char *path);

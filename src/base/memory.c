@@ -1,9 +1,12 @@
 /* Allocation that reports its failures. */
 #include "base/memory.h"
 
+#include "base/message.h"
 #include "base/system.h"
 #include "base/text.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 static void *refuse(size_t bytes)
@@ -35,6 +38,20 @@ void *memory_allocate_aligned(size_t count, size_t size)
     else
         memset(memory, 0, bytes);
     return memory;
+}
+
+xarxa_status memory_check(size_t bytes, const char *remedy, const char *format, ...)
+{
+    if (!system_lacks_memory(bytes))
+        return XARXA_OK;
+    char what[PATH_MAX + 128];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    return FAIL(XARXA_ERROR_MEMORY, "%s take %s, but this machine has %s%s%s", what,
+                text_bytes(bytes).text, text_bytes(system_memory_bytes()).text, remedy ? "; " : "",
+                message_spell(remedy ? remedy : "").text);
 }
 
 xarxa_status memory_reserve(void *array, size_t *capacity, size_t count, size_t size)

@@ -39,6 +39,11 @@ void *memory_allocate_aligned(size_t count, size_t size);
     (((pointer) = memory_allocate_aligned(count, sizeof *(pointer))) ? XARXA_OK \
                                                                      : XARXA_ERROR_MEMORY)
 
+/* Refuses a size that the machine cannot hold, with "WHAT take SIZE, but this machine has SIZE;
+ * REMEDY". The format gives WHAT, and the remedy may be NULL. */
+xarxa_status memory_check(size_t bytes, const char *remedy, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
 /* Grows the array whose pointer is at `array` to at least `count` items, leaving the new ones
  * unset. On failure the array is as it was. */
 xarxa_status memory_reserve(void *array, size_t *capacity, size_t count, size_t size);

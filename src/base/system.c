@@ -152,11 +152,6 @@ size_t system_memory_bytes(void)
     return bytes;
 }
 
-bool system_lacks_memory(size_t bytes)
-{
-    return bytes > HUGE_PAGE && bytes > system_memory_bytes();
-}
-
 size_t system_cache_bytes(void)
 {
 #ifdef _SC_LEVEL2_CACHE_SIZE

@@ -21,7 +21,10 @@ int system_cgroup_cpus(const char *root, const char *group);
 size_t system_memory_bytes(void);
 
 /* Asking reads files, so a small size is taken to fit. */
-bool system_lacks_memory(size_t bytes);
+static inline bool system_lacks_memory(size_t bytes)
+{
+    return bytes > HUGE_PAGE && bytes > system_memory_bytes();
+}
 
 /* The size of one core's second-level cache, or a usual one where the system does not say. */
 size_t system_cache_bytes(void);

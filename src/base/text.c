@@ -51,24 +51,47 @@ xarxa_status text_copy(char **text, const char *source)
     return source ? text_format(text, "%s", source) : XARXA_OK;
 }
 
-static int lower(char letter)
-{
-    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-}
-
 bool text_same_word(const char *a, const char *b)
 {
-    while (*a && lower(*a) == lower(*b)) {
+    while (*a && text_lower(*a) == text_lower(*b)) {
         a++;
         b++;
     }
     return *a == *b;
 }
 
+bool text_starts_with(const char *text, const char *prefix)
+{
+    while (*prefix && text_lower(*text) == text_lower(*prefix)) {
+        text++;
+        prefix++;
+    }
+    return !*prefix;
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
     const size_t length = strlen(text), suffix_length = strlen(suffix);
     return length >= suffix_length && text_same_word(text + length - suffix_length, suffix);
+}
+
+bool text_is_among(const char *word, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_same_word(word, words[i]))
+            return true;
+    return false;
+}
+
+bool text_next_word(short_text *word, const char **list)
+{
+    if (!*list)
+        return false;
+    *list += strspn(*list, ", ");
+    const size_t length = strcspn(*list, ", ");
+    snprintf(word->text, sizeof word->text, "%.*s", (int)MIN(length, sizeof word->text), *list);
+    *list += length;
+    return length > 0;
 }
 
 bool text_parse_integer(const char *text, long long *value)
@@ -163,7 +186,7 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
         for (size_t j = 0; j <= b_length; j++) {
             int cost = (int)(i + j);
             if (i > 0 && j > 0) {
-                cost = table[i - 1][j - 1] + (lower(a[i - 1]) != lower(b[j - 1]));
+                cost = table[i - 1][j - 1] + (text_lower(a[i - 1]) != text_lower(b[j - 1]));
                 cost = MIN(cost, MIN(table[i - 1][j], table[i][j - 1]) + 1);
             }
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])

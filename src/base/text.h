@@ -30,9 +30,30 @@ xarxa_status text_copy(char **text, const char *source);
 void text_repair_utf8(char *text);
 bool text_is_utf8(const char *text);
 
+/* How many of `size` bytes, which may include zeros, come before one that is not UTF-8. */
+size_t text_utf8_length(const char *text, size_t size);
+
 /* ASCII letters match in either case. */
 bool text_same_word(const char *a, const char *b);
+bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+bool text_is_among(const char *word, const char *const *words, size_t count);
+#define TEXT_IS_AMONG(word, array) text_is_among(word, array, COUNT_OF(array))
+
+static inline char text_lower(char letter)
+{
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
+
+/* Takes the next word off a list with commas or spaces between, which may be NULL. False at its
+ * end. A long word is cut. */
+bool text_next_word(short_text *word, const char **list);
+
+/* The ending of a noun for so many things. */
+static inline const char *text_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 /* The bytes that a UTF-8 byte-order mark takes at the start of `text`: 3 or 0. */
 static inline size_t text_mark_length(const char *text)

@@ -1,27 +1,32 @@
 /* The parts of text.h that need to know Unicode. */
 #include "base/text.h"
 
+#include <string.h>
 #include <utf8proc.h>
 
-/* The bytes at the start of `text` that are valid. */
-static size_t valid_length(const char *text)
+size_t text_utf8_length(const char *text, size_t size)
 {
+    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)text;
     size_t length = 0;
-    utf8proc_int32_t code;
-    for (utf8proc_ssize_t size;
-         text[length] &&
-         (size = utf8proc_iterate((const utf8proc_uint8_t *)text + length, -1, &code)) > 0;)
-        length += (size_t)size;
+    for (utf8proc_int32_t code; length < size;) {
+        const utf8proc_ssize_t step =
+            bytes[length] < 0x80 /* most of a table, which is spared the call */
+                ? 1
+                : utf8proc_iterate(bytes + length, (utf8proc_ssize_t)(size - length), &code);
+        if (step < 1)
+            break;
+        length += (size_t)step;
+    }
     return length;
 }
 
 bool text_is_utf8(const char *text)
 {
-    return text[valid_length(text)] == '\0';
+    return text[text_utf8_length(text, strlen(text))] == '\0';
 }
 
 void text_repair_utf8(char *text)
 {
-    while (*(text += valid_length(text)))
+    for (char *end = text + strlen(text); *(text += text_utf8_length(text, (size_t)(end - text)));)
         *text = '?';
 }

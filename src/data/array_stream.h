@@ -2,7 +2,7 @@
 #ifndef XARXA_DATA_ARRAY_STREAM_H
 #define XARXA_DATA_ARRAY_STREAM_H
 
-#include "data/array.h"
+#include "data/array/array.h"
 
 /* Whether an array, of which only the header has been read, should be streamed. */
 bool array_stream_suits(const stored_array *array, const byte_source *source);

@@ -271,7 +271,8 @@ static inline double sample_set_target(const sample_set *self, size_t row, size_
            offset_at(self->target_offsets, output);
 }
 
-/* tasks.c: the task as the option spells it, or NULL; and the reverse, for a word that is one. */
+/* targets/tasks.c: the task as the option spells it, or NULL; and the reverse, for a word that is
+ * one. */
 const char *schema_task_name(const data_schema *self);
 xarxa_status schema_choose_task(data_schema *self, const char *name);
 

@@ -41,12 +41,12 @@ size_t series_of_sample(const sample_set *self, size_t sample);
 /* The time of the row `step` rows after a sample's first target; NaN if it has none. */
 double series_time(const sample_set *self, size_t sample, size_t step);
 
-/* ---- series_sizes.c ---- */
+/* ---- forecast/sizes.c ---- */
 
 /* Whether the part has series of amounts, of which some are several times others. */
 bool data_part_has_uneven_series(const data_part *self);
 
-/* ---- season.c ---- */
+/* ---- forecast/season.c ---- */
 
 /* The rows after which the part's targets come nearest to repeating; 0 if they never do. */
 int data_part_find_season(const data_part *self);

@@ -2,8 +2,8 @@
 #ifndef XARXA_DATA_LABELS_H
 #define XARXA_DATA_LABELS_H
 
+#include "base/string_set.h"
 #include "data/reader.h"
-#include "data/string_set.h"
 
 /* `samples` holds numbers of `words` as its targets; they become classes. These are the names in
  * `schema` if it has any, else those that the request expects, else the words in order. `schema`

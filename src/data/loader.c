@@ -3,8 +3,8 @@
  * has claimed. */
 #include "data/loader.h"
 
-#include "data/crop.h"
 #include "data/pictures.h"
+#include "data/pictures/crop.h"
 #include "data/stored.h"
 
 #include <pthread.h>

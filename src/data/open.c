@@ -1,21 +1,21 @@
 /* Opening data and its validation part, and remembering how to do it again. */
-#include "data/kept.h"
 #include "data/pictures.h"
 #include "data/review/review.h"
 #include "data/sequences.h"
+#include "data/table/kept.h"
 
 #include "base/traps.h"
 
 #include <string.h>
 
 /* What a model needs of other data, and a training part of its validation part. */
-static network_wish wish_for(shape input, int tokens, result_kind result)
+static network_hints hints_for(shape input, int tokens, result_kind result)
 {
-    return (network_wish){.reading = tokens > 0                     ? STEPS_OF_TOKENS
-                                     : input.kind == SHAPE_SEQUENCE ? STEPS_OF_FEATURES
-                                                                    : STEPS_NEVER,
-                          .input = input,
-                          .result = result};
+    return (network_hints){.reading = tokens > 0                     ? STEPS_OF_TOKENS
+                                      : input.kind == SHAPE_SEQUENCE ? STEPS_OF_FEATURES
+                                                                     : STEPS_NEVER,
+                           .input = input,
+                           .result = result};
 }
 
 /* Other data's test part, or all of it, takes the place of this data's own. */
@@ -31,10 +31,10 @@ static xarxa_status read_validation(xarxa_data *self, read_request request)
     request.purpose = DATA_FOR_EVALUATION;
     request.expected = &self->schema;
     request.is_validation = true;
-    request.wish = wish_for(self->samples.shape, self->samples.tokens,
-                            self->schema.has_pixels          ? RESULT_OF_PIXELS
-                            : self->samples.target_steps > 0 ? RESULT_OF_STEPS
-                                                             : RESULT_OF_SAMPLE);
+    request.hints = hints_for(self->samples.shape, self->samples.tokens,
+                              self->schema.has_pixels          ? RESULT_OF_PIXELS
+                              : self->samples.target_steps > 0 ? RESULT_OF_STEPS
+                                                               : RESULT_OF_SAMPLE);
     xarxa_status status = data_read(other, request);
     if (status == XARXA_OK)
         status = text_append(&self->notes, "%s", xarxa_data_notes(other));
@@ -125,7 +125,7 @@ static xarxa_status load(xarxa_data *self, const read_request *request)
     if (has_path)
         TRY(read_validation(self, *request));
     if (request->purpose == DATA_FOR_TRAINING || !request->expected)
-        TRY(data_share_room(self, request->wish.input));
+        TRY(data_share_room(self, request->hints.input));
     /* With no model and nothing to train, a table can be looked at before its target is chosen. */
     const bool is_preview = self->columns && self->samples.task == TASK_NONE && !request->expected;
     TRY(data_finish(self, options, is_preview ? DATA_FOR_PREDICTION : request->purpose));
@@ -168,7 +168,7 @@ xarxa_status data_open_request(xarxa_data **self, read_request request)
     request.resumes_release = request.expected && request.expected->resumes_release;
     const data_schema *model = request.expected;
     if (model && model->task != TASK_NONE)
-        request.wish = wish_for(model->input, model->tokens, result_of(model->output));
+        request.hints = hints_for(model->input, model->tokens, result_of(model->output));
     const xarxa_status status = load(*self, &request);
     if (status != XARXA_OK) {
         xarxa_data_free(*self);

@@ -3,9 +3,9 @@
 #ifndef XARXA_DATA_PICTURES_H
 #define XARXA_DATA_PICTURES_H
 
+#include "base/string_set.h"
 #include "data/image/picture.h"
 #include "data/reader.h"
-#include "data/string_set.h"
 
 struct picture_files {
     string_list paths;
@@ -41,7 +41,7 @@ void picture_files_free(picture_files *self);
 /* Refuses an `image_size` that is out of range. */
 xarxa_status pictures_check_side(int side);
 
-/* ---- picture_pass.c ---- */
+/* ---- pictures/pass.c ---- */
 
 /* Any thread may be given any row, with a `scratch` of its own. */
 typedef xarxa_status picture_task(const sample_set *samples, size_t row, picture *scratch,
@@ -57,7 +57,7 @@ typedef struct {
 
 xarxa_status pictures_pass(sample_set *samples, const picture_pass *pass);
 
-/* ---- passed_over.c ---- */
+/* ---- pictures/passed_over.c ---- */
 
 /* Remembers a file that is no picture, or a class's folder that holds none. */
 xarxa_status pictures_pass_over(sample_set *samples, const char *path, bool is_class);
@@ -66,7 +66,7 @@ xarxa_status pictures_note_passed_over(const sample_set *samples, text_builder *
 /* Adds to the error that there is one class, if another's folder was passed over. */
 void pictures_explain_lone_class(const sample_set *samples);
 
-/* ---- picture_survey.c ---- */
+/* ---- pictures/survey.c ---- */
 
 enum { PICTURE_BACKGROUNDS = 3 };
 
@@ -93,7 +93,7 @@ extern const int picture_backgrounds[PICTURE_BACKGROUNDS];
  * are too few to learn from. */
 enum { PICTURE_FAINT = 32 };
 
-/* ---- picture_conversion.c ---- */
+/* ---- pictures/conversion.c ---- */
 
 /* From a model's record of its pictures, which may be NULL. */
 xarxa_status pictures_restore_conversion(pixel_conversion *self, const json_t *saved);

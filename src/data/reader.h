@@ -1,10 +1,10 @@
-/* Readers. A format is one file and one row of the table in formats.c. */
+/* Readers. A format is one file and one row of the table in formats/formats.c. */
 #ifndef XARXA_DATA_READER_H
 #define XARXA_DATA_READER_H
 
 #include "data/data.h"
+#include "data/files/source.h"
 #include "data/pieces.h"
-#include "data/source.h"
 
 /* An array does not say whether its samples are sequences, so the network does. */
 typedef enum {
@@ -33,7 +33,7 @@ typedef struct {
     result_kind (*find_result)(const void *context, const sample_set *samples, int outputs);
     const void *context;
     bool is_builtin;
-} network_wish;
+} network_hints;
 
 typedef struct {
     const char *path;
@@ -45,7 +45,7 @@ typedef struct {
     bool resumes_release;        /* as in data_schema */
     bool is_only_measured;       /* as in xarxa_data */
 
-    network_wish wish; /* a model that is `expected` gives its own */
+    network_hints hints; /* a model that is `expected` gives its own */
 
     /* Unless it is NULL, a table to predict on may be read in part. What is to give the rest is
      * then left here, for the caller to free, after a failure too. */
@@ -82,7 +82,7 @@ extern const data_reader shapes_reader, idx_reader, npy_reader, npz_reader, digi
 bool reader_needs_training_part(const xarxa_data *data, const read_request *request);
 
 /* As data_open(), for a request with a path, options, a purpose and perhaps `expected`,
- * `wish` and `is_only_measured`. */
+ * `hints` and `is_only_measured`. */
 xarxa_status data_open_request(xarxa_data **self, read_request request);
 
 /* Has the reader that recognises the path read it. */

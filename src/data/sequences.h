@@ -68,7 +68,7 @@ static inline size_t sample_set_own_places(const sample_set *self)
 /* Adds the part's counted places to `counts`, by their classes; returns how many there are. */
 size_t data_part_count_classes(const data_part *self, size_t *counts);
 
-/* ---- sequence_room.c: for sets that own their arrays ---- */
+/* ---- sequences/padding.c: for sets that own their arrays ---- */
 
 /* Takes the steps at a sample's end that are all NaN as padding, unless there are lengths. Leaves
  * zeros in all padding, and no lengths if there is none. */
@@ -82,7 +82,7 @@ xarxa_status sequences_resize(sample_set *self, int room);
  * takes the other. It is that of `input`, a network's or zeros, if all samples fit in that. */
 xarxa_status data_share_room(xarxa_data *self, shape input);
 
-/* ---- sequence_checks.c ---- */
+/* ---- sequences/checks.c ---- */
 
 /* Refuses lengths that are not from 1 to `room`. */
 xarxa_status lengths_check(const char *origin, const int32_t *lengths, size_t count, int room);

@@ -20,7 +20,7 @@ typedef struct {
     shape own;
     scene band; /* the rows from `top` on: all of them, unless they come from `reader` */
     int top, rows_read;
-    scene_room room;
+    scene_cache room;
     image_reader reader;
     pixel_conversion conversion;
     uint8_t *row;
@@ -33,7 +33,7 @@ typedef struct {
 static void segmenter_close(segmenter *self)
 {
     image_reader_close(&self->reader);
-    scene_room_free(&self->room);
+    scene_cache_free(&self->room);
     free(self->row);
     free(self->inputs);
     free(self->outputs);

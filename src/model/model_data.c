@@ -73,22 +73,22 @@ static result_kind find_result(const void *source, const sample_set *samples, in
     return result;
 }
 
-static network_wish make_wish(const char *source, const model_source *weights)
+static network_hints make_hints(const char *source, const model_source *weights)
 {
-    network_wish wish = {.reading = STEPS_IF_MARKED, .input = fixed_input(source, weights)};
-    wish.context = source || !weights->model ? source : weights->model->network->description;
+    network_hints hints = {.reading = STEPS_IF_MARKED, .input = fixed_input(source, weights)};
+    hints.context = source || !weights->model ? source : weights->model->network->description;
     network_input input;
-    if (!wish.context || network_open_input(&input, wish.context) != XARXA_OK)
-        return wish;
-    wish.reading = input.is_tokens     ? STEPS_OF_TOKENS
-                   : input.is_sequence ? STEPS_OF_FEATURES
-                                       : STEPS_NEVER;
+    if (!hints.context || network_open_input(&input, hints.context) != XARXA_OK)
+        return hints;
+    hints.reading = input.is_tokens     ? STEPS_OF_TOKENS
+                    : input.is_sequence ? STEPS_OF_FEATURES
+                                        : STEPS_NEVER;
     /* A description without an `input` takes that of the model whose weights it gets. */
-    if (wish.reading == STEPS_NEVER && wish.input.kind == SHAPE_SEQUENCE)
-        wish.reading = STEPS_OF_FEATURES;
-    wish.find_result = find_result;
-    wish.is_builtin = source && network_is_builtin(source);
-    return wish;
+    if (hints.reading == STEPS_NEVER && hints.input.kind == SHAPE_SEQUENCE)
+        hints.reading = STEPS_OF_FEATURES;
+    hints.find_result = find_result;
+    hints.is_builtin = source && network_is_builtin(source);
+    return hints;
 }
 
 xarxa_status model_open_whole_data(xarxa_data **data, const char *path,
@@ -103,7 +103,7 @@ xarxa_status model_open_whole_data(xarxa_data **data, const char *path,
                                                         .options = options,
                                                         .purpose = DATA_FOR_EVALUATION,
                                                         .is_only_measured = weights_path != NULL,
-                                                        .wish = make_wish(network, &weights)});
+                                                        .hints = make_hints(network, &weights)});
     model_source_free(&weights);
     return status;
 }
@@ -191,7 +191,7 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
                                   .purpose = DATA_FOR_TRAINING,
                                   .expected = is_fixed ? &expected : NULL,
                                   .is_only_measured = measured != MEASURING_NOTHING,
-                                  .wish = make_wish(network, &weights)};
+                                  .hints = make_hints(network, &weights)};
     if (status == XARXA_OK)
         status = data_open_request(data, request);
     if (status == XARXA_OK && offers_classes(*data, network, &weights)) {

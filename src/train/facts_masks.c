@@ -39,7 +39,7 @@ xarxa_status facts_add_masks(json_t *facts, const validation_pass *pass, const r
     TRY(json_put(facts, "worst", json_array()));
     json_t *list = json_array();
     TRY(json_put(facts, "masks", list));
-    scene_room room = {0};
+    scene_cache room = {0};
     xarxa_status status = XARXA_OK;
     for (size_t i = 0; status == XARXA_OK && i < evaluator_sketch_count(validator); i++) {
         const sketch small = evaluator_sketch(validator, i);
@@ -49,6 +49,6 @@ xarxa_status facts_add_masks(json_t *facts, const validation_pass *pass, const r
             status = json_push(list, describe(part->samples, &whole, small,
                                               sketches + i * SKETCH_SIDE * SKETCH_SIDE));
     }
-    scene_room_free(&room);
+    scene_cache_free(&room);
     return status;
 }

@@ -1,6 +1,6 @@
 /* Augmentation, the loader's queue, staging for a small device, and the validation split. */
-#include "data/crop.h"
 #include "data/pictures.h"
+#include "data/pictures/crop.h"
 #include "engine/feed.h"
 #include "support/testing.h"
 

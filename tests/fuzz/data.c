@@ -18,7 +18,7 @@
 typedef struct {
     data_purpose purpose;
     xarxa_data_options options;
-    network_wish wish;
+    network_hints hints;
 } opening;
 
 static const opening array_openings[] = {
@@ -76,7 +76,7 @@ static const opening *take_array_opening(fuzz_input *input)
 
 static void check_masks(const data_part *part, const data_schema *schema)
 {
-    scene_room room = {0};
+    scene_cache room = {0};
     for (size_t i = 0; i < part->count && part->samples->task != TASK_NONE; i++) {
         scene whole;
         REQUIRE_OK(scene_open(&whole, part->samples, part->rows[i], &room));
@@ -86,7 +86,7 @@ static void check_masks(const data_part *part, const data_schema *schema)
             REQUIRE(scene_label(&whole, j) == XARXA_IGNORE ||
                     (uint32_t)scene_label(&whole, j) < (uint32_t)schema->outputs);
     }
-    scene_room_free(&room);
+    scene_cache_free(&room);
 }
 
 /* Touches all that training would. */
@@ -143,7 +143,7 @@ static xarxa_status open_data(const opening *how, const char *path, const char *
     TRY(data_open_request(&data, (read_request){.path = path,
                                                 .options = &how->options,
                                                 .purpose = how->purpose,
-                                                .wish = how->wish}));
+                                                .hints = how->hints}));
     check_data(data);
     for (data_purpose purpose = DATA_FOR_EVALUATION;
          how->purpose == DATA_FOR_TRAINING && purpose <= DATA_FOR_PREDICTION; purpose++) {

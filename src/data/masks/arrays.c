@@ -1,5 +1,5 @@
 /* Arrays whose targets are NxHxW: a class for each pixel. */
-#include "data/array.h"
+#include "data/array/array.h"
 #include "data/masks/masks.h"
 
 #include <math.h>
@@ -61,9 +61,9 @@ static void add_to_census(label_census *self, const sample_set *samples)
 /* Floats are quantities to a network that release 0.1.0 could have been given. */
 static bool may_take_floats(const read_request *request, result_kind result)
 {
-    const network_wish *wish = &request->wish;
-    return (wish->reading == STEPS_IF_MARKED && !wish->context) ||
-           (wish->is_builtin && result != RESULT_OF_SAMPLE) ||
+    const network_hints *hints = &request->hints;
+    return (hints->reading == STEPS_IF_MARKED && !hints->context) ||
+           (hints->is_builtin && result != RESULT_OF_SAMPLE) ||
            (request->expected && request->expected->has_pixels);
 }
 
@@ -77,10 +77,10 @@ static bool has_masks(sample_set *samples, const read_request *request)
     const shape mask = mask_of(samples);
     if (mask.channels == 0 && !masks_are_one_hot(samples))
         return false;
-    const network_wish *wish = &request->wish;
-    result_kind result = wish->result;
-    if (result == RESULT_UNKNOWN && wish->find_result)
-        result = wish->find_result(wish->context, samples, 2);
+    const network_hints *hints = &request->hints;
+    result_kind result = hints->result;
+    if (result == RESULT_UNKNOWN && hints->find_result)
+        result = hints->find_result(hints->context, samples, 2);
     const bool fits = mask.channels == 0 || mask_fits_samples(mask, samples);
     if (result == RESULT_OF_STEPS || (result != RESULT_OF_PIXELS && !fits))
         return false;

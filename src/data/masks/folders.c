@@ -2,7 +2,7 @@
  * images/train or train_images. */
 #include "data/masks/masks.h"
 #include "data/parts.h"
-#include "data/picture_folder.h"
+#include "data/pictures/folder.h"
 
 #include <string.h>
 

@@ -190,7 +190,7 @@ static xarxa_status choose_input(shape *input, const loading *self)
     mask_survey found;
     TRY(masks_survey(&found, self->sets[0], NULL, self->sets[0]->count));
     /* Only the default meets a larger crop with a stride, and with a smaller batch. */
-    if (self->request->wish.context)
+    if (self->request->hints.context)
         found.thickness = 0;
     *input = masks_choose_input(&found);
     return XARXA_OK;

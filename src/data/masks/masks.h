@@ -113,13 +113,13 @@ typedef struct {
 typedef struct {
     size_t row; /* plus one */
     picture pixels, classes;
-} scene_room;
+} scene_cache;
 
 /* A picture's own size. */
 shape scene_shape(const sample_set *samples, size_t row);
 
-xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scene_room *room);
-void scene_room_free(scene_room *self);
+xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scene_cache *room);
+void scene_cache_free(scene_cache *self);
 
 /* Has an array whose axes were guessed show so many channels, or says why it cannot. */
 xarxa_status scene_fit_channels(scene *self, shape input, const sample_set *samples);

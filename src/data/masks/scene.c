@@ -11,7 +11,7 @@ shape scene_shape(const sample_set *samples, size_t row)
     return (shape){samples->files->conversion.channels, pair->height, pair->width, SHAPE_IMAGE};
 }
 
-static xarxa_status fill_room(scene_room *room, const sample_set *samples, size_t row)
+static xarxa_status fill_room(scene_cache *room, const sample_set *samples, size_t row)
 {
     if (samples->masks)
         return pair_decode(samples, row, &room->pixels, &room->classes);
@@ -24,7 +24,7 @@ static xarxa_status fill_room(scene_room *room, const sample_set *samples, size_
     return XARXA_OK;
 }
 
-xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scene_room *room)
+xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scene_cache *room)
 {
     *self = (scene){scene_shape(samples, row), samples->type, samples->planar,
                     .labels = samples->targets ? sample_set_labels(samples, row) : NULL};
@@ -45,11 +45,11 @@ xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scen
     return XARXA_OK;
 }
 
-void scene_room_free(scene_room *self)
+void scene_cache_free(scene_cache *self)
 {
     free(self->pixels.pixels);
     free(self->classes.pixels);
-    *self = (scene_room){0};
+    *self = (scene_cache){0};
 }
 
 xarxa_status scene_fit_channels(scene *self, shape input, const sample_set *samples)
@@ -106,7 +106,7 @@ void scene_cut_labels(int32_t *labels, const scene *self, rectangle part, rectan
 xarxa_status scene_read_middle(const sample_set *samples, size_t row, void *values)
 {
     const shape wanted = samples->shape;
-    scene_room room = {0};
+    scene_cache room = {0};
     scene whole;
     const xarxa_status status = scene_open(&whole, samples, row, &room);
     if (status == XARXA_OK)
@@ -114,7 +114,7 @@ xarxa_status scene_read_middle(const sample_set *samples, size_t row, void *valu
                   (rectangle){MAX(whole.shape.width - wanted.width, 0) / 2,
                               MAX(whole.shape.height - wanted.height, 0) / 2, wanted.width,
                               wanted.height});
-    scene_room_free(&room);
+    scene_cache_free(&room);
     return status;
 }
 

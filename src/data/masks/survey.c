@@ -72,7 +72,7 @@ xarxa_status masks_survey(mask_survey *self, const sample_set *samples, const ui
     int heights[MOST_READ] = {0}, widths[MOST_READ] = {0};
     class_spread *classes;
     TRY(ALLOCATE(classes, (size_t)samples->outputs));
-    scene_room room = {0};
+    scene_cache room = {0};
     scene whole = {0};
     double edges = 0;
     xarxa_status status = XARXA_OK;
@@ -89,7 +89,7 @@ xarxa_status masks_survey(mask_survey *self, const sample_set *samples, const ui
         {whole.shape.channels, median(heights, read), median(widths, read), SHAPE_IMAGE},
         .sided_class = -1};
     conclude(self, classes, samples->outputs, edges);
-    scene_room_free(&room);
+    scene_cache_free(&room);
     free(classes);
     return status;
 }

@@ -130,7 +130,7 @@ xarxa_status tiling_open(tiling *self, const data_part *source, shape input, boo
 void tiling_close(tiling *self)
 {
     for (int i = 0; self->rooms && i < self->threads; i++)
-        scene_room_free(&self->rooms[i]);
+        scene_cache_free(&self->rooms[i]);
     free(self->rooms);
     free(self->part.rows);
     free(self->numbers);
@@ -145,7 +145,8 @@ typedef struct {
     uint64_t epoch_key;
 } batch;
 
-static xarxa_status cut_one(const tiling *self, const batch *wanted, size_t index, scene_room *room)
+static xarxa_status cut_one(const tiling *self, const batch *wanted, size_t index,
+                            scene_cache *room)
 {
     const shape input = self->samples.shape;
     const size_t position = wanted->first + index, row = wanted->order[position];

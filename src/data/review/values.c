@@ -2,7 +2,7 @@
 #include "data/review/review.h"
 
 #include "base/file.h"
-#include "data/table/series.h"
+#include "data/table/series/series.h"
 
 #include <math.h>
 

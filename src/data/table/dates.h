@@ -19,7 +19,7 @@ typedef struct {
     int century; /* what takes the place of USUAL_CENTURY; or 0 */
 } date_notation;
 
-/* ---- dates.c ---- */
+/* ---- dates/common_forms.c ---- */
 
 /* A half, a quarter, a month or a week, as its first day: 2019H2, 2019Q4, Q4 2019, 4Q19, 2019M12,
  * 2019-W52. Elsewhere than in the time of a series these are categories. */
@@ -28,7 +28,7 @@ bool cell_period(const char *text, moment *result);
 /* From 1; 0 unless the text is a month's name. */
 int month_number(const char *text);
 
-/* ---- calendar.c. Days count from 1 January 1970, and months from 1 ---- */
+/* ---- dates/calendar.c. Days count from 1 January 1970, and months from 1 ---- */
 
 /* False if there is no such day. */
 bool calendar_day(int *days, int year, int month, int day);
@@ -37,7 +37,7 @@ struct tm calendar_parts(double seconds);
 /* As 2024-03-05, with the time unless it is midnight. */
 short_text calendar_text(double seconds);
 
-/* ---- date_formats.c ---- */
+/* ---- dates/formats.c ---- */
 
 xarxa_status date_format_check(const char *format);
 

@@ -1,5 +1,5 @@
 /* Tells the user what was decided for each column, and what was filled in or passed over. */
-#include "data/table/label_columns.h"
+#include "data/table/labels/labels.h"
 #include "data/targets.h"
 
 #include <string.h>

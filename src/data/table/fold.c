@@ -1,5 +1,5 @@
 /* Takes out of names and words the differences that people do not mean. */
-#include "data/table/records.h"
+#include "data/table/layout/records.h"
 
 #include <string.h>
 #include <utf8proc.h>

@@ -1,5 +1,5 @@
 /* Copies the cells that `keep` asks for, before anything is made of them. */
-#include "data/kept.h"
+#include "data/table/kept.h"
 #include "data/table/table.h"
 
 #include <string.h>

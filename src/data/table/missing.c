@@ -2,7 +2,7 @@
 #include "data/table/missing.h"
 
 #include "data/table/cells.h"
-#include "data/table/records.h"
+#include "data/table/layout/records.h"
 
 #include <float.h>
 #include <math.h>

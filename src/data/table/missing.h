@@ -2,7 +2,7 @@
 #ifndef XARXA_DATA_TABLE_MISSING_H
 #define XARXA_DATA_TABLE_MISSING_H
 
-#include "data/string_set.h"
+#include "base/string_set.h"
 
 /* Zeros stand for the usual words. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* Reads every row into numbers, and refuses a cell that is not of its column's kind. */
-#include "data/table/label_columns.h"
-#include "data/table/list.h"
+#include "data/table/labels/labels.h"
+#include "data/table/list/list.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* The reader of tables and series. table.h lists its steps. */
 #include "data/table/table.h"
 
-#include "data/kept.h"
-#include "data/table/label_columns.h"
-#include "data/table/list.h"
+#include "data/table/kept.h"
+#include "data/table/labels/labels.h"
+#include "data/table/list/list.h"
 
 static bool recognizes(const read_request *request)
 {

@@ -1,20 +1,19 @@
 /* A table on its way to samples. The steps, in order:
  *
  *   dialect.c   the options that settle how its text is read, given or remembered
- *   layout.c    the delimiter, and what stands above the table; header.c, its header
- *   declared.c  or else what an ARFF file says of those
+ *   layout/     the delimiter, the header, and which lines are rows
  *   given.c     or else the caller's own columns, which have no such doubts
  *   columns.c   the columns' names, and the roles that the options give them
  *   saved.c     or else the roles, kinds and encodings that a model remembers
- *   survey.c    each column's kind and notation, from the first rows
- *   lines.c     which lines are rows, and totals.c, which are totals
- *   rows.c      every row's values, with words.c for categories
- *   series.h    their order, and which of them become samples
- *   targets.c   the samples' classes or numbers, after which the data is split
- *   label_columns.h  or their several labels; for unlabelled.c, nothing
+ *   survey/     each column's kind and notation, from the first rows
+ *   rows.c      every row's values: by cells.c for numbers, words.c for categories, or dates/
+ *   series/     the order of a series' rows
+ *   samples.c   which rows or windows become samples
+ *   targets.c   their classes or numbers, after which the data is split
+ *   labels/     or their several labels; for unlabelled.c, nothing
  *   encode.c    the inputs, by what the training rows alone show
  *   store.c     the samples, as rows of numbers and of categories' places
- *   list.h      or else the pictures that one column names
+ *   list/       or else the pictures that one column names
  *   describe.c  what was decided, for the user, and guesses.c, what was in doubt */
 #ifndef XARXA_DATA_TABLE_TABLE_H
 #define XARXA_DATA_TABLE_TABLE_H
@@ -22,7 +21,7 @@
 #include "data/quantiles.h"
 #include "data/reader.h"
 #include "data/table/dates.h"
-#include "data/table/layout.h"
+#include "data/table/layout/layout.h"
 
 typedef enum {
     ROLE_INPUT,
@@ -272,16 +271,16 @@ void columns_free(column *columns, size_t count);
 xarxa_status table_adopt(table *self, const json_t *saved);
 xarxa_status table_save(const table *self, json_t *reader);
 
-/* ---- survey.c ---- */
+/* ---- survey/survey.c ---- */
 
 xarxa_status table_survey(table *self);
 
-/* ---- survey_numbers.c ---- */
+/* ---- survey/numbers.c ---- */
 
 /* Such as `year` or `x`, which may well rise by one from row to row. */
 bool column_names_a_quantity(const char *name);
 
-/* ---- lines.c ---- */
+/* ---- layout/lines.c ---- */
 
 /* Makes `reader`, once the layout and the model's columns are known. */
 void table_start_lines(table *self);
@@ -297,7 +296,7 @@ const column *table_column_at(const table *self, size_t cell);
 /* Whether the model has the word for a category of that column. */
 bool table_knows_word(const table *self, size_t cell, const char *word);
 
-/* ---- totals.c ---- */
+/* ---- layout/totals.c ---- */
 
 /* Whether a last row that begins so is one of totals, unless other rows show that it is a name. */
 bool totals_end_table(const char *cell);
@@ -323,11 +322,11 @@ xarxa_status table_read_rows(table *self);
 /* The rows from the layout's `body` on, once the columns have their slots. */
 xarxa_status table_read_body(table *self);
 
-/* ---- time_columns.c ---- */
+/* ---- series/time_columns.c ---- */
 
 xarxa_status table_find_times(table *self);
 
-/* ---- date_columns.c ---- */
+/* ---- dates/columns.c ---- */
 
 /* The date that orders a series has a third, for its offset. */
 static inline size_t column_slot_count(const column *self)
@@ -342,7 +341,7 @@ xarxa_status column_save_dates(const column *self, json_t *object);
 bool column_load_dates(column *self, const json_t *object);
 xarxa_status column_summarize_dates(text_builder *text, const column *self);
 
-/* ---- timeline.c ---- */
+/* ---- series/timeline.c ---- */
 
 /* Of one series. */
 xarxa_status table_order_rows(table *self);
@@ -350,15 +349,15 @@ xarxa_status table_order_rows(table *self);
 /* A run of release 0.1.0 can only go on with the samples that it had. */
 bool table_keeps_released_windows(const table *self);
 
-/* ---- series.c. `slots` are those of the `count` targets ---- */
+/* ---- samples.c. `slots` are those of the `count` targets ---- */
 
 xarxa_status table_choose_samples(table *self, const size_t *slots, size_t count);
 
-/* ---- last_windows.c ---- */
+/* ---- series/last_windows.c ---- */
 
 xarxa_status table_take_last_windows(table *self, const size_t *slots, size_t count);
 
-/* ---- series_options.c ---- */
+/* ---- series/options.c ---- */
 
 /* Settles the window, the horizon and the quantiles of a table that no model has fixed. */
 xarxa_status table_read_series_options(table *self, bool is_saved);
@@ -368,7 +367,7 @@ xarxa_status table_check_series_roles(const table *self);
 xarxa_status table_review_known(const table *self);
 xarxa_status table_save_series(const table *self, json_t *saved);
 
-/* ---- series_groups.c ---- */
+/* ---- series/groups.c ---- */
 
 /* Puts each series' rows together and in order. */
 xarxa_status table_arrange_rows(table *self);
@@ -376,7 +375,7 @@ xarxa_status table_arrange_rows(table *self);
 /* After the split. */
 xarxa_status table_list_training_rows(table *self);
 
-/* ---- series_record.c: the samples' `series` ---- */
+/* ---- series/record.c: the samples' `series` ---- */
 
 /* Before the split, and after the inputs are made. */
 xarxa_status table_record_series(table *self);

@@ -1,7 +1,7 @@
 /* Makes the samples' targets: classes, numbers, or the next rows of a series. */
 #include "data/targets.h"
 #include "data/labels.h"
-#include "data/table/label_columns.h"
+#include "data/table/labels/labels.h"
 
 #include <string.h>
 

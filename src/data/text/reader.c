@@ -1,5 +1,5 @@
 /* The reader of plain text: for `context`, and for a model that was trained with it. */
-#include "data/table/records.h"
+#include "data/table/layout/records.h"
 #include "data/text/text.h"
 
 #include <string.h>
