@@ -1,12 +1,7 @@
-"""A description as a torch.nn.Module, and a recipe as a PyTorch training loop.
-
-Both are written from docs/descriptions.md and docs/commands.md, and ask xarxa nothing.
-"""
+"""Each layer as a torch.nn.Module."""
 
 import functools
-import itertools
 import math
-import re
 
 import torch
 from torch import nn
@@ -92,7 +87,7 @@ def _groupnorm(x, groups, eps="1e-5"):
     return nn.GroupNorm(int(groups), x.shape[1], float(eps))
 
 
-class _Tied(nn.Module):
+class Tied(nn.Module):
     """Its state_dict has only the bias."""
 
     def __init__(self, owner, bias):
@@ -108,7 +103,7 @@ def _linear(x, outputs, bias="yes", tie=None):
     has_steps = x.dim() == 3
     linear = nn.Linear(x.shape[2] if has_steps else x[0].numel(), int(outputs), bias == "yes")
     if tie:
-        return _Tied(tie, linear.bias)
+        return Tied(tie, linear.bias)
     if not has_steps:
         linear.register_forward_pre_hook(lambda _, x: x[0].flatten(1))
     return linear
@@ -130,7 +125,7 @@ def _maxpool(x, kernel, stride=None, pad="0", ceil="no"):
 
 def _avgpool(x, kernel, stride=None, pad="0", ceil="no", countpad="yes"):
     if kernel == "global":
-        return _Function(lambda x: x.mean(1)) if x.dim() == 3 else nn.AdaptiveAvgPool2d(1)
+        return Function(lambda x: x.mean(1)) if x.dim() == 3 else nn.AdaptiveAvgPool2d(1)
     if x.dim() == 3:
         window = int(kernel), int(stride or kernel), int(pad)
         return _along_steps(nn.AvgPool1d(*window, ceil == "yes", countpad == "yes"))
@@ -148,16 +143,16 @@ def _batchnorm(x, eps="1e-5", momentum="0.1"):
 
 
 def _hardsigmoid(x, slope=None):
-    return _Function(lambda x: functional.hardsigmoid(6 * float(slope) * x if slope else x))
+    return Function(lambda x: functional.hardsigmoid(6 * float(slope) * x if slope else x))
 
 
-class _Function(nn.Module):
+class Function(nn.Module):
     def __init__(self, function):
         super().__init__()
         self.forward = function
 
 
-class _Mirror(nn.Identity):
+class Mirror(nn.Identity):
     """`Network` does its work."""
 
 
@@ -230,7 +225,7 @@ def _attention(x, heads, causal="no", dropout="0"):
         result = functional.scaled_dot_product_attention(*parts, is_causal=causal == "yes")
         return result.transpose(1, 2).flatten(2)
 
-    return _Function(attend)
+    return Function(attend)
 
 
 def _recurrent(kind, x, units, bidirectional="no"):
@@ -241,12 +236,12 @@ def _recurrent(kind, x, units, bidirectional="no"):
 
 def _sequence(x, steps=None):
     if steps:
-        return _Function(lambda x: x.reshape(len(x), int(steps), -1))
-    return _Function(lambda x: x.flatten(2).transpose(1, 2))
+        return Function(lambda x: x.reshape(len(x), int(steps), -1))
+    return Function(lambda x: x.flatten(2).transpose(1, 2))
 
 
 def _slice(x, first, end):
-    return _Function(lambda x: x.narrow(_feature_axis(x), int(first), int(end) - int(first)))
+    return Function(lambda x: x.narrow(_feature_axis(x), int(first), int(end) - int(first)))
 
 
 class _Scale(nn.Module):
@@ -272,12 +267,12 @@ def _prelu(x, shared="no"):
 def _border(sign, x, sizes):
     top, left, bottom, right = (sign * size for size in _pads(sizes, None, None, None))
     sides = (0, 0, top, left) if x.dim() == 3 else (left, right, top, bottom)
-    return _Function(lambda x: functional.pad(x, sides))
+    return Function(lambda x: functional.pad(x, sides))
 
 
 def _shuffle(x, groups):
     axis = _feature_axis(x)
-    return _Function(
+    return Function(
         lambda x: x.unflatten(axis, (int(groups), -1)).transpose(axis, axis + 1).reshape(x.shape)
     )
 
@@ -292,7 +287,7 @@ def _rearrange(x, shape, axes="-1", order="0"):
             return x.reshape(len(x), *shape)
         return x.reshape(len(x), *shape[1:], shape[0]).movedim(-1, 1)
 
-    return _Function(rearrange)
+    return Function(rearrange)
 
 
 # Each takes a batch of its input, and then the layer's words.
@@ -309,7 +304,7 @@ LAYERS = {
     "relu": lambda x: nn.ReLU(),
     "relu6": lambda x: nn.ReLU6(),
     "leakyrelu": lambda x, slope="0.01": nn.LeakyReLU(float(slope)),
-    "sigmoid": lambda x, beta="1": _Function(lambda x: torch.sigmoid(float(beta) * x)),
+    "sigmoid": lambda x, beta="1": Function(lambda x: torch.sigmoid(float(beta) * x)),
     "tanh": lambda x: nn.Tanh(),
     "gelu": lambda x, approximate="none": nn.GELU(approximate),
     "elu": lambda x, alpha="1": nn.ELU(float(alpha)),
@@ -320,13 +315,13 @@ LAYERS = {
     "silu": lambda x: nn.SiLU(),
     "softmax": lambda x: nn.Softmax(_feature_axis(x)),
     "flatten": lambda x: nn.Flatten(),
-    "mirror": lambda x: _Mirror(),
+    "mirror": lambda x: Mirror(),
     "ramps": _Ramps,
     "embedding": _embedding,
     "positions": _Positions,
     "classtoken": _ClassToken,
     "sequence": _sequence,
-    "transpose": lambda x: _Function(lambda x: x.transpose(1, 2)),
+    "transpose": lambda x: Function(lambda x: x.transpose(1, 2)),
     "slice": _slice,
     "scale": _Scale,
     "prelu": _prelu,
@@ -335,7 +330,7 @@ LAYERS = {
     "crop": functools.partial(_border, -1),
     "shuffle": _shuffle,
     "rearrange": _rearrange,
-    "pick": lambda x, which: _Function(lambda x: x[:, {"first": 0, "last": -1}[which]]),
+    "pick": lambda x, which: Function(lambda x: x[:, {"first": 0, "last": -1}[which]]),
     "layernorm": lambda x, eps="1e-5", bias="yes": _row_norm(
         nn.LayerNorm, x, eps=float(eps), bias=bias == "yes"
     ),
@@ -362,234 +357,3 @@ JOINS = {
     "mul": _multiply,
     "concat": lambda a, b: torch.cat((a, b), _feature_axis(a)),
 }
-
-
-def _statements(description):
-    """Each one's kind, arguments and options."""
-    for text in re.split("[;\n]", re.sub("#.*", "", description)):
-        if words := text.split():
-            options = dict(word.split("=") for word in words if "=" in word)
-            yield words[0], [word for word in words[1:] if "=" not in word], options
-
-
-def _round_of(block, prefix, layers, is_named):
-    """Adds a round of a block's statements to `layers`, with their whole names."""
-    names = {"start": layers[-1][2].get("name", str(len(layers) - 1)) if layers else "input"}
-    for kind, arguments, given in block:
-        options = {
-            key: names.get(value, value) if key in ("from", "tie") else value
-            for key, value in given.items()
-        }
-        sources = [names.get(name, name) for name in arguments]
-        if "name" in given:
-            options["name"] = names[given["name"]] = f"{prefix}.{given['name']}"
-        layers.append((kind, sources if kind in JOINS else arguments, options))
-    if is_named:
-        layers[-1][2].setdefault("name", prefix)
-
-
-def _unrolled(statements):
-    layers, blocks = [], 0
-    for kind, arguments, options in statements:
-        if kind != "repeat":
-            layers.append((kind, arguments, options))
-            continue
-        blocks += 1
-        block = list(itertools.takewhile(lambda each: each[0] != "end", statements))
-        for index in range(int(arguments[0])):
-            prefix = f"{options.get('name', f'block{blocks}')}.{index}"
-            _round_of(block, prefix, layers, "name" in options)
-    return layers
-
-
-class Network(nn.Module):
-    """A description that has its `input`. Its state_dict has the names of xarxa's model file."""
-
-    def __init__(self, description):
-        super().__init__()
-        statements = _statements(description)
-        _, (size,), _ = next(statements)
-        self.input_shape = tuple(int(each) for each in size.split("x"))
-        self.steps = []
-        self.stateless = nn.ModuleList()
-        values, previous = {"input": torch.zeros(2, *self.input_shape)}, "input"
-        self.tokens = 0
-        for position, (kind, arguments, options) in enumerate(_unrolled(statements)):
-            options.pop("init", None)
-            options.pop("std", None)
-            is_frozen = options.pop("frozen", "no") == "yes"
-            self.tokens = int(options.get("tokens", self.tokens))
-            if "tie" in options:
-                options["tie"] = self.get_submodule(options["tie"])
-            name, sources = options.pop("name", str(position)), [options.pop("from", previous)]
-            if kind in JOINS:
-                layer, sources = _Function(JOINS[kind]), sources + arguments
-            else:
-                layer = LAYERS[kind](values[sources[0]], *arguments, **options)
-            values[name] = layer.eval()(*(values[source] for source in sources))
-            self._register(name, layer.requires_grad_(not is_frozen))
-            self.steps.append((name, layer, sources))
-            previous = name
-        self.output_size = values[previous][0].numel()
-        self.output_steps = values[previous].shape[1] if values[previous].dim() == 3 else 0
-        self.train()
-
-    def _register(self, name, layer):
-        if not layer.state_dict():  # its name may also be a prefix of others', as in a ResNet
-            self.stateless.append(layer)
-            return
-        *parents, last = name.split(".")
-        holder = self
-        for parent in parents:
-            if not hasattr(holder, parent):
-                holder.add_module(parent, nn.Module())
-            holder = getattr(holder, parent)
-        holder.add_module(last, layer)
-
-    def _run(self, x, steps):
-        values = {"input": x}
-        for position, (name, layer, sources) in enumerate(steps):
-            x = layer(*(values[source] for source in sources))
-            if isinstance(layer, _Mirror) and not self.training:
-                x = (x + self._run(values["input"].flip(3), steps[:position])[sources[0]]) / 2
-            values[name] = x
-        return values
-
-    def forward(self, x):
-        x = self._run(x, self.steps)[self.steps[-1][0]]
-        return x if self.output_steps else x.flatten(1)
-
-
-def _loss(outputs, targets, name, label_smoothing, last_layer):
-    """A last softmax or sigmoid is applied here as written, where xarxa folds it into the loss."""
-    if outputs.dim() == 3:
-        outputs, targets = outputs.flatten(0, 1), targets.flatten(0, 1)
-    if name == "ce":
-        logits = outputs.log() if isinstance(last_layer, nn.Softmax) else outputs
-        return functional.cross_entropy(logits, targets, label_smoothing=label_smoothing)
-    if not targets.is_floating_point():
-        single = outputs.shape[1] == 1
-        targets = targets[:, None] if single else functional.one_hot(targets, outputs.shape[1])
-    ends_in_sigmoid = isinstance(last_layer, _Function)
-    function = {
-        "mse": functional.mse_loss,
-        "mae": functional.l1_loss,
-        "huber": functional.huber_loss,
-        "bce": functional.binary_cross_entropy
-        if ends_in_sigmoid
-        else functional.binary_cross_entropy_with_logits,
-    }[name]
-    return function(outputs, targets.to(outputs.dtype))
-
-
-def _scheduler(optimizer, name, steps, warmup, final_share):
-    """PyTorch's own schedulers, after any warm-up."""
-    schedulers = torch.optim.lr_scheduler
-    warm = warmup if warmup is not None else steps // 20 if name == "cosine" else 0
-    if name == "step":
-        falls = [math.ceil(steps * share) - warm for share in (0.5, 0.75)]
-        rest = schedulers.MultiStepLR(optimizer, falls)
-    elif name == "linear":
-        rest = schedulers.LinearLR(optimizer, 1, final_share, steps - warm)
-    elif name == "cosine":
-        least = final_share * optimizer.defaults["lr"]
-        rest = schedulers.CosineAnnealingLR(optimizer, steps - warm, least)
-    else:
-        rest = schedulers.LambdaLR(optimizer, lambda _: 1)
-    if warm == 0:
-        return rest
-    rise = schedulers.LambdaLR(optimizer, lambda step: (step + 1) / warm)
-    return schedulers.SequentialLR(optimizer, [rise, rest], [warm])
-
-
-def _is_normalized(network, name):
-    readers = [(each, layer) for each, layer, sources in network.steps if name in sources]
-    if len(readers) != 1:
-        return False
-    if isinstance(readers[0][1], (nn.MaxPool1d, nn.MaxPool2d)):
-        return _is_normalized(network, readers[0][0])
-    return isinstance(readers[0][1], (nn.BatchNorm1d, nn.BatchNorm2d))
-
-
-class _Muon:
-    """For the hidden matrices. torch.optim.Muon takes no filters, and works in bf16."""
-
-    def __init__(self, network, momentum, share, weight_decay):
-        kinds = nn.Linear, nn.Conv1d, nn.Conv2d, _Tied
-        layers = [(name, layer) for name, layer, _ in network.steps if isinstance(layer, kinds)]
-        shared = [layer.owners[0] for _, layer in layers if isinstance(layer, _Tied)]
-        self.holds = {
-            layer.weight: _is_normalized(network, name)
-            for name, layer in layers[:-1]
-            if not isinstance(layer, _Tied) and layer not in shared
-            if getattr(layer, "groups", 1) == 1 and layer.weight.requires_grad
-        }
-        self.velocities = {weight: torch.zeros_like(weight) for weight in self.holds}
-        self.momentum, self.share, self.weight_decay = momentum, share, weight_decay
-
-    @torch.no_grad()
-    def step(self, rate):
-        for weight, holds in self.holds.items():
-            velocity = self.velocities[weight].mul_(self.momentum).add_(weight.grad)
-            x = (weight.grad + self.momentum * velocity).flatten(1)
-            x = x / x.norm()
-            for _ in range(3):
-                a = x @ x.T
-                x = 3.4445 * x + (-4.775 * a + 2.0315 * a @ a) @ x
-            weight *= len(weight) ** 0.5 / weight.norm() if holds else 1 - rate * self.weight_decay
-            weight -= rate * self.share * x.view_as(weight)
-            weight.grad = None  # so that AdamW passes over it
-
-
-def train(
-    network,
-    x,
-    y,
-    *,
-    batch,
-    optimizer,
-    lr,
-    epochs=None,
-    steps=None,
-    loss="ce",
-    schedule="cosine",
-    warmup=None,
-    final_lr=0,
-    betas="0.9,0.999",
-    momentum=None,
-    muon_lr=0.02,
-    nesterov=False,
-    weight_decay=0,
-    decay="all",
-    clip=0,
-    label_smoothing=0,
-):
-    """Trains in the data's order, by the options of `xarxa train`. Gives the last epoch's loss."""
-    kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}.get(optimizer, torch.optim.AdamW)
-    settings = {"momentum": momentum or 0, "nesterov": nesterov}
-    muon = _Muon(network, 0.95 if momentum is None else momentum, muon_lr / lr, weight_decay)
-    if optimizer != "sgd":
-        settings = {"betas": tuple(map(float, betas.split(",")))}
-    groups = [
-        {"params": [each], "weight_decay": weight_decay if decay == "all" or each.dim() > 1 else 0}
-        for each in network.parameters()
-    ]
-    stepper = kind(groups, lr, **settings)
-    batches = list(zip(x.split(batch), y.split(batch)))
-    steps = steps or epochs * len(batches)
-    scheduler = _scheduler(stepper, schedule, steps, warmup, final_lr / lr)
-    for done in range(0, steps, len(batches)):
-        total, samples = 0.0, 0
-        for inputs, targets in batches[: steps - done]:
-            value = _loss(network(inputs), targets, loss, label_smoothing, network.steps[-1][1])
-            stepper.zero_grad()
-            value.backward()
-            if clip:
-                nn.utils.clip_grad_norm_(network.parameters(), clip)
-            if optimizer == "muon":
-                muon.step(stepper.param_groups[0]["lr"])
-            stepper.step()
-            scheduler.step()
-            total += value.item() * len(inputs)
-            samples += len(inputs)
-    return total / samples
