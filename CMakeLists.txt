@@ -68,7 +68,7 @@ set(all_objects ${XARXA_OBJECTS} $<TARGET_OBJECTS:xarxa_tool_objects>)
 add_library(xarxa_internal STATIC ${all_objects})
 target_link_libraries(xarxa_internal PUBLIC xarxa_settings)
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
 add_library(xarxa_command_objects OBJECT ${command_sources})
 target_link_libraries(xarxa_command_objects PRIVATE xarxa_settings)
 # From objects, not the archive, so that a name that both define is an error and not a substitution.

@@ -13,6 +13,8 @@ ROWS = [
     {"cli"},
     {"sweep", "inspect"},
     {"train"},
+    {"evaluate"},
+    {"predict"},
     {"engine"},
     {"model"},
     {"onnx", "filter"},

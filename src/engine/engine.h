@@ -71,7 +71,7 @@ static inline const network *engine_network(const engine *self, const plan_data 
  * engine's own, and gives it its scaling. `resized` must outlast the plans' use. */
 xarxa_status engine_choose_network(engine *self, plan_data *data, network *resized);
 
-/* ---- engine_weights.c ---- */
+/* ---- weights.c ---- */
 
 /* The part of engine_open() that sets `setting.state.weights` and `rounded`. */
 xarxa_status engine_place_weights(engine *self);

@@ -1,6 +1,6 @@
 /* What `predict` gives of a segmentation beside its masks: their names, counts and values. */
-#include "engine/segment.h"
 #include "inspect/inspect.h"
+#include "predict/segment.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The meter and the profile of a command that does not train. */
 #include "inspect/meters.h"
 
-#include "engine/predictor.h"
+#include "predict/predictor.h"
 #include "train/energy.h"
 
 xarxa_status inspect_open_meter(energy_meter **meter, const xarxa_device_options *options)

@@ -2,9 +2,9 @@
 #include "inspect/inspect.h"
 
 #include "base/precision.h"
-#include "engine/predictor.h"
 #include "model/model.h"
 #include "plan/plan.h"
+#include "predict/predictor.h"
 
 const char *inspect_builtin_network(size_t index)
 {

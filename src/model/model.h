@@ -64,7 +64,7 @@ int model_loss_layer(const xarxa_model *self);
 /* The targets' scaling under the model's loss. Those of `bce` are probabilities, and have none. */
 const scaling *model_target_scaling(const xarxa_model *self);
 
-/* ---- steps.c: sequences of any length ---- */
+/* ---- tasks/sequences.c: sequences of any length ---- */
 
 /* How the model reads the samples, or why it cannot. `resized` gets its network for their number
  * of steps, for the caller to free; or NULL if that is its own. */
@@ -77,7 +77,7 @@ xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const c
 /* Pads or trims the data's sequences, where the weights allow for them but not for their room. */
 xarxa_status model_fit_room(const xarxa_model *self, xarxa_data *data);
 
-/* ---- autoencoder.c ---- */
+/* ---- tasks/autoencoder.c ---- */
 
 static inline bool model_reconstructs(const xarxa_model *self)
 {
@@ -105,7 +105,7 @@ double autoencoder_estimate(const xarxa_model *self, float result);
 /* Input `index` of a sample, in PyTorch's order, in the data's own units. */
 double autoencoder_unscale(const xarxa_model *self, size_t index, double scaled);
 
-/* ---- pixels.c: a class for each pixel ---- */
+/* ---- tasks/pixels.c: a class for each pixel ---- */
 
 /* Whether it has met no targets yet, and gives a picture. */
 bool model_may_segment(const xarxa_model *self);
@@ -119,7 +119,7 @@ xarxa_status model_check_masks(const xarxa_model *self, const sample_set *sample
 /* Refuses a network whose output is not of its input's size, as tiles need it. */
 xarxa_status model_check_tiles(const xarxa_model *self, const char *origin);
 
-/* ---- level_scaling.c ---- */
+/* ---- create/level_scaling.c ---- */
 
 /* A network that puts a window's level back needs one scaling for a column of the series, in every
  * row of the window and of the forecast. Any other keeps what was measured. Inputs that are not new
@@ -148,14 +148,14 @@ xarxa_status model_choose_network(xarxa_model *self, const xarxa_data *data, con
  * left open. The text is copied. */
 xarxa_status model_choose_recipe(xarxa_model *self, const char *options);
 
-/* ---- text_network.c ---- */
+/* ---- tasks/text.c ---- */
 
 /* Refuses a network that could not write this text a character at a time. One that is not new may
  * have another context. */
 xarxa_status model_check_text_network(const xarxa_model *self, const data_schema *text,
                                       bool is_new);
 
-/* ---- whiten.c ---- */
+/* ---- create/whiten.c ---- */
 
 /* Gives a layer that starts by `init=whiten` its filters, once the inputs' scaling is set. */
 xarxa_status model_whiten(xarxa_model *self, const layer *first, const data_part *training);
@@ -171,7 +171,7 @@ const uint16_t *model_share_rounded(const xarxa_model *self, element_type type, 
 /* Must be called when the weights change. */
 void model_forget_fold(xarxa_model *self);
 
-/* ---- weights.c: the flat array and a file's named tensors ---- */
+/* ---- files/weights.c: the flat array and a file's named tensors ---- */
 
 /* Adds a tensor for each parameter, its name after `prefix`. An array that is not `whole` ends
  * after the weights, like an optimiser's state. */
@@ -194,7 +194,7 @@ bool weights_cover(const safetensors *file, const network *network, int end);
 /* A checkpoint's further tensors have names that begin with this, which no layer's can. */
 #define TRAINING_PREFIX "#"
 
-/* ---- model_file.c ---- */
+/* ---- files/model_file.c ---- */
 
 /* The layers that were frozen when the file was written are frozen again. */
 xarxa_status model_import(xarxa_model **self, const safetensors *file);
@@ -207,7 +207,7 @@ xarxa_status model_export_facts(safetensors *file, const xarxa_model *self);
 xarxa_status model_export(safetensors *file, const xarxa_model *self, const float *values);
 xarxa_status model_save_values(const xarxa_model *self, const float *values, const char *path);
 
-/* ---- model_source.c ---- */
+/* ---- files/source.c ---- */
 
 /* What settles that which an ONNX graph leaves open. All may be zeros. */
 typedef struct graph_hints {
@@ -250,7 +250,7 @@ xarxa_status pretrained_recognize(const char **network, const model_source *weig
 xarxa_status pretrained_choose(xarxa_model *self, xarxa_model_options *options, const char *network,
                                const xarxa_data *data);
 
-/* ---- onnx_file.c ---- */
+/* ---- files/onnx_file.c ---- */
 
 /* `path` is where external weights are looked for; NULL refuses them. */
 xarxa_status model_import_onnx(xarxa_model **self, const void *bytes, size_t size, const char *path,
@@ -268,7 +268,7 @@ xarxa_status pattern_check(const char *pattern, const network *network, const ch
 /* Freezes the layers that match `pattern` but not `except`, and thaws all others. */
 xarxa_status model_freeze(xarxa_model *self, const char *pattern, const char *except);
 
-/* ---- model_data.c ---- */
+/* ---- open_data.c ---- */
 
 /* Opens data with nothing split off: to be looked at, or with weights to measure those on. Any
  * network only says whether arrays are sequences. */

@@ -17,7 +17,7 @@ typedef enum {
     START_NORMAL,   /* with `spread` for its deviation */
     START_UNIFORM,  /* within `spread` of zero */
     START_IDENTITY, /* the first outputs copy the inputs; the others are random, and small */
-    START_WHITEN,   /* for white noise, until model/whiten.c has seen the data */
+    START_WHITEN,   /* for white noise, until the model has seen the data */
 } parameter_start;
 
 /* One of a layer's named tensors. A file holds it as [columns][channels][taps], PyTorch's order;

@@ -1,7 +1,7 @@
 /* Runs the trials of a sweep that its record does not have yet. */
 #include "sweep/sweep.h"
 
-#include "train/folder.h"
+#include "train/folder/folder.h"
 
 #include <unistd.h>
 

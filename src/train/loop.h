@@ -4,7 +4,7 @@
 
 #include "train/budget.h"
 #include "train/energy.h"
-#include "train/facts.h"
+#include "train/facts/facts.h"
 
 typedef struct {
     run *run;

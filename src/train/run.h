@@ -2,9 +2,9 @@
 #ifndef XARXA_TRAIN_RUN_H
 #define XARXA_TRAIN_RUN_H
 
-#include "train/evaluate.h"
-#include "train/folder.h"
-#include "train/loss_scale.h"
+#include "evaluate/evaluator.h"
+#include "train/folder/folder.h"
+#include "train/trainer/loss_scale.h"
 
 typedef struct {
     double loss, accuracy, rmse, coverage, f1, threshold, iou;

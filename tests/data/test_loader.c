@@ -1,7 +1,7 @@
 /* Augmentation, the loader's queue, staging for a small device, and the validation split. */
 #include "data/pictures.h"
 #include "data/pictures/crop.h"
-#include "engine/feed.h"
+#include "engine/feed/feed.h"
 #include "support/testing.h"
 
 enum { COUNT = 90, SIDE = 16, CHANNELS = 3, SIZE = CHANNELS * SIDE * SIDE };

@@ -1,7 +1,7 @@
 /* Generating: the logits behind each character, and the draw from them. */
-#include "engine/draw.h"
-#include "engine/generator.h"
 #include "model/model.h"
+#include "predict/generator.h"
+#include "predict/sampling.h"
 #include "support/testing.h"
 
 enum { CONTEXT = 16, LETTERS = 26, WRITTEN = 40 };

@@ -1,6 +1,6 @@
 /* A seed gives the augmented samples that it gave in 0.1.0, whose checkpoints must resume: on each
  * device, from memory or staged, and however an epoch is cut into batches. */
-#include "engine/feed.h"
+#include "engine/feed/feed.h"
 #include "support/testing.h"
 
 enum { COUNT = 24, HEIGHT = 37, WIDTH = 45, MOST_VALUES = COUNT * 5 * HEIGHT * WIDTH };

@@ -1,7 +1,7 @@
 /* 16-bit training: what stays in FP32, loss scaling, and what is said at the end of fp16's range.
  */
 #include "support/problem.h"
-#include "train/loss_scale.h"
+#include "train/trainer/loss_scale.h"
 
 static const xarxa_device_options fp16 = {XARXA_DEVICE_DEFAULTS, .precision = "fp16", .threads = 1};
 static const xarxa_device_options bf16 = {XARXA_DEVICE_DEFAULTS, .precision = "bf16", .threads = 1};

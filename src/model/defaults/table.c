@@ -4,7 +4,7 @@
 #include "model/defaults/defaults.h"
 
 #include "data/stored.h"
-#include "model/ramps.h"
+#include "model/create/ramps.h"
 
 #include <math.h>
 #include <stdio.h>

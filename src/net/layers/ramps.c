@@ -1,5 +1,5 @@
 /* Ramps: each output rises from one level to another as an input crosses a stretch of its values.
- * A linear layer after them can give each number any shape. Nothing here is trained: model/ramps.c
+ * A linear layer after them can give each number any shape. Nothing here is trained: a new model
  * places them by the training data. */
 #include "net/layer.h"
 

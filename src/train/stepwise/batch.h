@@ -1,0 +1,12 @@
+/* A batch of sequences for the step-at-a-time trainer. */
+#ifndef XARXA_TRAIN_STEPWISE_BATCH_H
+#define XARXA_TRAIN_STEPWISE_BATCH_H
+
+#include "model/model.h"
+
+/* Checks the caller's samples, and copies them to the start of `own`, which has the model's steps.
+ * With the first that is shorter, `own` gains lengths. */
+xarxa_status sequence_batch_take(sample_set *own, const sample_set *given,
+                                 const xarxa_model *model);
+
+#endif
