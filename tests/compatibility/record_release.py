@@ -20,9 +20,7 @@ def record_interface(xarxa, scratch):
 
 def record_runs(xarxa, scratch):
     release = kept_runs.RELEASES / xarxa("--version").stdout.split()[1]
-    if not release.exists():
-        kept_runs.write_data(release / "data")
-    for name in kept_runs.RUNS:
+    for name in kept_runs.runs_of(release.name):
         if not (release / name).exists():
             kept_runs.write_run(xarxa.path, release, name, Path(tempfile.mkdtemp(dir=scratch)))
             print(f"kept {release.name}/{name}")
