@@ -248,3 +248,16 @@ void parameter_import(const parameter *self, float *values, const float *dense)
 {
     move_parameter(self, values, dense, false);
 }
+
+/* Rounding may have left a variance just below 0, which does no harm until it outweighs eps. */
+const char *parameter_fault(const parameter *self, const layer *owner, const float *dense)
+{
+    const bool is_variance = strcmp(self->suffix, "running_var") == 0;
+    for (size_t i = 0, count = parameter_size(self); i < count; i++) {
+        if (!isfinite(dense[i]))
+            return "a NaN or an infinity";
+        if (is_variance && dense[i] <= -owner->norm.epsilon)
+            return "a negative variance";
+    }
+    return NULL;
+}

@@ -132,6 +132,10 @@ static inline size_t parameter_size(const parameter *self)
 void parameter_export(const parameter *self, float *dense, const float *values);
 void parameter_import(const parameter *self, float *values, const float *dense);
 
+/* What a file's values hold that no network can run with, such as "a NaN or an infinity"; or NULL.
+ */
+const char *parameter_fault(const parameter *self, const layer *owner, const float *dense);
+
 /* The files of nets/, which the build compiles in. The table ends with a NULL name. */
 typedef struct {
     const char *name, *text;

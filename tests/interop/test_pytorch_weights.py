@@ -68,6 +68,15 @@ def test_freezing_lasts_through_a_resume_but_not_into_a_new_run(xarxa, tmp_path,
     assert changed(weights, tmp_path / "next") == {"body.0", "body.1", "neck", "fc"}
 
 
+def test_a_negative_variance_is_refused_unless_eps_covers_it(xarxa, tmp_path, weights):
+    tensors, x = {name: each.copy() for name, each in read_tensors(weights).items()}, signed(2, 5)
+    tensors["body.1.running_var"][3] = -1e-9
+    assert np.isfinite(predict(xarxa, tmp_path, x, *bare(write_tensors(weights, tensors)))).all()
+    tensors["body.1.running_var"][3] = -0.5
+    message = xarxa.fails(*fine_tuning(tmp_path, write_tensors(weights, tensors)))
+    assert "'body.1.running_var' holds a negative variance" in message
+
+
 def test_frozen_layers_cost_no_backward_work(xarxa, tmp_path, weights):
     def backward_layers(*words):
         words = [*words, "--profile", "--epochs", 1, "--force", "--out", tmp_path / "r"]

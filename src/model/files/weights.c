@@ -1,7 +1,6 @@
 /* Between the flat array and tensors with PyTorch's names and layouts. */
 #include "model/model.h"
 
-#include <math.h>
 #include <string.h>
 
 static xarxa_status export_parameter(safetensors *file, const parameter *p, const float *values,
@@ -38,15 +37,15 @@ typedef struct {
     size_t dense_capacity;
 } importer;
 
-static xarxa_status convert(importer *self, const stored_tensor *stored, const parameter *p)
+static xarxa_status convert(importer *self, const stored_tensor *stored, const layer *owner,
+                            const parameter *p)
 {
     TRY(RESERVE(self->dense, self->dense_capacity, parameter_size(p)));
     if (stored_tensor_floats(stored, self->dense) != XARXA_OK)
         return text_append(&self->problems, "\n  %s", xarxa_error_message());
-    for (size_t i = 0, count = parameter_size(p); i < count; i++)
-        if (!isfinite(self->dense[i]))
-            return text_append(&self->problems, "\n  '%s' holds a NaN or an infinity",
-                               stored->name);
+    const char *fault = parameter_fault(p, owner, self->dense);
+    if (fault)
+        return text_append(&self->problems, "\n  '%s' holds %s", stored->name, fault);
     parameter_import(p, self->values, self->dense);
     return XARXA_OK;
 }
@@ -107,7 +106,7 @@ static xarxa_status import_parameter(importer *self, const network *network, con
     if (!has_shape_of(stored, p))
         return text_append(&self->problems, "\n  '%s' is %s, but the network's is %s", stored->name,
                            text_sizes(stored->rank, stored->dimensions).text, wanted.text);
-    return convert(self, stored, p);
+    return convert(self, stored, owner, p);
 }
 
 static xarxa_status list_leftovers(importer *self)

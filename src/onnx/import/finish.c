@@ -1,8 +1,6 @@
 /* Names the drafts that the output needs, and builds the network and its weights from them. */
 #include "onnx/import/drafts.h"
 
-#include <math.h>
-
 /* Into one word of a description, which a pattern can name. NULL for no usable name. */
 static const char *clean(char *name)
 {
@@ -128,9 +126,9 @@ static xarxa_status fill_layer(onnx_content *content, const draft *source)
     for (int which = 0; which < filled->parameter_count; which++) {
         const parameter *p = &filled->parameters[which];
         const float *values = source->parameters[which + filled->is_tied];
-        for (size_t i = 0, count = parameter_size(p); i < count; i++)
-            if (!isfinite(values[i]))
-                return REFUSE("'%s' holds a NaN or an infinity", p->name);
+        const char *fault = parameter_fault(p, filled, values);
+        if (fault)
+            return REFUSE("'%s' holds %s", p->name, fault);
         parameter_import(p, content->values, values);
     }
     return XARXA_OK;
