@@ -280,3 +280,13 @@ def test_predict_names_a_sample_that_overflows(xarxa, train, tmp_path, targets):
     assert not out.exists()
     assert message in xarxa(*predict, "--raw").stderr
     assert np.flatnonzero(~np.isfinite(np.load(out)).all(axis=1)).tolist() == [2, 7]
+
+
+@pytest.mark.parametrize("shape", [(1, 6, 6), (6, 6, 3)])
+def test_size_may_repeat_an_arrays_own(xarxa, train, tmp_path, shape):
+    path = tmp_path / "a.npz"
+    np.savez(path, x=np.random.default_rng(0).normal(size=(8, *shape)), y=np.arange(8) % 2)
+    assert train(path, "--size", 6)["model"] == train(path)["model"]
+    message = xarxa.fails("train", "--data", path, "--size", 8, status=2)
+    assert "--size resizes only picture files" in message
+    assert "x6x6, in the format npz; leave it out" in message

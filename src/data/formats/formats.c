@@ -4,6 +4,7 @@
 #include "data/masks/masks.h"
 #include "data/offsets.h"
 #include "data/parts.h"
+#include "data/sequences.h"
 #include "data/tasks.h"
 #include "data/text/text.h"
 
@@ -112,6 +113,27 @@ static xarxa_status offer_context(xarxa_data *self, const read_request *request,
                     request->path);
 }
 
+static bool is_square(shape self, int side)
+{
+    return self.kind == SHAPE_IMAGE && self.height == side && self.width == side;
+}
+
+/* Arrays may be told their own size, which an ONNX graph with a free one is then read for. */
+static xarxa_status check_image_size(const xarxa_data *self, const read_request *request)
+{
+    const sample_set *samples = &self->samples;
+    const shape own = samples->shape;
+    const int side = request->options->image_size;
+    if (side == 0 || samples->files || self->schema.has_pixels || is_square(own, side) ||
+        (samples->axes_guessed && is_square(shape_with_other_axes(own, samples->planar), side)) ||
+        sequences_room(samples) == side)
+        return XARXA_OK;
+    return FAIL(XARXA_ERROR_USAGE,
+                "%s: `image_size` resizes only picture files, and these samples are %s, in the "
+                "format %s; leave it out",
+                request->path, shape_text(own).text, self->format);
+}
+
 static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
                                const read_request *request)
 {
@@ -141,16 +163,13 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
         sample_set_free(&self->test);
     if (reader != &text_reader)
         TRY(parts_conclude(self, request));
-    if (options->image_size && !self->samples.files && !self->test.files &&
-        !self->schema.has_pixels)
-        return FAIL(XARXA_ERROR_USAGE,
-                    "%s: `image_size` is for picture files, and this data's format is %s",
-                    request->path, self->format);
+
     if (self->samples.count == 0 && self->test.count > 0) {
         sample_set_free(&self->samples);
         self->samples = self->test;
         self->test = (sample_set){0};
     }
+    TRY(check_image_size(self, request));
     TRY(offsets_record(self));
     if (request->purpose == DATA_FOR_PREDICTION || self->schema.has_pixels)
         return XARXA_OK;

@@ -100,7 +100,7 @@ static xarxa_status fix_sizes(importer *self, int64_t *own, int count)
     self->content->has_free_size = true;
     return note_add(&self->content->notes,
                     "the graph leaves its input's size free, and was read for %s; `image_size` "
-                    "gives another\n",
+                    "gives another, though arrays keep their own\n",
                     text_sizes(count, own).text);
 }
 
