@@ -319,7 +319,7 @@ static void draw_loss(op *self, generator *rng)
     give(self, SLOT_TARGETS, has_labels ? TYPE_I32 : TYPE_F32);
     if (!has_labels && chance(rng, 50))
         give(self, SLOT_SCALING, TYPE_F32);
-    if (is_pinball || (is_ce && chance(rng, 30)))
+    if (is_pinball || ((is_ce || (self->data.loss == LOSS_BCE && !has_labels)) && chance(rng, 30)))
         give(self, SLOT_CLASS_WEIGHTS, TYPE_F32);
     self->data.label_smoothing = is_ce && chance(rng, 40) ? 0.1f : 0;
     self->data.place_weight = 1;

@@ -224,3 +224,19 @@ def test_a_run_resumes_to_the_same_bits(xarxa, tmp_path):
     xarxa(*line, "--epochs", 4, "--out", tmp_path / "long")
     assert "big cat" in xarxa("train", "--resume", tmp_path / "short", "--epochs", 4).stdout
     assert_same_run(tmp_path / "short", tmp_path / "long")
+
+
+@pytest.mark.parametrize("device", ["cpu", "reference"])
+def test_class_weights_balance_each_label(train, tmp_path, device):
+    """One step of plain descent, against the gradient of BCEWithLogitsLoss(pos_weight=...)."""
+    path = write_answers(tmp_path / "t.csv", 0, 1)
+    line = [*TASK, "--target", ",".join(LABELS), "--val", 0, "--device", device, "--batch", "full"]
+    line += ["--normalize", "none", "--optimizer", "sgd", "--momentum", 0, "--weight-decay", 0]
+    train(path, *line)
+    start = (tmp_path / "run" / "model.safetensors").rename(tmp_path / "start.safetensors")
+    step = ["--weights", start, "--lr", 1, "--schedule", "constant", "--class-weights", "balanced"]
+    train(path, *line, *step)
+    before, after = read_tensors(start), read_tensors(tmp_path / "run" / "model.safetensors")
+    likely = 1 / (1 + np.exp(-(X @ before["1.weight"].T + before["1.bias"])))
+    slopes = np.where(Y, (likely - 1) * (~Y).sum(0) / Y.sum(0), likely) / Y.size
+    assert np.allclose(before["1.weight"] - after["1.weight"], slopes.T @ X, atol=1e-6)

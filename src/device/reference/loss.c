@@ -51,20 +51,25 @@ static double cross_entropy(const op *self, size_t first, size_t row, double sca
     return loss;
 }
 
-static double pointwise(loss_kind kind, double output, double target, double quantile,
-                        double *slope)
+static double softplus(double x)
+{
+    return fmax(x, 0) + log1p(exp(-fabs(x)));
+}
+
+/* `own` is the output's quantile, or for `bce` the weight of its positives. */
+static double pointwise(loss_kind kind, double output, double target, double own, double *slope)
 {
     const double error = output - target;
     switch (kind) {
     case LOSS_BCE:
-        *slope = 1 / (1 + exp(-output)) - target;
-        return fmax(output, 0) - output * target + log1p(exp(-fabs(output)));
+        *slope = (1 - target) / (1 + exp(-output)) - own * target / (1 + exp(output));
+        return (1 - target) * softplus(output) + own * target * softplus(-output);
     case LOSS_MAE:
         *slope = (error > 0) - (error < 0);
         return fabs(error);
     case LOSS_PINBALL:
-        *slope = (error > 0) * (1 - quantile) - (error < 0) * quantile;
-        return fmax((1 - quantile) * error, -quantile * error);
+        *slope = (error > 0) * (1 - own) - (error < 0) * own;
+        return fmax((1 - own) * error, -own * error);
     case LOSS_HUBER:
         *slope = fmax(-1, fmin(error, 1));
         return fabs(error) < 1 ? error * error / 2 : fabs(error) - 0.5;
@@ -82,7 +87,7 @@ static double mean_pointwise(const op *self, size_t first, size_t row, double sc
         double slope;
         loss += pointwise(
             self->data.loss, reference_load(self, SLOT_INPUT, first + i), target_of(self, row, i),
-            self->data.loss == LOSS_PINBALL ? reference_load(self, SLOT_CLASS_WEIGHTS, i) : 0,
+            op_has(self, SLOT_CLASS_WEIGHTS) ? reference_load(self, SLOT_CLASS_WEIGHTS, i) : 1,
             &slope);
         reference_finish(self, first + i, scale * slope / (double)outputs);
     }

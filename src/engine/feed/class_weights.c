@@ -17,10 +17,40 @@ static xarxa_status count_pixels(double *counts, double *present, double *total,
     return XARXA_OK;
 }
 
+/* A label's positives weigh as much as its negatives, as with PyTorch's `pos_weight`. The loss is
+ * still a plain mean, so the feed keeps no weights for its divisor. */
+static xarxa_status balance_labels(feed *self)
+{
+    const data_part *part = self->part;
+    const sample_set *samples = part->samples;
+    const size_t labels = (size_t)samples->outputs, stride = parameter_stride(samples->outputs);
+    double(*counts)[2];
+    TRY(ALLOCATE(counts, labels));
+    for (const uint32_t *row = part->rows; row < part->rows + part->count; row++)
+        for (size_t place = 0; place < sample_set_places(samples); place++) {
+            const float *targets = sample_set_numbers(samples, *row) + place * labels;
+            const bool is_counted = sample_set_counts(samples, *row, place);
+            for (size_t i = 0; is_counted && i < labels; i++)
+                counts[i][targets[i] > 0] += sample_set_weight(samples, *row);
+        }
+    float *weights;
+    xarxa_status status = ALLOCATE(weights, stride);
+    for (size_t i = 0; status == XARXA_OK && i < labels; i++)
+        weights[i] = MIN(counts[i][0], counts[i][1]) > 0 ? (float)(counts[i][0] / counts[i][1]) : 1;
+    if (status == XARXA_OK)
+        status =
+            engine_allocate(self->engine, &self->data.class_weights, TYPE_F32, stride, weights);
+    free(weights);
+    free(counts);
+    return status;
+}
+
 xarxa_status feed_balance_classes(feed *self)
 {
     const data_part *part = self->part;
     const xarxa_model *model = self->engine->model;
+    if (model->schema.is_multilabel)
+        return balance_labels(self);
     if (part->samples->task != TASK_CLASSIFY)
         return FAIL(XARXA_ERROR_USAGE,
                     "`class_weights` needs classes, but the targets are numbers; leave it out");

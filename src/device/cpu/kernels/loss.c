@@ -53,7 +53,7 @@ static float cross_entropy(const op *op, const place *self)
 static float mean_pointwise(const op *op, const place *self)
 {
     const float *scales = host_address(op, SLOT_SCALING), scale = self->scale / (float)self->count;
-    const float *quantiles = host_address(op, SLOT_CLASS_WEIGHTS);
+    const float *per_output = host_address(op, SLOT_CLASS_WEIGHTS);
     const size_t stride = parameter_stride((int)self->count);
     vec sums = vec_zero();
     for (size_t i = 0; i < self->count; i += LANES) {
@@ -62,7 +62,7 @@ static float mean_pointwise(const op *op, const place *self)
         if (self->targets && scales)
             target = vec_fma(target, vec_load(scales + i), vec_load(scales + stride + i));
         const vec loss = pointwise(op->data.loss, vec_load_n(self->outputs + i, n), target,
-                                   quantiles ? vec_load(quantiles + i) : vec_zero(), &slope);
+                                   per_output ? vec_load(per_output + i) : vec_splat(1), &slope);
         sums += vec_select(vec_first_lanes(n), loss, vec_zero());
         vec_store_n(self->gradient + i, scale * slope, n);
     }

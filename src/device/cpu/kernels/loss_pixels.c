@@ -72,7 +72,7 @@ INLINE vec mean_pointwise(const op *op, const pixel_group *self)
     vec sum = vec_zero(), slope;
     for (size_t i = 0; i < self->classes; i++) {
         sum += pointwise(op->data.loss, vec_load(self->planes + i * LANES),
-                         where_of_class(self, i, 1), vec_zero(), &slope);
+                         where_of_class(self, i, 1), vec_splat(1), &slope);
         vec_store(self->planes + i * LANES, share * slope);
     }
     return share * sum;

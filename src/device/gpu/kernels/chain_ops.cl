@@ -143,8 +143,8 @@ FUNCTION void chain_loss(const chain *self, const chain_link *link, int step)
             terms[i] = -targets[i] * log_probability;
             slope = own[2] * exp(log_probability) - targets[i];
         } else {
-            const float quantile = WEIGHS_CLASSES ? self->class_weights[i % OUTPUTS] : 0;
-            terms[i] = pointwise(link->arguments.loss, values[i], targets[i], quantile, &slope) / OUTPUTS;
+            const float parameter = WEIGHS_CLASSES ? self->class_weights[i % OUTPUTS] : 1;
+            terms[i] = pointwise(link->arguments.loss, values[i], targets[i], parameter, &slope) / OUTPUTS;
             slope /= OUTPUTS;
         }
         const float first_target = targets[i / OUTPUTS * OUTPUTS];

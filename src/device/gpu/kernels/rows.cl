@@ -157,18 +157,21 @@ KERNEL(TEAM) cross_entropy(OPERANDS)
 }
 #endif
 
-FUNCTION float pointwise(int kind, float output, float target, float quantile, float *slope)
+/* `parameter` is the output's quantile, or for `bce` the weight of its positives. */
+FUNCTION float pointwise(int kind, float output, float target, float parameter, float *slope)
 {
     const float error = output - target;
     switch (kind) {
-    case LOSS_BCE:
-        *slope = logistic(output) - target;
-        return fmax(output, 0.0f) - output * target + log1p(exp(-fabs(output)));
+    case LOSS_BCE: {
+        const float more = (parameter - 1) * target, tail = log1p(exp(-fabs(output)));
+        *slope = logistic(output) - target - more * (1 - logistic(output));
+        return fmax(output, 0.0f) - output * target + tail + more * (fmax(-output, 0.0f) + tail);
+    }
     case LOSS_MAE:
         *slope = (error > 0) - (error < 0);
         return fabs(error);
     case LOSS_PINBALL:
-        *slope = error > 0 ? 1 - quantile : error < 0 ? -quantile : 0;
+        *slope = error > 0 ? 1 - parameter : error < 0 ? -parameter : 0;
         return *slope * error;
     case LOSS_HUBER:
         *slope = fmax(-1.0f, fmin(error, 1.0f));
@@ -188,8 +191,8 @@ KERNEL(TEAM) pointwise_loss(OPERANDS)
     float loss = 0;
     for (int i = LANE; i < own.length; i += SIDE) {
         float slope;
-        const float quantile = HAS(SLOT_CLASS_WEIGHTS) ? self->class_weights[i] : 0;
-        loss += pointwise(args->loss, input_at(self, own.first + i), target_of(self, own, i), quantile, &slope);
+        const float parameter = HAS(SLOT_CLASS_WEIGHTS) ? self->class_weights[i] : 1;
+        loss += pointwise(args->loss, input_at(self, own.first + i), target_of(self, own, i), parameter, &slope);
         if (HAS(SLOT_OUTPUT))
             finish(self, own.first + i, gradient_scale(self) * slope / own.length);
     }
