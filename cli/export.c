@@ -53,6 +53,7 @@ static const option_group own_group = {
              "of an ONNX graph with a free input size: that size"},
             {0},
         },
+    SECTION_EXPORTING,
 };
 
 const command export_command = {
@@ -60,6 +61,7 @@ const command export_command = {
     .summary = "write a model as ONNX or safetensors",
     .usage = "xarxa export MODEL --out FILE.onnx|FILE.safetensors [options]",
     .examples = "xarxa export runs/digits --out digits.onnx\n"
+                "xarxa export runs/sales --out sales.onnx --complete\n"
                 "xarxa export mobilenet.onnx --out mobilenet.safetensors --precision fp16\n"
                 "xarxa export --net resnet18 --weights w.safetensors --normalize imagenet --out "
                 "resnet.onnx",

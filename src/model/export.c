@@ -1,7 +1,6 @@
 /* Writes a model for others to read, with its weights in 32 or 16 bits. */
 #include "base/precision.h"
 #include "base/traps.h"
-#include "data/offsets.h"
 #include "model/model.h"
 
 /* Batch norm's statistics stay as they are: a variance can be too small or too large for fp16. */
@@ -36,15 +35,11 @@ xarxa_status xarxa_model_export(const xarxa_model *model, const char *path,
     element_type format;
     TRY(precision_parse(&format, adopted.precision, "precision"));
     call_notes_start();
-    if (text_ends_with(path, ".onnx") && model_target_scaling(model)->count > 0)
-        call_note("the graph's outputs are standardised, as with predict `raw`; its metadata "
-                  "'preprocessing' has the targets' means and deviations\n");
-    if (text_ends_with(path, ".onnx") && offsets_are_recorded(&model->schema, OFFSETS_OF_INPUTS))
-        call_note(WARNING "the graph takes floats, which lose digits that vary in some of this "
-                          "model's inputs; for other runtimes, subtract a constant from such "
-                          "columns before training\n");
     if (text_ends_with(path, ".onnx"))
-        return model_export_onnx(model, path, format);
+        return model_export_onnx(model, path, format, adopted.complete);
+    if (adopted.complete)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "`complete` is for ONNX; a model file has its preprocessing");
     safetensors file = {0};
     const xarxa_status status = write_safetensors(&file, model, path, format);
     safetensors_free(&file);

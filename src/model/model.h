@@ -3,6 +3,7 @@
 #define XARXA_MODEL_MODEL_H
 
 #include "data/pieces.h"
+#include "data/table/row_encoding.h"
 #include "model/normalize.h"
 #include "net/network.h"
 #include "safetensors/safetensors.h"
@@ -70,6 +71,9 @@ const scaling *model_target_scaling(const xarxa_model *self);
  * of steps, for the caller to free; or NULL if that is its own. */
 xarxa_status model_view_samples(const xarxa_model *self, const sample_set *samples,
                                 network **resized, bool *planar);
+
+/* Likewise for the samples that its own table's rows become, if it has one. */
+xarxa_status model_view_rows(const xarxa_model *self, const row_encoding *rows, network **resized);
 
 /* The sizes of the data, for the network of `source`, which may be NULL. */
 xarxa_status model_fit_to_data(network_fit *fit, const xarxa_data *data, const char *source);
@@ -255,7 +259,8 @@ xarxa_status pretrained_choose(xarxa_model *self, xarxa_model_options *options, 
 /* `path` is where external weights are looked for; NULL refuses them. */
 xarxa_status model_import_onnx(xarxa_model **self, const void *bytes, size_t size, const char *path,
                                const graph_hints *hints);
-xarxa_status model_export_onnx(const xarxa_model *self, const char *path, element_type format);
+xarxa_status model_export_onnx(const xarxa_model *self, const char *path, element_type format,
+                               bool is_complete);
 
 /* ---- select.c: a pattern is globs with commas between, or NULL, which matches nothing ---- */
 

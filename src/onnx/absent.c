@@ -18,8 +18,10 @@ xarxa_status onnx_import(onnx_content *content, const void *bytes, size_t size,
     return refuse();
 }
 
-xarxa_status onnx_export(const onnx_content *content, const char *path, element_type format)
+xarxa_status onnx_export(const onnx_content *content, const onnx_surroundings *around,
+                         const char *path, element_type format)
 {
+    (void)around;
     (void)content;
     (void)path;
     (void)format;

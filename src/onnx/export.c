@@ -15,35 +15,14 @@ const char *export_matrix(const export_step *self)
     return self->matrices[self->index] = export_tensor(self, 0);
 }
 
-const char *export_reshape(writer *writer, const char *input, const int64_t *sizes, size_t count)
-{
-    const char *output = NODE(writer, "Reshape", input, writer_list(writer, sizes, (int64_t)count));
-    writer_integer(writer, "allowzero", 0);
-    return output;
-}
-
-const char *export_transpose(writer *writer, const char *input, const int64_t *order, size_t count)
-{
-    const char *output = NODE(writer, "Transpose", input);
-    writer_integers(writer, "perm", count, order);
-    return output;
-}
-
 static bool has_steps(const export_step *self)
 {
     return self->layer->input.kind == SHAPE_SEQUENCE;
 }
 
-static const char *flatten(writer *writer, const char *input)
-{
-    const char *output = NODE(writer, "Flatten", input);
-    writer_integer(writer, "axis", 1);
-    return output;
-}
-
 static const char *write_flatten(const export_step *self)
 {
-    return flatten(self->writer, self->input);
+    return node_flatten(self->writer, self->input);
 }
 
 static const char *write_linear(const export_step *self)
@@ -179,16 +158,9 @@ static const char *write_dropout(const export_step *self)
                 writer_scalar(self->writer, self->layer->dropout));
 }
 
-static int feature_axis(const export_step *self)
-{
-    return self->layer->output.kind == SHAPE_SEQUENCE ? 2 : 1;
-}
-
 static const char *write_softmax(const export_step *self)
 {
-    const char *output = NODE(self->writer, "Softmax", self->input);
-    writer_integer(self->writer, "axis", feature_axis(self));
-    return output;
+    return ALONG(self->writer, "Softmax", feature_axis(self->layer->output), self->input);
 }
 
 /* To us a list of C is an image of Cx1x1, but ONNX would broadcast it along the width. */
@@ -198,10 +170,10 @@ static const char *match_rank(const export_step *self, const char *name, shape o
     if (own.kind == wanted)
         return name;
     if (wanted == SHAPE_FLAT)
-        return flatten(self->writer, name);
+        return node_flatten(self->writer, name);
     if (wanted == SHAPE_SEQUENCE)
-        return export_reshape(self->writer, name, SIZES(0, 1, own.channels));
-    return export_reshape(self->writer, name, SIZES(0, own.channels, 1, 1));
+        return node_reshape(self->writer, name, SIZES(0, 1, own.channels));
+    return node_reshape(self->writer, name, SIZES(0, own.channels, 1, 1));
 }
 
 static const char *join(const export_step *self, const char *type)
@@ -228,7 +200,7 @@ static const char *write_mul(const export_step *self)
 static const char *write_concat(const export_step *self)
 {
     const char *output = join(self, "Concat");
-    writer_integer(self->writer, "axis", feature_axis(self));
+    writer_integer(self->writer, "axis", feature_axis(self->layer->output));
     return output;
 }
 
@@ -280,12 +252,12 @@ static const struct {
 static const char *write_planar(export_step step, layer_exporter *write)
 {
     if (step.layer->output.kind == SHAPE_FLAT)
-        return write_mean_of_steps(&step);
-    step.input = export_transpose(step.writer, step.input, SIZES(0, 2, 1));
-    return export_transpose(step.writer, write(&step), SIZES(0, 2, 1));
+        return node_mean(step.writer, step.input, 1, false);
+    step.input = node_transpose(step.writer, step.input, SIZES(0, 2, 1));
+    return node_transpose(step.writer, write(&step), SIZES(0, 2, 1));
 }
 
-static xarxa_status write_layer(const export_step *step, const char **output)
+xarxa_status write_layer(const export_step *step, const char **output)
 {
     writer_enter(step->writer, step->layer->name);
     if (step->layer->activation.kind != ACTIVATION_NONE) {
@@ -301,57 +273,4 @@ static xarxa_status write_layer(const export_step *step, const char **output)
         }
     return FAIL(XARXA_ERROR_INPUT, "layer %s, a %s, has no form in ONNX", step->layer->name,
                 step->layer->kind->name);
-}
-
-/* The same two floats for each channel that a device scales by, so that it rounds alike. */
-static xarxa_status write_scaling(writer *writer, const onnx_content *content, const char **output)
-{
-    *output = "input";
-    if (content->inputs.count == 0)
-        return XARXA_OK;
-    const shape input = content->network->input;
-    int64_t sizes[4] = {1};
-    const int rank = 1 + shape_axes((shape){input.channels, 1, 1, input.kind}, sizes + 1);
-    float *rows;
-    TRY(scaling_rows(&content->inputs, input.channels, NULL, &rows));
-    writer_enter(writer, "input");
-    *output = NODE(writer, "Mul", *output, writer_reals(writer, rows, rank, sizes));
-    *output = NODE(writer, "Add", *output,
-                   writer_reals(writer, rows + parameter_stride(input.channels), rank, sizes));
-    free(rows);
-    return writer->status;
-}
-
-static xarxa_status write_model(writer *writer, const onnx_content *content, const char *path)
-{
-    const network *network = content->network;
-    const char **names = (const char **)scratch_allocate(
-        &writer->memory, 2 * (size_t)network->count + 1, sizeof(char *));
-    if (!names)
-        return XARXA_ERROR_MEMORY;
-    const char **outputs = names - NETWORK_INPUT;
-    TRY(write_scaling(writer, content, &outputs[NETWORK_INPUT]));
-    if (network_mirror(network) >= 0)
-        outputs[NETWORK_INPUT] = write_mirrored_batch(writer, outputs[NETWORK_INPUT]);
-    for (int i = 0; i < network->count; i++) {
-        const layer *each = &network->layers[i];
-        const export_step step = {writer,
-                                  each,
-                                  content->values,
-                                  outputs[each->sources[0]],
-                                  each->kind->joins ? outputs[each->sources[1]] : NULL,
-                                  outputs + network->count,
-                                  i};
-        TRY(write_layer(&step, &outputs[i]));
-    }
-    return writer_finish(writer, network, content->metadata, path);
-}
-
-xarxa_status onnx_export(const onnx_content *content, const char *path, element_type format)
-{
-    writer state;
-    writer_start(&state, format);
-    const xarxa_status status = write_model(&state, content, path);
-    writer_free(&state);
-    return status;
 }

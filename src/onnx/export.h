@@ -22,12 +22,22 @@ const char *export_tensor(const export_step *self, int which);
 /* Its `weight`, or that of the layer which it is tied to. */
 const char *export_matrix(const export_step *self);
 
-#define SIZES(...) \
-    (const int64_t[]){__VA_ARGS__}, sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t)
+/* Where a tensor of this shape has its features, or its channels. */
+static inline int64_t feature_axis(shape sample)
+{
+    return sample.kind == SHAPE_SEQUENCE ? 2 : 1;
+}
 
-/* A size of 0 keeps that of the axis. */
-const char *export_reshape(writer *writer, const char *input, const int64_t *sizes, size_t count);
-const char *export_transpose(writer *writer, const char *input, const int64_t *order, size_t count);
+/* export.c: adds one layer. */
+xarxa_status write_layer(const export_step *step, const char **output);
+
+/* export_rows.c: declares an input for each column, and gives N x all inputs, less their offsets.
+ */
+const char *write_rows(writer *writer, const row_encoding *rows);
+
+/* export_answers.c: declares the outputs of a complete graph. `scaled` is the network's input. */
+void write_answers(writer *writer, const onnx_surroundings *around, const char *result,
+                   shape sample, const char *scaled);
 
 /* mirror.c: the batch with its mirror images after it, and the layer that ends that. */
 const char *write_mirrored_batch(writer *writer, const char *input);
@@ -35,8 +45,8 @@ layer_exporter write_mirror;
 
 /* export_sequences.c */
 layer_exporter write_embedding, write_positions, write_classtoken, write_sequence, write_pick,
-    write_mean_of_steps, write_step_linear, write_row_norm, write_attention, write_recurrent,
-    write_transpose, write_slice;
+    write_step_linear, write_row_norm, write_attention, write_recurrent, write_transpose,
+    write_slice;
 
 layer_exporter write_upsample, write_groupnorm; /* export_pixels.c */
 /* export_moves.c */

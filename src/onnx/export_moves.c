@@ -1,17 +1,12 @@
 /* The layers that move values about, and those that give each channel a factor. */
 #include "onnx/export.h"
 
-static int64_t feature_axis(shape sample)
-{
-    return sample.kind == SHAPE_SEQUENCE ? 2 : 1;
-}
-
 /* A vector as it broadcasts along the features. */
 static const char *channel_tensor(const export_step *self, int which)
 {
     const char *vector = export_tensor(self, which);
     return self->layer->input.kind == SHAPE_IMAGE
-               ? export_reshape(self->writer, vector, SIZES(-1, 1, 1))
+               ? node_reshape(self->writer, vector, SIZES(-1, 1, 1))
                : vector;
 }
 
@@ -29,9 +24,7 @@ const char *write_prelu(const export_step *self)
 
 const char *write_logsoftmax(const export_step *self)
 {
-    const char *output = NODE(self->writer, "LogSoftmax", self->input);
-    writer_integer(self->writer, "axis", feature_axis(self->layer->input));
-    return output;
+    return ALONG(self->writer, "LogSoftmax", feature_axis(self->layer->input), self->input);
 }
 
 const char *write_pad(const export_step *self)
@@ -64,7 +57,7 @@ static const char *write_permutation(const export_step *self, const axis_order *
     const shape input = self->layer->input, output = self->layer->output;
     const char *values = self->input;
     if (input.kind == SHAPE_IMAGE)
-        values = export_transpose(writer, values, SIZES(0, 2, 3, 1));
+        values = node_transpose(writer, values, SIZES(0, 2, 3, 1));
     int64_t sizes[MAX_AXES + 1] = {0}, order[MAX_AXES + 1] = {0};
     for (int i = 0; i < axes->count; i++) {
         sizes[i + 1] = axes->sizes[i];
@@ -72,11 +65,11 @@ static const char *write_permutation(const export_step *self, const axis_order *
     }
     const size_t rank = (size_t)axes->count + 1;
     if (rank > 1)
-        values = export_transpose(writer, export_reshape(writer, values, sizes, rank), order, rank);
+        values = node_transpose(writer, node_reshape(writer, values, sizes, rank), order, rank);
     if (output.kind != SHAPE_IMAGE)
-        return export_reshape(writer, values, sizes, 1 + (size_t)shape_axes(output, sizes + 1));
-    values = export_reshape(writer, values, SIZES(0, output.height, output.width, output.channels));
-    return export_transpose(writer, values, SIZES(0, 3, 1, 2));
+        return node_reshape(writer, values, sizes, 1 + (size_t)shape_axes(output, sizes + 1));
+    values = node_reshape(writer, values, SIZES(0, output.height, output.width, output.channels));
+    return node_transpose(writer, values, SIZES(0, 3, 1, 2));
 }
 
 const char *write_shuffle(const export_step *self)

@@ -17,8 +17,7 @@ static const char *add_resize(const export_step *self)
     writer_integer(writer, "end", 2);
     const int64_t sides[] = {to.height, to.width};
     const char *sizes =
-        NODE(writer, "Concat", leading, writer_list(writer, sides + 2 - axes, axes));
-    writer_integer(writer, "axis", 0);
+        ALONG(writer, "Concat", 0, leading, writer_list(writer, sides + 2 - axes, axes));
     return NODE(writer, "Resize", self->input, "", "", sizes);
 }
 
@@ -37,7 +36,7 @@ const char *write_upsample(const export_step *self)
 
 static const char *write_filled(writer *writer, int64_t count, float value)
 {
-    float *values = writer_room(writer, (size_t)count);
+    float *values = writer_room(writer, (size_t)count, sizeof *values);
     for (int64_t i = 0; values && i < count; i++)
         values[i] = value;
     return values ? writer_reals(writer, values, 1, &count) : NULL;
@@ -50,18 +49,18 @@ const char *write_groupnorm(const export_step *self)
     const group_norm_setting norm = self->layer->group_norm;
     const shape image = self->layer->input;
     const size_t axes = image.kind == SHAPE_FLAT ? 0 : image.kind == SHAPE_SEQUENCE ? 1 : 2;
-    const char *groups = export_reshape(writer, self->input, SIZES(0, norm.groups, -1));
+    const char *groups = node_reshape(writer, self->input, SIZES(0, norm.groups, -1));
     const char *ones = write_filled(writer, norm.groups, 1);
     const char *output =
         NODE(writer, "InstanceNormalization", groups, ones, write_filled(writer, norm.groups, 0));
     writer_real(writer, "epsilon", norm.epsilon);
     const int64_t sizes[] = {0, image.channels, axes == 2 ? image.height : image.width,
                              image.width};
-    output = export_reshape(writer, output, sizes, 2 + axes);
+    output = node_reshape(writer, output, sizes, 2 + axes);
     for (int which = 0; which < 2; which++) {
         const int64_t column[] = {image.channels, 1, 1};
         output = NODE(writer, which == 0 ? "Mul" : "Add", output,
-                      export_reshape(writer, export_tensor(self, which), column, 1 + axes));
+                      node_reshape(writer, export_tensor(self, which), column, 1 + axes));
     }
     return output;
 }

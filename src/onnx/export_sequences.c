@@ -4,31 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-static const char *gather(writer *writer, const char *from, const char *indices, int axis)
-{
-    const char *output = NODE(writer, "Gather", from, indices);
-    writer_integer(writer, "axis", axis);
-    return output;
-}
-
-static const char *concatenate(writer *writer, const char *first, const char *second, int axis)
-{
-    const char *output = NODE(writer, "Concat", first, second);
-    writer_integer(writer, "axis", axis);
-    return output;
-}
-
-static const char *mean_along(writer *writer, const char *input, int64_t axis, bool keeps_axis)
-{
-    const char *output = NODE(writer, "ReduceMean", input);
-    writer_integers(writer, "axes", 1, &axis);
-    writer_integer(writer, "keepdims", keeps_axis);
-    return output;
-}
-
 const char *write_embedding(const export_step *self)
 {
-    return gather(self->writer, export_matrix(self), self->input, 0);
+    return ALONG(self->writer, "Gather", 0, export_matrix(self), self->input);
 }
 
 const char *write_positions(const export_step *self)
@@ -49,51 +27,43 @@ const char *write_classtoken(const export_step *self)
     const char *token = export_tensor(self, 0), *batch = NODE(writer, "Shape", self->input);
     writer_integer(writer, "start", 0);
     writer_integer(writer, "end", 1);
-    const char *sizes =
-        concatenate(writer, batch, writer_list(writer, SIZES(1, self->layer->input.channels)), 0);
-    return concatenate(writer, NODE(writer, "Expand", token, sizes), self->input, 1);
+    const char *sizes = ALONG(writer, "Concat", 0, batch,
+                              writer_list(writer, SIZES(1, self->layer->input.channels)));
+    return ALONG(writer, "Concat", 1, NODE(writer, "Expand", token, sizes), self->input);
 }
 
 const char *write_sequence(const export_step *self)
 {
     const shape steps = self->layer->output;
     if (!shape_order_matters(self->layer->input))
-        return export_reshape(self->writer, self->input, SIZES(0, steps.width, steps.channels));
-    return export_transpose(
+        return node_reshape(self->writer, self->input, SIZES(0, steps.width, steps.channels));
+    return node_transpose(
         self->writer,
-        export_reshape(self->writer, self->input, SIZES(0, steps.channels, steps.width)),
+        node_reshape(self->writer, self->input, SIZES(0, steps.channels, steps.width)),
         SIZES(0, 2, 1));
 }
 
 const char *write_transpose(const export_step *self)
 {
-    return export_transpose(self->writer, self->input, SIZES(0, 2, 1));
+    return node_transpose(self->writer, self->input, SIZES(0, 2, 1));
 }
 
 const char *write_slice(const export_step *self)
 {
-    writer *writer = self->writer;
     const layer *slice = self->layer;
-    const char *starts = writer_list(writer, SIZES(slice->first_feature));
-    const char *ends = writer_list(writer, SIZES(slice->first_feature + slice->output.channels));
-    return NODE(writer, "Slice", self->input, starts, ends,
-                writer_list(writer, SIZES(slice->input.kind == SHAPE_SEQUENCE ? 2 : 1)));
+    return node_slice(self->writer, self->input, feature_axis(slice->input), slice->first_feature,
+                      slice->first_feature + slice->output.channels);
 }
 
 const char *write_pick(const export_step *self)
 {
-    return gather(self->writer, self->input,
-                  writer_index(self->writer, self->layer->pick == PICK_FIRST ? 0 : -1), 1);
-}
-
-const char *write_mean_of_steps(const export_step *self)
-{
-    return mean_along(self->writer, self->input, 1, false);
+    return ALONG(self->writer, "Gather", 1, self->input,
+                 writer_index(self->writer, self->layer->pick == PICK_FIRST ? 0 : -1));
 }
 
 const char *write_step_linear(const export_step *self)
 {
-    const char *matrix = export_transpose(self->writer, export_matrix(self), SIZES(1, 0));
+    const char *matrix = node_transpose(self->writer, export_matrix(self), SIZES(1, 0));
     const char *bias = export_tensor(self, !self->layer->is_tied);
     const char *product = NODE(self->writer, "MatMul", self->input, matrix);
     return bias ? NODE(self->writer, "Add", product, bias) : product;
@@ -105,12 +75,11 @@ static const char *normalize_last_axis(const export_step *self, const char *inpu
     const row_norm_setting norm = self->layer->row_norm;
     const char *scale = export_tensor(self, 0), *shift = export_tensor(self, 1);
     if (norm.centers) {
-        const char *output = NODE(writer, "LayerNormalization", input, scale, shift);
-        writer_integer(writer, "axis", -1);
+        const char *output = ALONG(writer, "LayerNormalization", -1, input, scale, shift);
         writer_real(writer, "epsilon", norm.epsilon);
         return output;
     }
-    const char *square = mean_along(writer, NODE(writer, "Mul", input, input), -1, true);
+    const char *square = node_mean(writer, NODE(writer, "Mul", input, input), -1, true);
     const char *root =
         NODE(writer, "Sqrt", NODE(writer, "Add", square, writer_scalar(writer, norm.epsilon)));
     return NODE(writer, "Mul", NODE(writer, "Div", input, root), scale);
@@ -120,8 +89,8 @@ const char *write_row_norm(const export_step *self)
 {
     if (self->layer->input.kind != SHAPE_IMAGE)
         return normalize_last_axis(self, self->input);
-    const char *pixels = export_transpose(self->writer, self->input, SIZES(0, 2, 3, 1));
-    return export_transpose(self->writer, normalize_last_axis(self, pixels), SIZES(0, 3, 1, 2));
+    const char *pixels = node_transpose(self->writer, self->input, SIZES(0, 2, 3, 1));
+    return node_transpose(self->writer, normalize_last_axis(self, pixels), SIZES(0, 3, 1, 2));
 }
 
 /* The mask is made in the graph, so that the file does not grow with the square of the length. */
@@ -140,21 +109,20 @@ const char *write_attention(const export_step *self)
     const attention_setting *setting = &self->layer->attention;
     const int64_t steps = self->layer->output.width, width = self->layer->output.channels;
     const int64_t size = width / setting->heads;
-    const char *split = export_transpose(
-        writer, export_reshape(writer, self->input, SIZES(0, steps, 3, setting->heads, size)),
+    const char *split = node_transpose(
+        writer, node_reshape(writer, self->input, SIZES(0, steps, 3, setting->heads, size)),
         SIZES(2, 0, 3, 1, 4));
     const char *parts[3];
     for (int i = 0; i < 3; i++)
-        parts[i] = gather(writer, split, writer_index(writer, i), 0);
+        parts[i] = ALONG(writer, "Gather", 0, split, writer_index(writer, i));
     const char *scores =
-        NODE(writer, "MatMul", parts[0], export_transpose(writer, parts[1], SIZES(0, 1, 3, 2)));
+        NODE(writer, "MatMul", parts[0], node_transpose(writer, parts[1], SIZES(0, 1, 3, 2)));
     scores = NODE(writer, "Mul", scores, writer_scalar(writer, 1 / sqrtf((float)size)));
-    const char *shares =
-        NODE(writer, "Softmax", setting->causal ? hide_later_keys(writer, scores, steps) : scores);
-    writer_integer(writer, "axis", -1);
+    const char *shares = ALONG(writer, "Softmax", -1,
+                               setting->causal ? hide_later_keys(writer, scores, steps) : scores);
     const char *means =
-        export_transpose(writer, NODE(writer, "MatMul", shares, parts[2]), SIZES(0, 2, 1, 3));
-    return export_reshape(writer, means, SIZES(0, steps, width));
+        node_transpose(writer, NODE(writer, "MatMul", shares, parts[2]), SIZES(0, 2, 1, 3));
+    return node_reshape(writer, means, SIZES(0, steps, width));
 }
 
 /* Stacks `count` tensors of each direction, every other one from `first` on, with the gates in
@@ -166,8 +134,9 @@ static const char *stack_gates(const export_step *self, int first, int count)
     const parameter *like = &owner->parameters[first];
     const int directions = owner->recurrent.directions, gates = cell_gates(owner->recurrent.cell);
     const size_t size = parameter_size(like), gate_size = size / (size_t)gates;
-    float *dense = writer_room(self->writer, size);
-    float *stacked = writer_room(self->writer, (size_t)(directions * count) * size);
+    float *dense = writer_room(self->writer, size, sizeof *dense);
+    float *stacked =
+        writer_room(self->writer, (size_t)(directions * count) * size, sizeof *stacked);
     for (int i = 0; dense && stacked && i < directions * count; i++) {
         const int index = i / count * (owner->parameter_count / directions) + first + i % count * 2;
         parameter_export(&owner->parameters[index], dense, self->values);
@@ -191,7 +160,7 @@ const char *write_recurrent(const export_step *self)
     writer *writer = self->writer;
     const layer *owner = self->layer;
     const bool is_lstm = owner->recurrent.cell == CELL_LSTM;
-    const char *input = export_transpose(writer, self->input, SIZES(1, 0, 2));
+    const char *input = node_transpose(writer, self->input, SIZES(1, 0, 2));
     const char *of_input = stack_gates(self, 0, 1), *of_hidden = stack_gates(self, 2, 1);
     const char *states =
         NODE(writer, is_lstm ? "LSTM" : "GRU", input, of_input, of_hidden, stack_gates(self, 1, 2));
@@ -200,6 +169,6 @@ const char *write_recurrent(const export_step *self)
                 owner->recurrent.directions == 2 ? "bidirectional" : "forward");
     if (!is_lstm)
         writer_integer(writer, "linear_before_reset", 1);
-    return export_reshape(writer, export_transpose(writer, states, SIZES(2, 0, 1, 3)),
-                          SIZES(0, owner->output.width, owner->output.channels));
+    return node_reshape(writer, node_transpose(writer, states, SIZES(2, 0, 1, 3)),
+                        SIZES(0, owner->output.width, owner->output.channels));
 }

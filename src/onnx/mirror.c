@@ -12,10 +12,7 @@ const char *write_mirrored_batch(writer *writer, const char *input)
     const char *inputs[COUNT_OF(reversal) + 2] = {input};
     for (size_t i = 0; i < COUNT_OF(reversal); i++)
         inputs[i + 1] = writer_list(writer, &reversal[i], 1);
-    const char *mirrored = writer_node(writer, "Slice", inputs);
-    const char *both = NODE(writer, "Concat", input, mirrored);
-    writer_integer(writer, "axis", 0);
-    return both;
+    return ALONG(writer, "Concat", 0, input, writer_node(writer, "Slice", inputs));
 }
 
 const char *write_mirror(const export_step *self)
@@ -23,11 +20,8 @@ const char *write_mirror(const export_step *self)
     const shape sample = self->layer->input;
     const int64_t sizes[] = {2, -1, sample.channels, 1, 1};
     const char *halves =
-        export_reshape(self->writer, self->input, sizes, sample.kind == SHAPE_FLAT ? 3 : 5);
-    const char *mean = NODE(self->writer, "ReduceMean", halves);
-    writer_integers(self->writer, "axes", 1, &(int64_t){0});
-    writer_integer(self->writer, "keepdims", 0);
-    return mean;
+        node_reshape(self->writer, self->input, sizes, sample.kind == SHAPE_FLAT ? 3 : 5);
+    return node_mean(self->writer, halves, 0, false);
 }
 
 static bool is_node(const Onnx__NodeProto *node, const char *type, size_t inputs, size_t attributes)

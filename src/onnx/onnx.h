@@ -2,11 +2,15 @@
 #ifndef XARXA_ONNX_ONNX_H
 #define XARXA_ONNX_ONNX_H
 
+#include "data/table/row_encoding.h"
 #include "net/network.h"
 #include "net/scaling.h"
 
 /* The key in the metadata of a file of ours, whose value is the version that wrote it. */
 #define ONNX_MARK "xarxa"
+
+/* The key that says that it goes the whole way, and so is more than a network. */
+#define ONNX_COMPLETE_MARK "complete"
 
 /* What a file holds. */
 typedef struct {
@@ -36,6 +40,18 @@ typedef struct onnx_request {
 xarxa_status onnx_import(onnx_content *content, const void *bytes, size_t size,
                          const onnx_request *request);
 
-xarxa_status onnx_export(const onnx_content *content, const char *path, element_type format);
+/* What a complete graph has before and after its network. */
+typedef struct {
+    row_encoding rows;
+    const data_schema *schema;
+    int result; /* the layer whose output the loss sees */
+    loss_kind loss;
+    const scaling *targets;
+    double threshold; /* of an autoencoder's errors, or NaN */
+} onnx_surroundings;
+
+/* `around` is NULL for the network alone. */
+xarxa_status onnx_export(const onnx_content *content, const onnx_surroundings *around,
+                         const char *path, element_type format);
 
 #endif

@@ -24,7 +24,7 @@ const char *write_ramps(const export_step *self)
 {
     const layer *ramps = self->layer;
     const int count = ramps->output.channels;
-    int64_t *inputs = (int64_t *)writer_room(self->writer, 2 * (size_t)count);
+    int64_t *inputs = writer_room(self->writer, (size_t)count, sizeof *inputs);
     for (int i = 0; inputs && i < count; i++)
         inputs[i] = ramp_input(self->values[ramps->parameters[RAMP_INPUT].offset + (size_t)i],
                                ramps->input.channels);

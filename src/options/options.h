@@ -48,6 +48,7 @@ typedef enum {
     SECTION_ENERGY,
     SECTION_PREDICTING,
     SECTION_GENERATING,
+    SECTION_EXPORTING,
     SECTION_FILTERING,
 } option_section;
 

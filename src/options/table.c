@@ -212,6 +212,9 @@ const option option_table[] = {
     {"top", "K", OPTION_COUNT, {PLACE(generator, top)},
      .help = "draw among the K likeliest only", .rule = "all", IN(GENERATING)},
 
+    {"complete", NULL, OPTION_FLAG, {PLACE(exporting, complete)},
+     .help = "in ONNX: take a table's columns, and give the numbers of predict", IN(EXPORTING)},
+
     {"kernel", "SPEC", OPTION_TEXT, {PLACE(filter, kernel)},
      .help = "box:N, gaussian:N, sharpen, sobel-x, sobel-y, laplacian, or a file", IN(FILTERING)},
     {"border", "NAME", OPTION_TEXT, {PLACE(filter, border)},

@@ -37,6 +37,14 @@ xarxa_status dialect_settle(table_dialect *self, const xarxa_data_options *optio
                               self->is_exact);
 }
 
+void table_take_dialect(table *self, table_dialect *dialect, const json_t *saved)
+{
+    self->is_released = saved && !json_is_true(json_object_get(saved, "folds_unicode"));
+    self->dialect = dialect;
+    self->encoding = dialect->encoding;
+    self->folding = dialect->is_exact ? FOLD_NONE : self->is_released ? FOLD_LATIN : FOLD_ALL;
+}
+
 static xarxa_status keep(json_t *saved, const char *key, json_t *value)
 {
     if (!json_is_object(json_object_get(saved, "options")) &&

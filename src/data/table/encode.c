@@ -2,9 +2,12 @@
  * in the year, the week and the day as points on circles. What is missing or was never seen takes
  * the mean of the training rows, which says nothing either way; in a series, the row before it. */
 #include "data/offsets.h"
+#include "data/table/row_encoding.h"
 #include "data/table/table.h"
 
 enum { DATE_INPUTS = 5, TIME_INPUTS = 2 };
+
+const double date_periods[] = {365.2425, 7, 1};
 
 size_t column_input_count(const column *self)
 {
@@ -21,7 +24,6 @@ static double value_of(const column *self, const double *slots)
 
 void column_encode(const column *self, const double *slots, float *fields)
 {
-    static const double days_around[] = {365.2425, 7, 1};
     fields[0] = (float)(value_of(self, slots) - self->offset);
     if (self->kind != KIND_DATE)
         return;
@@ -30,7 +32,7 @@ void column_encode(const column *self, const double *slots, float *fields)
     if (self->offset == 0)
         fields[0] = (float)day;
     for (size_t i = 1; i < column_input_count(self); i += 2) {
-        const double turns = day / days_around[i / 2];
+        const double turns = day / date_periods[i / 2];
         const float angle = (float)(2 * M_PI * (turns - floor(turns)));
         fields[i] = sinf(angle);
         fields[i + 1] = cosf(angle);

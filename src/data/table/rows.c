@@ -46,13 +46,10 @@ static xarxa_status read_missing(const table *table, column *self, const char *c
     return XARXA_OK;
 }
 
-/* A column of holidays or promotions is empty on other days, which must not repeat the last one. */
-static const char no_category[] = "(empty)";
-
 static bool has_empty_category(const table *table, const column *self)
 {
     return self->is_known && self->kind == KIND_CATEGORY &&
-           (!table->is_saved || string_set_find(&self->categories, no_category) >= 0);
+           (!table->is_saved || string_set_find(&self->categories, EMPTY_CATEGORY) >= 0);
 }
 
 static xarxa_status read_cell(table *table, column *self, double *slots)
@@ -68,7 +65,7 @@ static xarxa_status read_cell(table *table, column *self, double *slots)
     const char *cell;
     TRY(table_cell(table, self, &cell));
     if (!*cell && has_empty_category(table, self))
-        return column_read_word(table, self, no_category, slots);
+        return column_read_word(table, self, EMPTY_CATEGORY, slots);
     if (self->kind == KIND_LABELS)
         return column_read_labels(table, self, cell, slots);
     if (missing->is_given && missing_has_cell(missing, cell, self->mark))

@@ -150,7 +150,7 @@ static xarxa_status match_places(const table *self, column *wanted, size_t count
         self->request->path, self->count, count, needed);
 }
 
-static xarxa_status load_columns(table *self, column *wanted, const json_t *saved)
+xarxa_status table_load_saved(table *self, column *wanted, const json_t *saved)
 {
     const json_t *columns = json_object_get(saved, "columns");
     const size_t count = json_array_size(columns);
@@ -170,6 +170,11 @@ static xarxa_status load_columns(table *self, column *wanted, const json_t *save
         return refuse_saved();
     for (size_t i = 0; i < count; i++)
         TRY(load_column(&wanted[i], self, json_array_get(columns, i)));
+    return XARXA_OK;
+}
+
+static xarxa_status match_columns(table *self, column *wanted, size_t count, const json_t *saved)
+{
     self->is_matched_by_name =
         self->layout.has_header && json_is_true(json_object_get(saved, "header"));
     TRY(self->is_matched_by_name ? match_names(self, wanted, count)
@@ -200,7 +205,9 @@ xarxa_status table_adopt(table *self, const json_t *saved)
     size_t count = json_array_size(json_object_get(saved, "columns"));
     column *wanted;
     TRY(ALLOCATE(wanted, count + 1));
-    xarxa_status status = load_columns(self, wanted, saved);
+    xarxa_status status = table_load_saved(self, wanted, saved);
+    if (status == XARXA_OK)
+        status = match_columns(self, wanted, count, saved);
     if (status == XARXA_OK)
         status = check_targets(self, wanted, count);
     if (status == XARXA_OK)

@@ -94,11 +94,8 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
     const json_t *saved = json_object_get(remembered, "table");
     self->is_saved = saved != NULL;
     self->is_plain = !saved && request->expected && request->purpose != DATA_FOR_TRAINING;
-    self->is_released = saved && !json_is_true(json_object_get(saved, "folds_unicode"));
     TRY(dialect_settle(dialect, options, saved ? saved : list_record(request)));
-    self->dialect = dialect;
-    self->encoding = dialect->encoding;
-    self->folding = dialect->is_exact ? FOLD_NONE : self->is_released ? FOLD_LATIN : FOLD_ALL;
+    table_take_dialect(self, dialect, saved);
     TRY(table_read_series_options(self, saved != NULL));
 
     TRY(text_copy(&data->samples.origin, request->path));

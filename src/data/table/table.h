@@ -36,6 +36,9 @@ extern const char *const role_names[], *const kind_names[];
 
 #define NOT_IN_FILE SIZE_MAX
 
+/* A column of holidays or promotions is empty on other days, which must not repeat the last one. */
+#define EMPTY_CATEGORY "(empty)"
+
 /* One of the caller's columns. It has `texts`, or else `numbers`, which may be times. */
 typedef struct {
     char *name;
@@ -221,6 +224,7 @@ void table_free(table *self);
 /* The caller frees `missing`, after a failure too. */
 xarxa_status dialect_settle(table_dialect *self, const xarxa_data_options *options,
                             const json_t *saved);
+void table_take_dialect(table *self, table_dialect *dialect, const json_t *saved);
 xarxa_status dialect_save(const xarxa_data_options *options, json_t *saved);
 
 /* ---- given.c. A row's line is its number, from 1 ---- */
@@ -270,6 +274,10 @@ void columns_free(column *columns, size_t count);
 /* Replaces the file's columns with the model's. */
 xarxa_status table_adopt(table *self, const json_t *saved);
 xarxa_status table_save(const table *self, json_t *reader);
+
+/* Sets the window and the horizon, and fills in `wanted`, which has room for the model's columns.
+ */
+xarxa_status table_load_saved(table *self, column *wanted, const json_t *saved);
 
 /* ---- survey/survey.c ---- */
 

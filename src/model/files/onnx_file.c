@@ -1,4 +1,5 @@
 /* A model as an ONNX file: what its metadata says of the data, or what must be guessed. */
+#include "data/offsets.h"
 #include "model/model.h"
 #include "onnx/onnx.h"
 
@@ -132,16 +133,57 @@ xarxa_status model_import_onnx(xarxa_model **self, const void *bytes, size_t siz
     return status;
 }
 
-xarxa_status model_export_onnx(const xarxa_model *self, const char *path, element_type format)
+/* A complete graph has done the preprocessing, which nobody must be led to do again. */
+static xarxa_status write_graph(const xarxa_model *self, network *network,
+                                const onnx_surroundings *around, const char *path,
+                                element_type format)
 {
     safetensors facts = {0};
     xarxa_status status = safetensors_set(&facts, ONNX_MARK, XARXA_VERSION);
     if (status == XARXA_OK)
         status = model_export_facts(&facts, self);
-    const onnx_content content = {self->network, self->values, self->inputs,
-                                  .metadata = facts.metadata};
+    if (status == XARXA_OK && around) {
+        json_object_del(facts.metadata, "preprocessing");
+        status = safetensors_set(&facts, ONNX_COMPLETE_MARK, "yes");
+    }
+    const onnx_content content = {network, self->values, self->inputs, .metadata = facts.metadata};
     if (status == XARXA_OK)
-        status = onnx_export(&content, path, format);
+        status = onnx_export(&content, around, path, format);
     safetensors_free(&facts);
     return status;
+}
+
+static xarxa_status write_complete_graph(const xarxa_model *self, const char *path,
+                                         element_type format)
+{
+    onnx_surroundings around = {.schema = &self->schema,
+                                .result = model_loss_layer(self),
+                                .loss = self->loss,
+                                .targets = model_target_scaling(self),
+                                .threshold = xarxa_model_threshold(self)};
+    network *resized = NULL;
+    xarxa_status status = row_encoding_make(&around.rows, &self->schema);
+    if (status == XARXA_OK)
+        status = model_view_rows(self, &around.rows, &resized);
+    if (status == XARXA_OK)
+        status = write_graph(self, resized ? resized : self->network, &around, path, format);
+    network_free(resized);
+    row_encoding_free(&around.rows);
+    return status;
+}
+
+xarxa_status model_export_onnx(const xarxa_model *self, const char *path, element_type format,
+                               bool is_complete)
+{
+    const bool has_table = json_object_get(self->schema.reader, "table") != NULL;
+    if (!is_complete && model_target_scaling(self)->count > 0)
+        call_note("the graph's outputs are standardised, as with predict `raw`; its metadata "
+                  "'preprocessing' has the targets' means and deviations, and with `complete` it "
+                  "applies them\n");
+    if (!(is_complete && has_table) && offsets_are_recorded(&self->schema, OFFSETS_OF_INPUTS))
+        call_note(WARNING "the graph takes floats, which lose digits that vary in some of this "
+                          "model's inputs; for other runtimes, subtract a constant from such "
+                          "columns before training, or export a table's model with `complete`\n");
+    return is_complete ? write_complete_graph(self, path, format)
+                       : write_graph(self, self->network, NULL, path, format);
 }

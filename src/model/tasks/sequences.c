@@ -81,6 +81,22 @@ xarxa_status model_view_samples(const xarxa_model *self, const sample_set *sampl
     return steps == network_steps(own) ? XARXA_OK : resize(resized, own, samples, steps);
 }
 
+xarxa_status model_view_rows(const xarxa_model *self, const row_encoding *rows, network **resized)
+{
+    const network *own = self->network;
+    const size_t size = row_encoding_size(rows),
+                 step = own->tokens > 0 ? 1 : (size_t)own->input.channels;
+    *resized = NULL;
+    if (rows->count == 0 || size == shape_size(own->input))
+        return XARXA_OK;
+    if (network_steps(own) > 0 && (own->tokens > 0 || row_encoding_width(rows) == step))
+        return network_with_steps(resized, own, (int)(size / step));
+    return FAIL(
+        XARXA_ERROR_INPUT,
+        "the model's columns make %zu inputs, but its network's input is %s; train it again", size,
+        shape_text(own->input).text);
+}
+
 static bool takes_steps(const network *own, int steps)
 {
     network *resized = NULL;

@@ -140,6 +140,9 @@ static xarxa_status import(importer *file, scratch *memory, const void *bytes, s
     TRY(unpack(file, memory, bytes, size));
     TRY(read_metadata(&file->content->metadata, file->proto));
     file->is_own = json_object_get(file->content->metadata, ONNX_MARK) != NULL;
+    if (file->is_own && json_object_get(file->content->metadata, ONNX_COMPLETE_MARK))
+        return REFUSE("this graph was exported with `complete`, which is for other runtimes; use "
+                      "the model that it came from, or export that without `complete`");
     if (file->is_own)
         mirror_find(file, file->proto->graph);
     TRY(find_batch(file, memory));
