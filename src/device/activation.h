@@ -10,30 +10,36 @@
 
 #pragma GCC diagnostic error "-Wswitch"
 
-/* X(symbol, the layer's name, members of activation_definition) */
+/* X(symbol, the layer's name, its formula, members of activation_definition). The formula is for
+ * exported C, in floats `x` and `parameter` and the functions of export/kernels/. */
 /* clang-format off */
 #define ACTIVATION_LAYERS(X)                                                                       \
-    X(RELU, "relu", .rises = true, .rectifies = true, .ceiling = INFINITY)                         \
-    X(RELU6, "relu6", .rises = true, .rectifies = true, .ceiling = 6)                              \
-    X(LEAKY_RELU, "leakyrelu", .rises = true, .rectifies = true,                                   \
-      .parameter = {"slope", 0.01, 0, 1e6})                                                        \
-    X(ELU, "elu", .rises = true, .rectifies = true, .parameter = {"alpha", 1, 0, 1e6})             \
-    X(SELU, "selu", .rises = true)                                                                 \
-    X(SIGMOID, "sigmoid", .rises = true, .is_logistic = true, .parameter = {"beta", 1, 1e-6, 1e6}) \
-    X(HARDSIGMOID, "hardsigmoid", .rises = true, .parameter = {"slope", 1 / 6.0, 1e-6, 1e6})       \
-    X(TANH, "tanh", .rises = true)                                                                 \
-    X(GELU, "gelu", .rectifies = true, .variant = {"approximate", "none"})                         \
-    X(SILU, "silu", .rectifies = true)                                                             \
-    X(HARDSWISH, "hardswish", .rectifies = true)                                                   \
-    X(MISH, "mish", .rectifies = true)
+    X(RELU, "relu", "x < 0 ? 0 : x", .rises = true, .rectifies = true, .ceiling = INFINITY)        \
+    X(RELU6, "relu6", "clamp(x, 0, 6)", .rises = true, .rectifies = true, .ceiling = 6)            \
+    X(LEAKY_RELU, "leakyrelu", "x * (x < 0 ? parameter : 1)",                                      \
+      .rises = true, .rectifies = true, .parameter = {"slope", 0.01, 0, 1e6})                      \
+    X(ELU, "elu", "x > 0 ? x : parameter * exponential(x, 1)",                                     \
+      .rises = true, .rectifies = true, .parameter = {"alpha", 1, 0, 1e6})                         \
+    X(SELU, "selu", "x > 0 ? 1.050701f * x : 1.7580993f * exponential(x, 1)", .rises = true)       \
+    X(SIGMOID, "sigmoid", "logistic(parameter * x)",                                               \
+      .rises = true, .is_logistic = true, .parameter = {"beta", 1, 1e-6, 1e6})                     \
+    X(HARDSIGMOID, "hardsigmoid", "clamp(parameter * x + 0.5f, 0, 1)",                             \
+      .rises = true, .parameter = {"slope", 1 / 6.0, 1e-6, 1e6})                                   \
+    X(TANH, "tanh", "hyperbolic_tangent(x)", .rises = true)                                        \
+    X(GELU, "gelu", "x * normal_below(x)", .rectifies = true, .variant = {"approximate", "none"})  \
+    X(SILU, "silu", "x * logistic(x)", .rectifies = true)                                          \
+    X(HARDSWISH, "hardswish", "x * clamp(x + 3, 0, 6) / 6", .rectifies = true)                     \
+    X(MISH, "mish", "x - 2 * x / (exponential(2 * x, 0) + 2 * exponential(x, 0) + 2)",             \
+      .rectifies = true)
 
 /* Those that an option of one of the layers above chooses. */
 #define ACTIVATION_VARIANTS(X)                                                                     \
-    X(GELU_TANH, "gelu", .rectifies = true, .variant = {"approximate", "tanh"})
+    X(GELU_TANH, "gelu", "x * logistic(1.5957691f * (x + 0.044715f * x * x * x))",                 \
+      .rectifies = true, .variant = {"approximate", "tanh"})
 
 /* Those that are no layer, and that others put in their epilogues. */
 #define ACTIVATION_PARTS(X)                                                                        \
-    X(TIMES, "times", .parameter = {"factor", -1, -1e6, 1e6})
+    X(TIMES, "times", "parameter * x", .parameter = {"factor", -1, -1e6, 1e6})
 /* clang-format on */
 
 #define ACTIVATIONS(X) ACTIVATION_LAYERS(X) ACTIVATION_VARIANTS(X) ACTIVATION_PARTS(X)

@@ -1,14 +1,11 @@
 /* Gives each intermediate tensor a place in one arena. Tensors that are never alive together share
  * memory, which keeps the arena small and what it holds in cache. */
+#include "plan/arena.h"
+
 #include "plan/plan.h"
 
 /* What GPU libraries assume of their operands. */
 enum { ALIGNMENT = 256 };
-
-typedef struct {
-    size_t bytes, offset;
-    size_t first, last; /* the ops that write it and that read it last */
-} lifetime;
 
 static void measure(const plan *self, lifetime *lifetimes)
 {
@@ -57,14 +54,21 @@ static size_t place_all(lifetime **order, size_t count)
     return total;
 }
 
-static void assign(plan *self, lifetime *lifetimes, lifetime **order, size_t count)
+xarxa_status arena_place(size_t *total, lifetime *lifetimes, size_t count)
 {
-    measure(self, lifetimes);
+    lifetime **order = (lifetime **)memory_allocate(count, sizeof(lifetime *));
+    if (!order)
+        return XARXA_ERROR_MEMORY;
     for (size_t i = 0; i < count; i++)
-        order[i] = &lifetimes[i + 1];
+        order[i] = &lifetimes[i];
     qsort((void *)order, count, sizeof(lifetime *), by_falling_size);
-    self->arena_bytes = place_all(order, count);
+    *total = place_all(order, count);
+    free((void *)order);
+    return XARXA_OK;
+}
 
+static void assign(plan *self, const lifetime *lifetimes)
+{
     for (size_t i = 0; i < self->program.count; i++)
         for (op_slot slot = 0; slot < SLOT_COUNT; slot++) {
             tensor *operand = &self->program.ops[i].tensors[slot];
@@ -77,12 +81,12 @@ static void assign(plan *self, lifetime *lifetimes, lifetime **order, size_t cou
 xarxa_status plan_assign_memory(plan *self)
 {
     const size_t count = (size_t)self->program.tensor_count;
-    lifetime *lifetimes = memory_allocate(count + 1, sizeof(lifetime));
-    lifetime **order = (lifetime **)memory_allocate(count, sizeof(lifetime *));
-    const xarxa_status status = lifetimes && order ? XARXA_OK : XARXA_ERROR_MEMORY;
+    lifetime *lifetimes;
+    TRY(ALLOCATE(lifetimes, count + 1));
+    measure(self, lifetimes);
+    const xarxa_status status = arena_place(&self->arena_bytes, lifetimes + 1, count);
     if (status == XARXA_OK)
-        assign(self, lifetimes, order, count);
+        assign(self, lifetimes);
     free(lifetimes);
-    free((void *)order);
     return status;
 }
