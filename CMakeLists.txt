@@ -47,7 +47,7 @@ endif()
 # Every source under src/ is in the library, unless a feature's file takes it out of this list, or
 # no function of xarxa.h leads to its folder.
 file(GLOB_RECURSE XARXA_SOURCES CONFIGURE_DEPENDS src/*.c)
-file(GLOB tool_sources CONFIGURE_DEPENDS src/conformance/*.c src/inspect/*.c src/sweep/*.c)
+file(GLOB tool_sources CONFIGURE_DEPENDS src/conformance/*.c src/sweep/*.c)
 list(REMOVE_ITEM XARXA_SOURCES ${tool_sources})
 add_library(xarxa_objects OBJECT)
 target_link_libraries(xarxa_objects PRIVATE xarxa_settings)

@@ -130,13 +130,8 @@ short_text duration_text(double seconds); /* "850 ms", "12.3 s", "4m05s" */
 xarxa_status load_model(xarxa_model **model, int *used, const settings *settings,
                         const xarxa_data *data);
 
-/* The name of an output, or its number. */
-const char *output_name(const xarxa_model *model, size_t index, short_text *storage);
-
 /* ---- figures.c: what `eval` says of each target and each column ---- */
 
-/* Adds `auc` and `targets` to facts that have the `classes`. */
-xarxa_status add_figures(json_t *facts, const xarxa_evaluation *result, const xarxa_model *model);
 xarxa_status add_importance(json_t *facts, const xarxa_model *model, const xarxa_data *data,
                             const settings *settings);
 void print_figure_tables(const json_t *facts);
@@ -155,13 +150,7 @@ void print_figure_table(const json_t *rows, const char *name, const figure_colum
 bool is_multilabel(const xarxa_model *model);
 bool is_autoencoder(const xarxa_model *model);
 
-/* Adds them to the facts of `eval`, as nulls where they do not apply. */
-xarxa_status add_task_figures(json_t *facts, const xarxa_evaluation *result,
-                              const xarxa_model *model);
 void print_task_figures(const json_t *facts);
-
-/* Adds `labels` to the result of `train`, from the run's facts. */
-xarxa_status add_run_labels(json_t *result, const json_t *facts);
 
 /* The table of a result's `labels`, if it has any: of so many at most, the commonest. */
 void print_labels(const json_t *result, size_t most);

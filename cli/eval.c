@@ -1,58 +1,12 @@
 /* xarxa eval: how well a model does on data with targets. */
 #include "command.h"
 #include "energy.h"
+#include "inspect/inspect.h"
 
 #include <math.h>
 
 /* A wider matrix is in the JSON only. */
 enum { WIDEST_CONFUSION = 20 };
-
-static double share(size_t part, size_t whole)
-{
-    return whole > 0 ? (double)part / (double)whole : NAN;
-}
-
-static json_t *describe_class(const xarxa_class_counts *counts, const char *name)
-{
-    return json_pack("{so sI so so so}", "class", json_text(name), "samples",
-                     (json_int_t)counts->samples, "precision",
-                     json_figure(share(counts->correct, counts->predicted)), "recall",
-                     json_figure(share(counts->correct, counts->samples)), "f1",
-                     json_figure(share(2 * counts->correct, counts->samples + counts->predicted)));
-}
-
-static xarxa_status describe(json_t **facts, const xarxa_evaluation *result,
-                             const xarxa_model *model)
-{
-    json_t *classes = result->per_class ? json_array() : json_null();
-    json_t *confusion = result->confusion ? json_array() : json_null();
-    *facts = json_pack("{sI so so so so so so so so}", "samples", (json_int_t)result->samples,
-                       "loss", json_figure(result->loss), "accuracy", json_figure(result->accuracy),
-                       "top5_accuracy", json_figure(result->top5_accuracy), "rmse",
-                       json_figure(result->rmse), "mae", json_figure(result->mae), "r2",
-                       json_figure(result->r2), "classes", classes, "confusion", confusion);
-    TRY(json_check(*facts != NULL));
-    TRY(json_put(*facts, "places", json_integer((json_int_t)result->places)));
-    TRY(json_put(*facts, "baseline_rmse", json_figure(result->baseline_rmse)));
-    TRY(json_put(*facts, "season_rmse", json_figure(result->season_rmse)));
-    TRY(json_put(*facts, "season",
-                 result->season > 0 ? json_integer(result->season) : json_null()));
-    TRY(json_put(*facts, "coverage", json_figure(result->coverage)));
-    for (size_t i = 0; result->per_class && i < result->classes; i++) {
-        short_text number;
-        TRY(json_push(classes,
-                      describe_class(&result->per_class[i], output_name(model, i, &number))));
-    }
-    for (size_t i = 0; result->confusion && i < result->classes; i++) {
-        json_t *row = json_array();
-        TRY(json_push(confusion, row));
-        for (size_t j = 0; j < result->classes; j++)
-            TRY(json_push(row,
-                          json_integer((json_int_t)result->confusion[i * result->classes + j])));
-    }
-    TRY(add_task_figures(*facts, result, model));
-    return add_figures(*facts, result, model);
-}
 
 static void print_share(double value)
 {
@@ -166,7 +120,7 @@ static xarxa_status evaluate(json_t **facts, xarxa_evaluation **result, const xa
     energy_stop(meter);
     print_notes(settings, xarxa_notes());
     if (status == XARXA_OK)
-        status = describe(facts, *result, model);
+        status = inspect_evaluation(facts, *result, model);
     return meter_finish(meter, status, *facts, number_at(*facts, "samples"));
 }
 

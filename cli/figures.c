@@ -4,64 +4,8 @@
 
 #include <math.h>
 
-/* More targets than the first are in the JSON only, and more than the second are a picture's. */
-enum { TARGETS_PRINTED = 24, TARGETS_LISTED = 100000, WIDEST_NAME = 40 };
-
-static xarxa_status list_targets(json_t *facts, const xarxa_evaluation *result, const json_t *names)
-{
-    json_t *targets = json_array();
-    TRY(json_put(facts, "targets", targets));
-    for (size_t i = 0; i < result->targets; i++) {
-        const xarxa_target_errors *each = &result->per_target[i];
-        const char *name = json_string_value(json_array_get(names, i));
-        TRY(json_push(targets,
-                      json_pack("{so so so so so}", "target",
-                                name ? json_text(name) : json_sprintf("%zu", i), "rmse",
-                                json_figure(each->rmse), "mae", json_figure(each->mae), "r2",
-                                json_figure(each->r2), "auc",
-                                json_figure(result->each_auc ? result->each_auc[i] : NAN))));
-    }
-    return XARXA_OK;
-}
-
-xarxa_status add_figures(json_t *facts, const xarxa_evaluation *result, const xarxa_model *model)
-{
-    TRY(json_put(facts, "auc", json_figure(result->auc)));
-    const json_t *classes = json_object_get(facts, "classes");
-    for (size_t i = 0; i < json_array_size(classes); i++)
-        TRY(json_put(json_array_get(classes, i), "auc",
-                     json_figure(result->each_auc ? result->each_auc[i] : NAN)));
-    TRY(json_put(facts, "iou", json_figure(result->iou)));
-    for (size_t i = 0; i < json_array_size(classes); i++) {
-        const xarxa_class_counts *each = &result->per_class[i];
-        const double either = (double)(each->samples + each->predicted - each->correct);
-        TRY(json_put(
-            json_array_get(classes, i), "iou",
-            json_figure(isnan(result->iou) || either == 0 ? NAN : (double)each->correct / either)));
-    }
-    if (result->targets == 0 || result->targets > TARGETS_LISTED)
-        return json_put(facts, "targets", json_null());
-    json_t *names;
-    TRY(inspect_target_names(&names, model));
-    const xarxa_status status = list_targets(facts, result, names);
-    json_decref(names);
-    return status;
-}
-
-static xarxa_status list_columns(json_t *facts, const xarxa_importance *importance)
-{
-    json_t *columns = json_array();
-    TRY(json_put(facts, "importance", columns));
-    for (size_t i = 0; i < importance->count; i++) {
-        const xarxa_column_importance *each = &importance->columns[i];
-        TRY(json_push(columns, json_pack("{so so so so so}", "column", json_text(each->name),
-                                         "loss_increase", json_figure(each->loss_increase),
-                                         "deviation", json_figure(each->deviation), "accuracy_drop",
-                                         json_figure(each->accuracy_drop), "rmse_increase",
-                                         json_figure(each->rmse_increase))));
-    }
-    return json_put(facts, "importance_samples", json_integer((json_int_t)importance->samples));
-}
+/* More targets than these are in the JSON only. */
+enum { TARGETS_PRINTED = 24, WIDEST_NAME = 40 };
 
 xarxa_status add_importance(json_t *facts, const xarxa_model *model, const xarxa_data *data,
                             const settings *settings)
@@ -74,7 +18,7 @@ xarxa_status add_importance(json_t *facts, const xarxa_model *model, const xarxa
         XARXA_IMPORTANCE_DEFAULTS, .device = &settings->options.device, .seed = settings->seed};
     xarxa_importance *importance;
     TRY(xarxa_measure_importance(&importance, model, data, &options));
-    const xarxa_status status = list_columns(facts, importance);
+    const xarxa_status status = inspect_add_importance(facts, importance);
     xarxa_importance_free(importance);
     return status;
 }

@@ -43,10 +43,3 @@ xarxa_status load_model(xarxa_model **model, int *used, const settings *settings
     print_notes(settings, xarxa_model_notes(*model));
     return XARXA_OK;
 }
-
-const char *output_name(const xarxa_model *model, size_t index, short_text *storage)
-{
-    const char *name = xarxa_model_output_name(model, index);
-    snprintf(storage->text, sizeof storage->text, "%zu", index);
-    return name ? name : storage->text;
-}

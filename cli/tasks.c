@@ -14,39 +14,6 @@ bool is_autoencoder(const xarxa_model *model)
     return strcmp(xarxa_model_task(model), "reconstruct") == 0;
 }
 
-/* A share of nothing is NaN, and so null. */
-static json_t *describe_label(const char *name, double samples, double predicted, double correct)
-{
-    return json_pack("{so sI so so so}", "label", json_text(name), "samples", (json_int_t)samples,
-                     "precision", json_figure(correct / predicted), "recall",
-                     json_figure(correct / samples), "f1",
-                     json_figure(2 * correct / (samples + predicted)));
-}
-
-xarxa_status add_task_figures(json_t *facts, const xarxa_evaluation *result,
-                              const xarxa_model *model)
-{
-    const double threshold = xarxa_model_threshold(model);
-    TRY(json_put(facts, "mean_error", json_figure(result->mean_error)));
-    TRY(json_put(facts, "threshold", json_figure(threshold)));
-    TRY(json_put(facts, "anomalies",
-                 isnan(threshold) ? json_null() : json_integer((json_int_t)result->anomalies)));
-    TRY(json_put(facts, "f1", json_figure(result->f1)));
-    TRY(json_put(facts, "micro_f1", json_figure(result->micro_f1)));
-    const bool are_listed = result->labels > 0;
-    json_t *labels = are_listed ? json_array() : json_null();
-    TRY(json_put(facts, "labels", labels));
-    for (size_t i = 0; are_listed && i < result->labels; i++) {
-        const xarxa_class_counts *each = &result->per_label[i];
-        short_text number;
-        TRY(json_push(labels, describe_label(output_name(model, i, &number), (double)each->samples,
-                                             (double)each->predicted, (double)each->correct)));
-        TRY(json_put(json_array_get(labels, i), "auc",
-                     json_figure(result->each_auc ? result->each_auc[i] : NAN)));
-    }
-    return XARXA_OK;
-}
-
 void print_task_figures(const json_t *facts)
 {
     if (!isnan(number_at(facts, "f1")))
@@ -62,22 +29,6 @@ void print_task_figures(const json_t *facts)
         printf("anomalies %s (%.2f%%), with an error above the threshold of %#.4g\n",
                text_count(anomalies).text, 100 * anomalies / number_at(facts, "samples"),
                number_at(facts, "threshold"));
-}
-
-xarxa_status add_run_labels(json_t *result, const json_t *facts)
-{
-    const json_t *counts = json_object_get(json_object_get(facts, "validation"), "labels");
-    json_t *labels = counts ? json_array() : json_null();
-    TRY(json_put(result, "labels", labels));
-    for (size_t i = 0; i < json_array_size(counts); i++) {
-        const json_t *each = json_array_get(counts, i);
-        const char *name = json_string_value(json_array_get(json_object_get(facts, "names"), i));
-        TRY(json_push(labels,
-                      describe_label(name ? name : text_sizes(1, &(int64_t){(int64_t)i}).text,
-                                     number_at(each, "samples"), number_at(each, "predicted"),
-                                     number_at(each, "correct"))));
-    }
-    return XARXA_OK;
 }
 
 /* Takes the commonest out of `rest`. */

@@ -4,6 +4,7 @@
 #include "command.h"
 #include "energy.h"
 #include "hint.h"
+#include "inspect/inspect.h"
 #include "interrupt.h"
 #include "progress.h"
 #include "report/report.h"
@@ -215,8 +216,7 @@ static xarxa_status start(training *self, xarxa_train_options *options)
     if (!settings->options.train.folder)
         note_if_given(settings, "force", "without --out, a run gets a new folder");
     xarxa_data_options reading = settings->options.data;
-    if (!reading.loss && (options->label_smoothing > 0 || options->class_weights))
-        reading.loss = "ce"; /* these go with no other */
+    reading.loss = options_implied_loss(options);
     TRY(xarxa_data_open_for(&self->data, settings->data_path, &reading, settings->network,
                             &settings->options.model));
     TRY(xarxa_model_create_with(&self->model, settings->network, self->data,
@@ -286,7 +286,7 @@ static xarxa_status add_data_summary(training *self)
     json_object_set(self->result, "notes", json_object_get(facts, "notes"));
     if (self->folds)
         json_object_set(self->result, "folds", json_object_get(facts, "folds"));
-    const xarxa_status status = add_run_labels(self->result, facts);
+    const xarxa_status status = inspect_add_run_labels(self->result, facts);
     json_decref(facts);
     return status;
 }

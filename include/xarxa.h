@@ -98,6 +98,30 @@ xarxa_status xarxa_table_add_times(xarxa_table *table, const char *name, const d
 /** Frees a table. Data that was opened from it stays valid. */
 void xarxa_table_free(xarxa_table *table);
 
+/** The most axes that a shape has. */
+#define XARXA_MAX_RANK 8
+
+/** Numbers as NumPy holds them: in row-major order, aligned, and in this machine's byte order. */
+typedef struct xarxa_array {
+    const void *values; /**< NULL for an array that is not there */
+    const char *type;   /**< "b1", "u1" to "u8", "i1" to "i8", "f2", "f4" or "f8" */
+    int rank;
+    int64_t sizes[XARXA_MAX_RANK];
+} xarxa_array;
+
+/** The caller's own arrays, to be read as those of an .npz are: their shapes and types, and the
+ *  network, say what they mean. An `x` of "f4" or "u1" is copied only if it has to be changed, and
+ *  must outlive the data. */
+typedef struct xarxa_samples {
+    size_t size;
+    xarxa_array x, y, lengths;
+    xarxa_array sample_weights; /**< one for each sample */
+    /** Makes `y` places in this list of classes, which are matched with a model's by name. */
+    const char *const *classes;
+    size_t class_count;
+} xarxa_samples;
+#define XARXA_SAMPLES_DEFAULTS .size = sizeof(xarxa_samples)
+
 /** How to read data, and how to divide it. */
 typedef struct xarxa_data_options {
     size_t size;
@@ -160,6 +184,9 @@ typedef struct xarxa_data_options {
     /** Between the labels that a cell lists: one character, or "space". By default it is guessed.
      */
     const char *label_separator;
+
+    /** Are read in the place of the path and of `validation`, as tables are. */
+    const xarxa_samples *samples, *validation_samples;
 } xarxa_data_options;
 #define XARXA_DATA_DEFAULTS .size = sizeof(xarxa_data_options)
 
@@ -223,6 +250,10 @@ const char *xarxa_data_kept_cell(const xarxa_data *data, size_t index, size_t co
  *  seconds since 1970 on the file's own clock; or NaN if there are no dates. */
 double xarxa_data_forecast_time(const xarxa_data *data, size_t index, int ahead);
 
+/** What came, for `output` of a window that has its targets; of quantiles, the first's outputs. NaN
+ *  for other data. */
+double xarxa_data_forecast_actual(const xarxa_data *data, size_t index, size_t output);
+
 /** Its series' value in column `key` of the option `series`, from 0; NULL past the last. */
 const char *xarxa_data_series_key(const xarxa_data *data, size_t index, size_t key);
 
@@ -273,8 +304,26 @@ xarxa_status xarxa_data_open_for(xarxa_data **data, const char *path,
 /** Opens a model file, an ONNX file, a checkpoint, or the model in a run's folder. */
 xarxa_status xarxa_model_load(xarxa_model **model, const char *path);
 
+/** The same, where an ONNX graph leaves things open. `output` is the one of several to keep. A free
+ *  input takes the `image_size` of `options`, or else the size of the samples there or at
+ * `samples`. Each may be NULL. */
+xarxa_status xarxa_model_load_for(xarxa_model **model, const char *path, const char *output,
+                                  const char *samples, const xarxa_data_options *options);
+
 /** Opens the bytes of a model file or an ONNX file, which are not needed afterwards. */
 xarxa_status xarxa_model_load_memory(xarxa_model **model, const void *bytes, size_t size);
+
+/** Makes a model that shares nothing that can change, so that one can be trained while the other
+ *  predicts. Like a file it has no notes, and no chosen recipe once it has been trained. */
+xarxa_status xarxa_model_copy(xarxa_model **copy, const xarxa_model *model);
+
+/** Holds the layers fixed that match `pattern`, as the option `freeze` does, and thaws the others.
+ *  The model must have no trainer. */
+xarxa_status xarxa_model_freeze(xarxa_model *model, const char *pattern);
+
+/** Settles the task of a model that has met no targets, and has no trainer or predictor. NULL has
+ *  any model take its task from the next targets again. */
+xarxa_status xarxa_model_set_task(xarxa_model *model, const char *task);
 
 /** Writes a model file, atomically: after a failure `path` is as it was. */
 xarxa_status xarxa_model_save(const xarxa_model *model, const char *path);
@@ -319,6 +368,10 @@ xarxa_status xarxa_model_export(const xarxa_model *model, const char *path,
 xarxa_status xarxa_model_open_data(xarxa_data **data, const xarxa_model *model, const char *path,
                                    const xarxa_data_options *options);
 
+/** Reads data to train it further on, likewise, and divides it as xarxa_data_open() does. */
+xarxa_status xarxa_model_open_training_data(xarxa_data **data, const xarxa_model *model,
+                                            const char *path, const xarxa_data_options *options);
+
 /** Reads samples to predict on, likewise; they need no targets. All are in the training part:
  *  the test samples if the data has its own, else every one. */
 xarxa_status xarxa_model_open_inputs(xarxa_data **data, const xarxa_model *model, const char *path,
@@ -327,9 +380,6 @@ xarxa_status xarxa_model_open_inputs(xarxa_data **data, const xarxa_model *model
 /** The values in one sample's input, and in its output. */
 size_t xarxa_model_input_size(const xarxa_model *model);
 size_t xarxa_model_output_size(const xarxa_model *model);
-
-/** The most axes that a shape has. */
-#define XARXA_MAX_RANK 8
 
 /** Write the sizes of one sample's axes, as PyTorch has them, and return how many there are.
  *  `sizes` has room for XARXA_MAX_RANK. */
@@ -433,6 +483,7 @@ typedef struct xarxa_progress {
     double val_f1;          /**< of several labels: the mean of their F1 */
     double threshold;       /**< of an autoencoder: see xarxa_model_threshold() */
     double val_iou;         /**< of a segmentation: as in xarxa_evaluation */
+    const char *facts;      /**< at the finish, with `gives_facts`: those of run.json */
 } xarxa_progress;
 
 /** For `batch`, the whole training part; for `checkpoint_every`, at the end of each epoch. */
@@ -515,6 +566,11 @@ typedef struct xarxa_train_options {
     /** What is validated and saved is a moving average of the weights, which forgets by a factor of
      *  e in so many steps. */
     int average;
+
+    /** Ends the run as `should_cancel` does, once a callback or a signal's handler has made it
+     * other than 0. On one rank, no step follows an epoch's XARXA_EVENT_EPOCH then. */
+    const volatile int *cancel;
+    bool gives_facts; /**< to XARXA_EVENT_FINISH, even without a `folder` */
 } xarxa_train_options;
 #define XARXA_TRAIN_DEFAULTS .size = sizeof(xarxa_train_options)
 
@@ -732,6 +788,16 @@ size_t xarxa_predictor_output_size(const xarxa_predictor *predictor);
 /** Writes the sizes of their axes, as xarxa_model_output_shape() does. */
 int xarxa_predictor_output_shape(const xarxa_predictor *predictor, int64_t *sizes);
 
+/** For targets that a float cannot hold, such as timestamps: has the predictor give each less an
+ *  offset from now on, and returns those, one for each output of a sample or a step. NULL where the
+ *  model needs none. */
+const double *xarxa_predictor_centre_outputs(xarxa_predictor *predictor);
+
+/** Of a result at each step: how many there are for sample `index` of the training part of `data`.
+ *  0 for other results. */
+int xarxa_predictor_result_steps(const xarxa_predictor *predictor, const xarxa_data *data,
+                                 size_t index);
+
 /** Predicts for `count` samples, which are in the training data's units: the model normalises
  *  them. `outputs` has room for xarxa_predictor_output_size() values for each. An input that is not
  * finite is an error. */
@@ -902,6 +968,31 @@ xarxa_status xarxa_filter(const xarxa_image *output, const xarxa_image *input,
  *  `output_path` is as it was. */
 xarxa_status xarxa_filter_file(const char *output_path, const char *input_path,
                                const xarxa_filter_options *options);
+
+/* ---- Facts as JSON -------------------------------------------------------------------------- */
+
+/* Each gives a text for xarxa_bytes_free(), with the keys that the command's JSON has. */
+
+/** As `xarxa info`, and with `task_is_guess`, `segmentation` and the model file's `reader`. A
+ * `batch` of 0 leaves out what running it would cost. */
+xarxa_status xarxa_model_describe(char **json, const xarxa_model *model, int batch,
+                                  const char *precision);
+
+/** As `xarxa info`, and with `series`: its `time`, `series`, `targets`, `quantiles` and `horizon`.
+ */
+xarxa_status xarxa_data_describe(char **json, const xarxa_data *data);
+
+/** As `xarxa eval`. `importance` may be NULL. */
+xarxa_status xarxa_evaluation_describe(char **json, const xarxa_evaluation *evaluation,
+                                       const xarxa_importance *importance,
+                                       const xarxa_model *model);
+
+/** As `xarxa devices`. */
+xarxa_status xarxa_devices_describe(char **json);
+
+/** Draws a report's page. `facts` is {"runs": [RUN, ...]}, where each is a run's facts with the
+ * lines of its metrics.jsonl as `metrics`. */
+xarxa_status xarxa_report_draw(char **html, const char *facts);
 
 /* ---- Options by name ------------------------------------------------------------------------ */
 

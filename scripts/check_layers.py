@@ -30,7 +30,7 @@ ROW_OF = {folder: index for index, row in enumerate(ROWS) for folder in row}
 OPEN_TO_CLI = {"sweep", "inspect", "conformance", "report", "options", "base", "cluster/job.h"}
 
 # Only the command and the tests link these, so no other folder may include from them.
-NOT_IN_LIBRARY = {"sweep", "inspect", "conformance"}
+NOT_IN_LIBRARY = {"sweep", "conformance"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

@@ -15,7 +15,7 @@ static xarxa_status make_predictor(answers *self)
     int64_t sizes[XARXA_MAX_RANK];
     self->steps = xarxa_predictor_output_shape(self->predictor, sizes) == 2 ? (size_t)sizes[0] : 0;
     self->width = xarxa_predictor_output_size(self->predictor) / MAX(self->steps, 1);
-    self->offsets = inspect_centre_outputs(self->predictor);
+    self->offsets = xarxa_predictor_centre_outputs(self->predictor);
     return XARXA_OK;
 }
 
@@ -149,7 +149,7 @@ static xarxa_status add_samples(answers *self)
     for (size_t i = 0; i < count; i++)
         self->lengths[self->count + i] =
             self->steps > 0
-                ? inspect_result_steps(self->predictor, self->data, self->next_sample + i)
+                ? xarxa_predictor_result_steps(self->predictor, self->data, self->next_sample + i)
                 : 1;
     for (size_t i = 0; self->are_named && !self->raw && i < count; i++)
         TRY(add_forecast(self, self->next_sample + i));

@@ -79,12 +79,12 @@ static xarxa_status write_json(backtest *self, const window_forecast *window, si
                                json_t *date)
 {
     const size_t targets = count_of(self, "targets");
-    json_t *line = json_pack(
-        "{so sO* sO? sI ss so}", "input", json_text(window->name), "series",
-        json_object_get(window->facts, "series"), "date", date, "ahead",
-        (json_int_t)(output / targets) + 1, "target", name_in(self, "targets", output % targets),
-        "actual",
-        json_figure(inspect_actual(self->predictions->answers.data, window->index, output)));
+    json_t *line = json_pack("{so sO* sO? sI ss so}", "input", json_text(window->name), "series",
+                             json_object_get(window->facts, "series"), "date", date, "ahead",
+                             (json_int_t)(output / targets) + 1, "target",
+                             name_in(self, "targets", output % targets), "actual",
+                             json_figure(xarxa_data_forecast_actual(self->predictions->answers.data,
+                                                                    window->index, output)));
     xarxa_status status = json_check(line != NULL);
     for (size_t i = 0; status == XARXA_OK && i < value_count(self); i++)
         status =
@@ -110,7 +110,8 @@ static xarxa_status write_line(backtest *self, const window_forecast *window, si
     write_text(self, json_string_value(date));
     fprintf(self->stream, ",%zu", output / targets + 1);
     write_text(self, name_in(self, "targets", output % targets));
-    fprintf(self->stream, ",%.*g", DBL_DIG, inspect_actual(all->data, window->index, output));
+    fprintf(self->stream, ",%.*g", DBL_DIG,
+            xarxa_data_forecast_actual(all->data, window->index, output));
     for (size_t i = 0; i < value_count(self); i++)
         fprintf(self->stream, ",%.*g", all->offsets ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
                 value_at(self, window, output, i));

@@ -42,7 +42,7 @@ void predictions_rank(const predictions *self, const float *values)
 const char *predictions_class(const predictions *self, size_t index, short_text *storage)
 {
     return self->names ? json_string_value(json_array_get(self->names, index))
-                       : output_name(self->answers.model, index, storage);
+                       : inspect_output_name(self->answers.model, index, storage);
 }
 
 const char *predictions_column(const predictions *self, size_t index, short_text *storage)

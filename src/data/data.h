@@ -33,10 +33,11 @@ typedef struct {
     picture_files *files; /* NULL unless each sample is a file */
     array_stream *stream; /* in the place of `inputs`, for a large array to predict on */
     task_kind task;
-    int outputs;    /* classes, or targets */
-    void *targets;  /* an int32_t a place, or `outputs` floats; see sample_set_labels() */
-    float *weights; /* of each sample in the loss; NULL if they count alike */
-    bool borrowed;  /* `inputs`, `targets`, `weights` and `lengths` are the caller's */
+    int outputs;          /* classes, or targets */
+    void *targets;        /* an int32_t a place, or `outputs` floats; see sample_set_labels() */
+    float *weights;       /* of each sample in the loss; NULL if they count alike */
+    bool borrowed;        /* `inputs`, `targets`, `weights` and `lengths` are the caller's */
+    bool has_lent_inputs; /* those alone are, until sample_set_own_inputs() */
 
     /* Of sequences (sequences.h); otherwise zeros. */
     int32_t *lengths;      /* the steps of each sample; NULL if each has all that it has room for */
@@ -196,6 +197,9 @@ xarxa_status sample_set_change_task(sample_set *self, task_kind task);
 
 /* Makes a set of the caller's arrays, but for its `origin`, which only names them in an error. */
 xarxa_status sample_set_borrow(sample_set *self, const xarxa_arrays *arrays, const char *origin);
+
+/* Copies inputs that are lent, so that they can be changed. */
+xarxa_status sample_set_own_inputs(sample_set *self);
 
 void sample_set_free(sample_set *self);
 

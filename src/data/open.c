@@ -27,6 +27,7 @@ static xarxa_status read_validation(xarxa_data *self, read_request request)
     self->schema.task = self->samples.task;
     self->schema.outputs = self->samples.outputs;
     request.table = request.options->validation_table;
+    request.samples = request.options->validation_samples;
     request.path = request.options->validation;
     request.purpose = DATA_FOR_EVALUATION;
     request.expected = &self->schema;
@@ -71,7 +72,7 @@ static xarxa_status note_unused_dialect(xarxa_data *self, const xarxa_data_optio
         TRY(note_add(&self->notes, NO_EFFECT("date_format", "it is for tables")));
     if (options->missing && !is_table && !self->schema.has_pixels &&
         strcmp(self->format, "npz") != 0 && strcmp(self->format, "ts") != 0 &&
-        strcmp(self->format, "idx") != 0)
+        strcmp(self->format, "idx") != 0 && !options->samples)
         TRY(note_add(&self->notes, NO_EFFECT("missing", "it is for tables")));
     if (options->exact_categories && !is_table && !self->samples.files)
         TRY(note_add(&self->notes, NO_EFFECT("exact_categories", "it is for tables")));
@@ -139,7 +140,8 @@ static xarxa_status load(xarxa_data *self, const read_request *request)
             ? data_review(self, options, DATA_FOR_EVALUATION, true)
             : data_review(self, options, request->purpose, request->expected != NULL));
 
-    if (options->table || options->validation_table) /* nothing could open those again */
+    if (options->table || options->validation_table || options->samples ||
+        options->validation_samples) /* nothing could open those again */
         return XARXA_OK;
     self->source = options_record(SCOPE(data), options);
     if (!request->resumes_release)
@@ -155,14 +157,19 @@ xarxa_status data_open_request(xarxa_data **self, read_request request)
     *self = NULL;
     xarxa_data_options adopted;
     TRY(options_adopt(&adopted, sizeof adopted, request.options));
-    if (!request.path && !adopted.table)
+    if (!request.path && !adopted.table && !adopted.samples)
         return FAIL(XARXA_ERROR_USAGE, "the data's path is NULL");
     if (adopted.validation_table && adopted.validation)
         return FAIL(XARXA_ERROR_USAGE, "give `validation` or `validation_table`, not both");
     if (adopted.validation_table)
         adopted.validation = "the validation table";
+    if ((adopted.samples && adopted.table) || (adopted.validation_samples && adopted.validation))
+        return FAIL(XARXA_ERROR_USAGE, "give samples in the place of other data, not beside it");
+    if (adopted.validation_samples)
+        adopted.validation = "the validation arrays";
     TRY(ALLOCATE(*self, 1));
-    request.path = request.path ? request.path : "the table";
+    request.path = request.path ? request.path : adopted.table ? "the table" : "the arrays";
+    request.samples = adopted.samples;
     request.table = adopted.table;
     request.options = &adopted;
     request.resumes_release = request.expected && request.expected->resumes_release;

@@ -37,7 +37,8 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    const xarxa_table *table; /* the caller's, which `path` then only names; else NULL */
+    const xarxa_table *table;     /* the caller's, which `path` then only names; else NULL */
+    const xarxa_samples *samples; /* likewise */
     const xarxa_data_options *options;
     data_purpose purpose;
     const data_schema *expected; /* of the model, or of the training part; else NULL */
@@ -76,7 +77,7 @@ typedef struct {
 } data_reader;
 
 extern const data_reader shapes_reader, idx_reader, npy_reader, npz_reader, digits_reader,
-    cifar_reader, picture_folder_reader, fann_reader, table_reader, ts_reader;
+    cifar_reader, picture_folder_reader, fann_reader, table_reader, ts_reader, given_samples_reader;
 
 /* Asked once the test part is read: a model that is only tested or run has no use for the rest. */
 bool reader_needs_training_part(const xarxa_data *data, const read_request *request);

@@ -221,10 +221,23 @@ xarxa_status sample_set_change_task(sample_set *self, task_kind task)
     return status;
 }
 
+xarxa_status sample_set_own_inputs(sample_set *self)
+{
+    if (!self->has_lent_inputs)
+        return XARXA_OK;
+    const size_t bytes = shape_size(self->shape) * type_size(self->type);
+    void *copy = memory_allocate_aligned(self->count, bytes);
+    if (!copy)
+        return XARXA_ERROR_MEMORY;
+    self->inputs = memcpy(copy, self->inputs, self->count * bytes);
+    self->has_lent_inputs = false;
+    return XARXA_OK;
+}
+
 void sample_set_free(sample_set *self)
 {
     if (!self->borrowed) {
-        free(self->inputs);
+        free(self->has_lent_inputs ? NULL : self->inputs);
         free(self->targets);
         free(self->lengths);
         free(self->weights);

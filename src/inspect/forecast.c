@@ -96,9 +96,12 @@ xarxa_status inspect_forecast(json_t **facts, const xarxa_data *data, size_t ind
     return status;
 }
 
-double inspect_actual(const xarxa_data *data, size_t index, size_t output)
+double xarxa_data_forecast_actual(const xarxa_data *data, size_t index, size_t output)
 {
     const sample_set *samples = data->training.samples;
+    if (!samples->series || !samples->targets || index >= data->training.count ||
+        output >= samples->series->horizon * samples->series->targets)
+        return NAN;
     const size_t row = samples->numbers[data->training.rows[index]];
     return samples->series->values[row * samples->series->targets + output];
 }

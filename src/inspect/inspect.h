@@ -2,7 +2,7 @@
 #ifndef XARXA_INSPECT_INSPECT_H
 #define XARXA_INSPECT_INSPECT_H
 
-#include "xarxa.h"
+#include "base/text.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -46,9 +46,18 @@ xarxa_status inspect_model(json_t **facts, const xarxa_model *model, int batch,
 xarxa_status inspect_data(json_t **facts, const xarxa_data *data);
 xarxa_status inspect_devices(json_t **facts);
 
-/* As predictor_result_steps() and predictor_centre_outputs(). */
-int inspect_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index);
-const double *inspect_centre_outputs(xarxa_predictor *predictor);
+/* ---- evaluation.c ---- */
+
+/* The name of an output, or its number. */
+const char *inspect_output_name(const xarxa_model *model, size_t index, short_text *storage);
+
+/* The facts of `eval`, likewise, with nulls for the figures that do not apply. */
+xarxa_status inspect_evaluation(json_t **facts, const xarxa_evaluation *result,
+                                const xarxa_model *model);
+xarxa_status inspect_add_importance(json_t *facts, const xarxa_importance *importance);
+
+/* Adds `labels` to the result of `train`, from the run's facts. */
+xarxa_status inspect_add_run_labels(json_t *result, const json_t *facts);
 
 /* ---- forecast.c ---- */
 
@@ -64,9 +73,6 @@ xarxa_status inspect_series(json_t **facts, const xarxa_data *data);
 /* Of one of its samples, {"series": {name: value}, "dates": [...]}, each where the data has such.
  */
 xarxa_status inspect_forecast(json_t **facts, const xarxa_data *data, size_t index);
-
-/* What came, for output `output` of a quantile of a sample that has targets. */
-double inspect_actual(const xarxa_data *data, size_t index, size_t output);
 
 /* ---- masks.c ---- */
 

@@ -96,6 +96,8 @@ xarxa_status inspect_model(json_t **facts, const xarxa_model *model, int batch,
     TRY(json_put(*facts, "tokens", json_integer(network->tokens)));
     TRY(json_put(*facts, "output_steps", json_integer(model_output_steps(model))));
     TRY(describe_layers(json_object_get(*facts, "layers"), network));
+    if (batch == 0)
+        return XARXA_OK;
     device *cpu;
     TRY(device_open(&cpu, &(xarxa_device_options){XARXA_DEVICE_DEFAULTS, .precision = precision}));
     xarxa_status status =
@@ -108,14 +110,4 @@ xarxa_status inspect_model(json_t **facts, const xarxa_model *model, int batch,
             describe_plan(*facts, "training", model, cpu, (plan_request){PLAN_STEP, batch, NULL});
     device_close(cpu);
     return status;
-}
-
-int inspect_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index)
-{
-    return predictor_result_steps(predictor, data, index);
-}
-
-const double *inspect_centre_outputs(xarxa_predictor *predictor)
-{
-    return predictor_centre_outputs(predictor);
 }

@@ -160,6 +160,38 @@ static const char *lasting_task(const xarxa_model *model, measuring measured)
                : NULL;
 }
 
+static xarxa_status open_ahead(xarxa_data **data, const char *path, xarxa_data_options adjusted,
+                               const char *network, const model_source *weights, measuring measured)
+{
+    data_schema expected = {.input = fixed_input(network, weights)};
+    if (weights->model) {
+        expected.reader = weights->model->schema.reader;
+        adjusted.task = adjusted.task ? adjusted.task : lasting_task(weights->model, measured);
+        if (!adjusted.normalize)
+            adjusted.normalize = normalization_names[weights->model->normalize];
+    }
+    const bool is_fixed = expected.reader || measured == MEASURING_PICTURES ||
+                          (expected.input.channels > 0 && expected.input.kind == SHAPE_IMAGE);
+    const read_request request = {.path = path,
+                                  .options = &adjusted,
+                                  .purpose = DATA_FOR_TRAINING,
+                                  .expected = is_fixed ? &expected : NULL,
+                                  .is_only_measured = measured != MEASURING_NOTHING,
+                                  .hints = make_hints(network, weights)};
+    TRY(data_open_request(data, request));
+    if (offers_classes(*data, network, weights)) {
+        xarxa_data_free(*data);
+        adjusted.loss = loss_names[LOSS_CE];
+        TRY(data_open_request(data, request));
+    }
+    const xarxa_status status = order_targets(*data, network, weights);
+    if (status != XARXA_OK) {
+        xarxa_data_free(*data);
+        *data = NULL;
+    }
+    return status;
+}
+
 xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
                                    const xarxa_data_options *options, const char *network,
                                    const xarxa_model_options *model_options, measuring measured)
@@ -176,36 +208,36 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
         if (network && !planned.normalize)
             planned.normalize = normalization_names[NORMALIZE_IMAGENET];
     }
-    data_schema expected = {.input = fixed_input(network, &weights)};
     adjusted.normalize = adjusted.normalize ? adjusted.normalize : planned.normalize;
-    if (weights.model) {
-        expected.reader = json_incref(weights.model->schema.reader);
-        adjusted.task = adjusted.task ? adjusted.task : lasting_task(weights.model, measured);
-        if (!adjusted.normalize)
-            adjusted.normalize = normalization_names[weights.model->normalize];
-    }
-    const bool is_fixed = expected.reader || measured == MEASURING_PICTURES ||
-                          (expected.input.channels > 0 && expected.input.kind == SHAPE_IMAGE);
-    const read_request request = {.path = path,
-                                  .options = &adjusted,
-                                  .purpose = DATA_FOR_TRAINING,
-                                  .expected = is_fixed ? &expected : NULL,
-                                  .is_only_measured = measured != MEASURING_NOTHING,
-                                  .hints = make_hints(network, &weights)};
     if (status == XARXA_OK)
-        status = data_open_request(data, request);
-    if (status == XARXA_OK && offers_classes(*data, network, &weights)) {
-        xarxa_data_free(*data);
-        adjusted.loss = loss_names[LOSS_CE];
-        status = data_open_request(data, request);
-    }
-    if (status == XARXA_OK && (status = order_targets(*data, network, &weights)) != XARXA_OK) {
-        xarxa_data_free(*data);
-        *data = NULL;
-    }
+        status = open_ahead(data, path, adjusted, network, &weights, measured);
     model_source_free(&weights);
-    schema_free(&expected);
     return status;
+}
+
+/* A task that is only a guess must not decide what the targets are. */
+xarxa_status xarxa_model_open_training_data(xarxa_data **data, const xarxa_model *model,
+                                            const char *path, const xarxa_data_options *given)
+{
+    if (!model->task_is_guess)
+        return open_for(data, model, path, given, DATA_FOR_TRAINING, NULL);
+    *data = NULL;
+    xarxa_data_options options;
+    TRY(options_adopt(&options, sizeof options, given));
+    const model_source weights = {.model = (xarxa_model *)model};
+    return open_ahead(data, path, options, NULL, &weights, MEASURING_NOTHING);
+}
+
+xarxa_status xarxa_model_load_for(xarxa_model **model, const char *path, const char *output,
+                                  const char *samples, const xarxa_data_options *given)
+{
+    *model = NULL;
+    xarxa_data_options options;
+    TRY(options_adopt(&options, sizeof options, given));
+    const bool are_in_memory = options.table || options.samples;
+    graph_hints hints = graph_hints_for(are_in_memory ? "" : samples, &options, false);
+    hints.output = output;
+    return model_load_for(model, path, hints);
 }
 
 xarxa_status xarxa_data_open_for(xarxa_data **data, const char *path,

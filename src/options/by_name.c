@@ -65,6 +65,8 @@ xarxa_status xarxa_options_set(xarxa_options *options, const char *name, const c
     char *copy;
     TRY(text_copy(&copy, value));
     const xarxa_status status = option_store(found, options, copy);
+    if (found->section == SECTION_RECIPE)
+        options->data.loss = options_implied_loss(&options->train);
     char **kept = &options->texts[found - option_table];
     free(status == XARXA_OK ? *kept : copy);
     if (status == XARXA_OK)

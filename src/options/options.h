@@ -127,6 +127,12 @@ typedef struct {
 /* Gives each struct its size, and its device. */
 void options_start(xarxa_options *self);
 
+/* The loss that is given or, where other options go with no other, "ce"; else NULL. */
+static inline const char *options_implied_loss(const xarxa_train_options *self)
+{
+    return self->loss || !(self->label_smoothing > 0 || self->class_weights) ? self->loss : "ce";
+}
+
 bool option_is_set(const option *self, option_scope scope, const void *structure);
 
 /* A set option with its value, as a message names it. */

@@ -71,11 +71,12 @@ int xarxa_predictor_output_shape(const xarxa_predictor *predictor, int64_t *size
     return shape_axes(predictor->own.result, sizes);
 }
 
-int predictor_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index)
+int xarxa_predictor_result_steps(const xarxa_predictor *predictor, const xarxa_data *data,
+                                 size_t index)
 {
     const shape result = predictor->own.result;
     const data_part *part = &data->training;
-    if (result.kind != SHAPE_SEQUENCE)
+    if (result.kind != SHAPE_SEQUENCE || index >= part->count)
         return 0;
     if (!part->rows || sequences_room(part->samples) == 0)
         return result.width;
@@ -109,7 +110,7 @@ void predictor_set_profile(xarxa_predictor *predictor, profile *profile)
     predictor->engine.profile = profile;
 }
 
-const double *predictor_centre_outputs(xarxa_predictor *predictor)
+const double *xarxa_predictor_centre_outputs(xarxa_predictor *predictor)
 {
     const xarxa_model *model = predictor->engine.model;
     if (!predictor->raw && model_target_scaling(model)->count > 0 &&

@@ -17,13 +17,6 @@ xarxa_status predictor_run_pictures(xarxa_predictor *predictor, float *outputs,
 /* From now on each op is timed into `profile`, which stays the caller's. */
 void predictor_set_profile(xarxa_predictor *predictor, profile *profile);
 
-/* The steps of its result for sample `index` of the training part; 0 unless that is a sequence. */
-int predictor_result_steps(const xarxa_predictor *predictor, const xarxa_data *data, size_t index);
-
-/* For a model of targets whose digits a float cannot hold: from now on each output is given less
- * the offset that is returned for it. For any other predictor it is NULL, and nothing changes. */
-const double *predictor_centre_outputs(xarxa_predictor *predictor);
-
 const xarxa_model *predictor_model(const xarxa_predictor *predictor);
 
 /* Predicts for one sample of bytes, whose channels are last unless the model's input is flat. */

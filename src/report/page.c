@@ -49,6 +49,20 @@ xarxa_status report_write_page(const char *path, const json_t *facts)
     return file_replace(path, write_page, facts);
 }
 
+xarxa_status report_draw_page(char **page, const json_t *facts)
+{
+    size_t size;
+    *page = NULL;
+    FILE *stream = open_memstream(page, &size);
+    bool is_whole = stream && write_page(stream, facts) == XARXA_OK && !ferror(stream);
+    is_whole &= stream && fclose(stream) == 0;
+    if (is_whole && *page)
+        return XARXA_OK;
+    free(*page);
+    *page = NULL;
+    return FAIL(XARXA_ERROR_MEMORY, "out of memory while writing the report");
+}
+
 xarxa_status report_read_page(json_t **facts, const char *path)
 {
     *facts = NULL;

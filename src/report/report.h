@@ -24,6 +24,9 @@ xarxa_status report_save_run(const char *folder, json_t *facts);
 /* `facts` is {"runs": [RUN, ...]} or {"sweep": TABLE}. */
 xarxa_status report_write_page(const char *path, const json_t *facts);
 
+/* The same as a text, for the caller to free. */
+xarxa_status report_draw_page(char **page, const json_t *facts);
+
 /* NULL for a file that is not such a page. */
 xarxa_status report_read_page(json_t **facts, const char *path);
 

@@ -133,6 +133,8 @@ static xarxa_status finish_epoch(loop *self)
         TRY(folder_add_metrics(
             &run->folder, run_energy_end_epoch(&self->energy, metrics_record(&progress), samples)));
     loop_notify(self, progress);
+    const volatile int *cancel = run->recipe.options.cancel;
+    self->cancelled |= cancel && *cancel && run->cluster.ranks == 1; /* several must vote */
     if (self->save_is_due)
         return loop_save(self);
     facts_refresh(&self->facts, &progress);
@@ -201,15 +203,19 @@ static xarxa_status save_results(loop *self, enum xarxa_stop stop, char **profil
 
 static xarxa_status finish_run(loop *self, enum xarxa_stop stop)
 {
-    char *profile_text = NULL;
-    const xarxa_status status =
-        cluster_agree(&self->run->cluster, save_results(self, stop, &profile_text));
+    char *profile_text = NULL, *facts_text = NULL;
+    xarxa_status status = save_results(self, stop, &profile_text);
+    if (status == XARXA_OK && self->facts.facts && self->run->recipe.options.gives_facts)
+        status = json_serialize(&facts_text, self->facts.facts);
+    status = cluster_agree(&self->run->cluster, status);
     xarxa_progress progress = loop_describe(self, XARXA_EVENT_FINISH);
     progress.stop = stop;
     progress.profile = profile_text;
+    progress.facts = facts_text;
     if (status == XARXA_OK)
         loop_notify(self, progress);
     free(profile_text);
+    free(facts_text);
     TRY(status);
     return stop == XARXA_STOP_CANCELLED ? FAIL(XARXA_CANCELLED, "the run was cancelled") : XARXA_OK;
 }

@@ -78,7 +78,8 @@ static xarxa_status take_step(loop *self, span batch, int64_t ahead, int64_t ste
             &run->recipe, state->epoch * steps_per_epoch + MIN(in_epoch, steps_per_epoch - 1),
             options->epochs * steps_per_epoch);
     TRY(trainer_step(&run->trainer, state->epoch, batch, state->step + ahead, self->rate));
-    if (options->should_cancel && options->should_cancel(options->context))
+    if ((options->cancel && *options->cancel) ||
+        (options->should_cancel && options->should_cancel(options->context)))
         self->asked_to_stop = true;
     return XARXA_OK;
 }

@@ -15,6 +15,19 @@ size_t array_size(const stored_array *self, int first_axis)
     return count;
 }
 
+bool array_take_type(stored_array *self, const char *type)
+{
+    static const char *const known[] = {"b1", "u1", "u2", "u4", "u8", "i1",
+                                        "i2", "i4", "i8", "f2", "f4", "f8"};
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strncmp(type, known[i], 2) == 0) {
+            self->kind = (char)(type[0] == 'b' ? 'u' : type[0]);
+            self->width = (size_t)(type[1] - '0');
+            return true;
+        }
+    return false;
+}
+
 static void reverse_bytes(stored_array *self, size_t count)
 {
     const size_t width = self->width;

@@ -19,6 +19,10 @@ typedef struct {
 /* The product of the sizes from an axis on. */
 size_t array_size(const stored_array *self, int first_axis);
 
+/* From a text that begins with NumPy's letter and width; false if those are not of plain numbers.
+ */
+bool array_take_type(stored_array *self, const char *type);
+
 double array_value(const stored_array *self, size_t index);
 
 /* Reads the values that follow the header, into this machine's byte order and row-major order. */

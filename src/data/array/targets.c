@@ -42,6 +42,7 @@ static xarxa_status leave_out_unlabelled(sample_set *samples, text_builder *note
         kept++;
     if (kept == count)
         return XARXA_OK;
+    TRY(sample_set_own_inputs(samples));
     TRY(ALLOCATE(samples->numbers, count));
     kept = 0;
     for (size_t row = 0; row < count; row++) {
@@ -56,6 +57,8 @@ static xarxa_status leave_out_unlabelled(sample_set *samples, text_builder *note
                     outputs * sizeof(double));
         if (samples->lengths)
             samples->lengths[kept] = samples->lengths[row];
+        if (samples->weights)
+            samples->weights[kept] = samples->weights[row];
         samples->numbers[kept++] = (uint32_t)row;
     }
     samples->count = kept;

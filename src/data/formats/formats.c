@@ -219,6 +219,8 @@ xarxa_status data_read(xarxa_data *self, read_request request)
     TRY(text_choose(&part, request.options->part, part_names, "part"));
     if (request.table)
         return run_reader(self, &table_reader, &request);
+    if (request.samples)
+        return run_reader(self, &given_samples_reader, &request);
     file_head *head;
     TRY(ALLOCATE(head, 1));
     request.head = head;

@@ -16,16 +16,11 @@ static const char *value_of(const char *header, const char *key)
 
 static xarxa_status parse_type(stored_array *array, const char *text, const char *name)
 {
-    static const char *const known[] = {"b1", "u1", "u2", "u4", "u8", "i1",
-                                        "i2", "i4", "i8", "f2", "f4", "f8"};
     const bool is_plain = (text[0] == '\'' || text[0] == '"') && strspn(text + 1, "<>|=") == 1;
-    for (size_t i = 0; is_plain && i < COUNT_OF(known); i++)
-        if (strncmp(text + 2, known[i], 2) == 0 && text[4] == text[0]) {
-            array->kind = (char)(text[2] == 'b' ? 'u' : text[2]);
-            array->width = (size_t)(text[3] - '0');
-            array->big_endian = text[1] == '>';
-            return XARXA_OK;
-        }
+    if (is_plain && array_take_type(array, text + 2) && text[4] == text[0]) {
+        array->big_endian = text[1] == '>';
+        return XARXA_OK;
+    }
     if (is_plain && text[2] == 'O')
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the array holds pickled Python objects; save it after .astype('float32')",

@@ -41,9 +41,12 @@ xarxa_status sequences_settle_lengths(sample_set *self)
     bool has_padding = false;
     for (size_t row = 0; row < self->count; row++) {
         const size_t length = (size_t)self->lengths[row];
+        if (length == (size_t)room)
+            continue;
+        TRY(sample_set_own_inputs(self));
         memset((char *)self->inputs + (row * (size_t)room + length) * step, 0,
                ((size_t)room - length) * step);
-        has_padding |= length < (size_t)room;
+        has_padding = true;
     }
     if (!has_padding) {
         free(self->lengths);
@@ -93,6 +96,7 @@ xarxa_status sequences_resize(sample_set *self, int room)
         for (size_t row = 0; row < self->count; row++)
             self->lengths[row] = own;
     }
+    TRY(sample_set_own_inputs(self));
     TRY(move_rows(&self->inputs, self, step_size(self) * type_size(self->type), room));
     if (self->target_steps > 0) {
         TRY(move_rows(&self->targets, self,

@@ -140,13 +140,14 @@ static int shown_epoch(const run *run)
 
 xarxa_status facts_open(run_facts *self, const run *run, energy_meter *meter)
 {
-    if (!run->folder.path)
+    if (!run->folder.path && !(run->recipe.options.gives_facts && run->cluster.rank == 0))
         return XARXA_OK;
     *self = (run_facts){.run = run,
                         .meter = meter,
                         .validated = shown_epoch(run),
                         .due = system_seconds() + first_wait_seconds};
-    TRY(report_read_facts(&self->facts, run->folder.place));
+    TRY(run->folder.path ? report_read_facts(&self->facts, run->folder.place)
+                         : json_check((self->facts = json_object()) != NULL));
     json_object_del(self->facts, "error");
     json_object_del(self->facts, "sample");
     json_object_del(self->facts, "importance");
@@ -250,6 +251,8 @@ xarxa_status facts_write(run_facts *self, const xarxa_progress *progress)
 {
     if (!self->facts)
         return XARXA_OK;
+    if (!self->run->folder.path)
+        return gather(self, progress);
     TRY(folder_check_held(&self->run->folder));
     const double start = system_seconds();
     xarxa_status status = gather(self, progress);
@@ -264,7 +267,7 @@ void facts_refresh(run_facts *self, const xarxa_progress *progress)
 {
     if (!self->facts)
         return;
-    if (system_seconds() >= self->due)
+    if (self->run->folder.path && system_seconds() >= self->due)
         (void)facts_write(self, progress);
     else if (self->run->recipe.keeps_best) /* a best epoch may be the one that is kept */
         (void)take_pass(self);

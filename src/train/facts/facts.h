@@ -1,5 +1,5 @@
 /* A run's facts: run.json, from which its page is drawn. Every call does nothing for a run, or a
- * rank, that has no folder. */
+ * rank, that has no folder, unless the caller has asked for them. */
 #ifndef XARXA_TRAIN_FACTS_FACTS_H
 #define XARXA_TRAIN_FACTS_FACTS_H
 

@@ -153,7 +153,7 @@ static xarxa_status check_source(const cross_validation *self, const xarxa_data 
     const xarxa_data_options *reading = &self->options.data;
     if (reading->folds == 0 || reading->fold != 0)
         return FAIL(XARXA_ERROR_USAGE, "give the data's options `folds`, and no single fold");
-    if (!given->path && !given->arrays && !reading->table)
+    if (!given->path && !given->arrays && !reading->table && !reading->samples)
         return FAIL(XARXA_ERROR_USAGE,
                     "each fold opens the data again; give its path, its arrays or its `table`");
     return data_check_folds(data, reading);
