@@ -426,6 +426,10 @@ const char *xarxa_model_description(const xarxa_model *model);
 /** What was chosen or fitted in making the model, a line each; empty if nothing. */
 const char *xarxa_model_notes(const xarxa_model *model);
 
+/** Of a model that Python's from_torch() made: JSON on how its tensors make up that module's
+ *  state_dict. NULL for any other. */
+const char *xarxa_model_module(const xarxa_model *model);
+
 /** Frees a model, after its trainers and predictors. */
 void xarxa_model_free(xarxa_model *model);
 

@@ -42,16 +42,16 @@ size_t xarxa_model_tensor_count(const xarxa_model *model)
 {
     size_t count = 0;
     for (int i = 0; i < model->network->count; i++)
-        count += (size_t)model->network->layers[i].parameter_count;
+        count += (size_t)layer_own_tensors(&model->network->layers[i]);
     return count;
 }
 
 static const parameter *tensor_at(const network *self, size_t index)
 {
     for (const layer *each = self->layers; each < self->layers + self->count; each++) {
-        if (index < (size_t)each->parameter_count)
+        if (index < (size_t)layer_own_tensors(each))
             return &each->parameters[index];
-        index -= (size_t)each->parameter_count;
+        index -= (size_t)layer_own_tensors(each);
     }
     return NULL;
 }
@@ -74,7 +74,7 @@ int xarxa_model_tensor_shape(const xarxa_model *model, size_t index, int64_t *si
 static const parameter *tensor_named(const network *self, const char *name, suggestion *closest)
 {
     for (const layer *each = self->layers; each < self->layers + self->count; each++)
-        for (const parameter *p = each->parameters; p < each->parameters + each->parameter_count;
+        for (const parameter *p = each->parameters; p < each->parameters + layer_own_tensors(each);
              p++) {
             if (strcmp(p->name, name) == 0)
                 return p;
@@ -128,5 +128,6 @@ xarxa_status xarxa_model_set_tensor(xarxa_model *model, const char *name, const 
                         name);
     model_forget_fold(model);
     parameter_import(found, model->values, values);
+    network_copy_reused(model->network, model->values);
     return XARXA_OK;
 }

@@ -16,6 +16,7 @@ static xarxa_status fill(xarxa_model *self, const xarxa_model *from)
     self->task_is_guess = from->task_is_guess;
     self->has_free_size = from->has_free_size;
     TRY(text_copy(&self->output_name, from->output_name));
+    TRY(text_copy(&self->module, from->module));
     TRY(text_copy(&self->recipe, from->steps == 0 ? from->recipe : NULL));
     TRY(scaling_copy(&self->inputs, &from->inputs));
     TRY(scaling_copy(&self->targets, &from->targets));

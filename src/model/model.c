@@ -180,6 +180,11 @@ const char *xarxa_model_notes(const xarxa_model *model)
     return model->notes.text ? model->notes.text : "";
 }
 
+const char *xarxa_model_module(const xarxa_model *model)
+{
+    return model->module;
+}
+
 void xarxa_model_free(xarxa_model *model)
 {
     if (!model)
@@ -190,6 +195,7 @@ void xarxa_model_free(xarxa_model *model)
     schema_free(&model->schema);
     scaling_free(&model->inputs);
     scaling_free(&model->targets);
+    free(model->module);
     free(model->recipe);
     free(model->output_name);
     free(model->notes.text);

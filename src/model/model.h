@@ -26,6 +26,7 @@ struct xarxa_model {
     bool task_is_guess; /* it has met no targets yet */
     bool has_free_size; /* its graph left the input's size to the reader */
     char *output_name;  /* of its graph's outputs the one that was asked for, or NULL */
+    char *module;       /* see xarxa_model_module(); only the Python package reads it */
     char *recipe;       /* from model_choose_recipe(), or NULL; no file has it */
     text_builder notes;
     _Atomic(folded_network *) folded; /* made by the first predictor, and shared by the rest */

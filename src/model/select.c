@@ -75,8 +75,9 @@ xarxa_status model_freeze(xarxa_model *self, const char *pattern, const char *ex
         each->frozen = each->parameter_count > 0 && pattern_matches(pattern, each->name) &&
                        !pattern_matches(except, each->name);
         each->frozen |= each->stays_frozen;
+        each->frozen = each->reuses ? network->layers[each->owner].frozen : each->frozen;
         count += each->frozen;
-        trained += each->frozen ? 0 : layer_parameter_count(each);
+        trained += each->frozen || each->is_all_fixed ? 0 : layer_parameter_count(each);
     }
     if (!pattern)
         return XARXA_OK;

@@ -34,8 +34,8 @@ xarxa_status block_qualify(block *self, const network_builder *builder, layer_sp
     block_free(self);
     for (int i = 0; i < spec->options.count; i++) {
         layer_word *word = &spec->options.words[i];
-        const bool refers =
-            has_key(word, "from") || has_key(word, "tie") || (!word->key && spec->kind->joins);
+        const bool refers = has_key(word, "from") || has_key(word, "tie") ||
+                            has_key(word, "reuse") || (!word->key && spec->kind->joins);
         if (!refers && !has_key(word, "name"))
             continue;
         TRY(text_format(&self->names[i], "%s.%d.%s", self->name, self->round, word->text));

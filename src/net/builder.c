@@ -71,6 +71,7 @@ xarxa_status layer_configure(layer *self, const layer_kind *kind, layer_options 
             "%s cannot join %s and %s, an image and a sequence; put 'sequence' after the image",
             kind->name, shape_text(input).text, shape_text(other).text);
     TRY(kind->configure(self, options));
+    TRY(layer_read_frozen(self, options));
     TRY(options_finish(options));
     return check_size(self->output, "output");
 }
@@ -102,6 +103,22 @@ static xarxa_status read_tie(const network_builder *self, layer *added, layer_op
     const layer *named = &self->network->layers[added->owner];
     added->owner = named->is_tied ? named->owner : added->owner;
     added->is_tied = true;
+    return XARXA_OK;
+}
+
+static xarxa_status read_reuse(const network_builder *self, layer *added, layer_options *options)
+{
+    const int known = options->known_count;
+    const char *name = options_text(options, "reuse");
+    options->known_count = known; /* it is not offered, since most layers have nothing to reuse */
+    if (!name)
+        return XARXA_OK;
+    TRY(builder_find(self, name, &added->owner));
+    if (added->owner == NETWORK_INPUT || added->owner == builder_latest(self))
+        return FAIL(XARXA_ERROR_INPUT, "reuse should name an earlier layer");
+    const layer *named = &self->network->layers[added->owner];
+    added->owner = named->reuses ? named->owner : added->owner;
+    added->reuses = true;
     return XARXA_OK;
 }
 
@@ -151,9 +168,12 @@ xarxa_status builder_add(network_builder *self, layer_spec *spec)
                      .sources = {spec->sources[0], joins ? spec->sources[1] : 0}};
     TRY(name_layer(self, added, spec->name));
     TRY(read_tie(self, added, &spec->options));
+    TRY(read_reuse(self, added, &spec->options));
     follow_lengths(network, added);
     TRY(layer_configure(added, spec->kind, &spec->options, network_shape(network, spec->sources[0]),
                         joins ? network_shape(network, spec->sources[1]) : (shape){0}));
+    if (added->reuses)
+        TRY(layer_reuse(added, &network->layers[added->owner]));
     if (added->is_tied)
         TRY(layer_tie(added, &network->layers[added->owner]));
     TRY(check_tokens(network, added));

@@ -29,16 +29,24 @@ typedef struct {
     int64_t dimensions[4]; /* in a file */
     parameter_start start;
     float spread;
-    bool is_table;     /* a file holds it as [channels][columns], as the array does */
-    bool is_statistic; /* it follows the data, not the gradient */
-    size_t offset;     /* in floats: within the layer while it is configured, then in the array */
-    char *name;        /* in a file: "fc.weight" */
+    bool is_table;        /* a file holds it as [channels][columns], as the array does */
+    bool is_statistic;    /* it follows the data, not the gradient */
+    bool is_fixed;        /* it is not trained, though others of its layer may be */
+    int fixed_row;        /* of a table, from 1: it gets no gradient. 0 for none */
+    const char *original; /* in a layer that `reuses`: the name of the tensor that it equals */
+    size_t offset; /* in floats: within the layer while it is configured, then in the array */
+    char *name;    /* in a file: "fc.weight" */
 } parameter;
 
 /* What `decay=matrices` decays: not a bias, nor a norm's scale. */
 static inline bool parameter_is_matrix(const parameter *self)
 {
     return self->rank >= 2;
+}
+
+static inline size_t parameter_row(const parameter *self, int row)
+{
+    return self->offset + (size_t)row * parameter_stride(self->columns);
 }
 
 enum { MAX_WHITENED_PATCH = 256 };
@@ -75,7 +83,11 @@ typedef struct {
     bool has_bias;
     bool frozen;
     bool stays_frozen;       /* by its description, whatever a run asks for */
+    bool is_all_fixed;       /* so are its parameters; but a batch norm's statistics still move */
     bool is_tied, is_shared; /* it has the matrix of layer `owner`; another has its own */
+    /* It is a further use of layer `owner`. Training reads that one's tensors, and keeps a copy of
+     * them here, which is in no file, so that a predictor may fold each use on its own. */
+    bool reuses, is_reused;
     int owner;
 
     activation activation; /* of an activation layer; else of no kind */
@@ -193,7 +205,18 @@ static inline bool layer_learns_from_batch(const layer *self)
 
 static inline bool layer_is_trained(const layer *self)
 {
-    return self->weights_size > 0 && !self->frozen;
+    return self->weights_size > 0 && !self->frozen && !self->is_all_fixed;
+}
+
+static inline bool layer_shares_weights(const layer *self)
+{
+    return self->is_tied || self->is_shared || self->reuses || self->is_reused;
+}
+
+/* How many of its `parameters` a file has, and a caller sees. */
+static inline int layer_own_tensors(const layer *self)
+{
+    return self->reuses ? 0 : self->parameter_count;
 }
 
 static inline int layer_tokens(const layer *self)
@@ -218,6 +241,14 @@ xarxa_status layer_add_table(layer *self, layer_options *options, int rows, int 
 
 /* Gives a configured layer the matrix of `owner`, or says why that does not fit. */
 xarxa_status layer_tie(const layer *self, layer *owner);
+
+/* ---- For the builder: sharing.c ---- */
+
+/* Reads `frozen`, of a layer that has declared its tensors. */
+xarxa_status layer_read_frozen(layer *self, layer_options *options);
+
+/* Makes a configured layer a further use of `owner`, or says why that does not fit. */
+xarxa_status layer_reuse(layer *self, layer *owner);
 
 /* ---- For `configure`: window.c ---- */
 

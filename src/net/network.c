@@ -35,7 +35,7 @@ static void choose_storage(network *self, bool *order_is_seen)
         order_is_seen[i] = false;
     for (int i = self->count - 1; i >= 0; i--) {
         const layer *reader = &self->layers[i];
-        const bool permutes = reader->kind->is_dense && !reader->is_tied && !reader->is_shared;
+        const bool permutes = reader->kind->is_dense && !layer_shares_weights(reader);
         const bool sees = passes_order_on(reader) ? order_is_seen[i] : !permutes;
         for (int which = 0; sees && which <= reader->kind->joins; which++)
             if (reader->sources[which] != NETWORK_INPUT)
@@ -176,17 +176,41 @@ static void start_as_white(const parameter *self, float *values)
     }
 }
 
+static void copy_reused(const network *self, const layer *use, float *values)
+{
+    const layer *owner = &self->layers[use->owner];
+    memcpy(values + use->weights_offset, values + owner->weights_offset,
+           use->weights_size * sizeof *values);
+    memcpy(values + use->statistics_offset, values + owner->statistics_offset,
+           use->statistics_size * sizeof *values);
+}
+
+void network_copy_reused(const network *self, float *values)
+{
+    for (const layer *each = self->layers; each < self->layers + self->count; each++)
+        if (each->reuses)
+            copy_reused(self, each, values);
+}
+
 void network_initialize_layer(const network *self, int index, float *values, uint64_t seed)
 {
     const layer *owner = &self->layers[index];
+    if (owner->reuses) {
+        copy_reused(self, owner, values);
+        return;
+    }
     const uint64_t key = random_at(random_key(seed, STREAM_WEIGHTS), (uint64_t)index);
     for (int i = 0; i < owner->parameter_count; i++)
         initialize_parameter(&owner->parameters[i], values,
                              i == 0 ? key : random_at(~key, (uint64_t)i));
-    if (owner->parameters[0].start == START_IDENTITY)
-        start_as_identity(owner->parameters, values);
-    if (owner->parameters[0].start == START_WHITEN)
-        start_as_white(owner->parameters, values);
+    const parameter *first = owner->parameters;
+    if (first->start == START_IDENTITY)
+        start_as_identity(first, values);
+    if (first->start == START_WHITEN)
+        start_as_white(first, values);
+    if (first->fixed_row > 0)
+        memset(values + parameter_row(first, first->fixed_row - 1), 0,
+               (size_t)first->columns * sizeof *values);
 }
 
 int network_find(const network *self, const char *name)
@@ -208,7 +232,7 @@ int network_mirror(const network *self)
 size_t layer_parameter_count(const layer *self)
 {
     size_t count = 0;
-    for (int i = 0; i < self->parameter_count; i++)
+    for (int i = 0; i < layer_own_tensors(self); i++)
         count += self->parameters[i].is_statistic ? 0 : parameter_size(&self->parameters[i]);
     return count;
 }

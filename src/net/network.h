@@ -75,6 +75,9 @@ xarxa_status network_allocate_values(const network *self, float **values);
 /* Fills the parameters of layer `index` in the flat array with their first values. */
 void network_initialize_layer(const network *self, int index, float *values, uint64_t seed);
 
+/* Gives each layer that `reuses` another that one's tensors. */
+void network_copy_reused(const network *self, float *values);
+
 /* The index of the layer called `name`, or -1. */
 int network_find(const network *self, const char *name);
 

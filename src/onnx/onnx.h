@@ -12,6 +12,9 @@
 /* The key that says that it goes the whole way, and so is more than a network. */
 #define ONNX_COMPLETE_MARK "complete"
 
+/* That of a graph which the Python package has traced from a PyTorch module: see read_layer.c. */
+#define ONNX_MODULE "xarxa.module"
+
 /* What a file holds. */
 typedef struct {
     network *network;

@@ -239,21 +239,27 @@ static void emit_forward(emitter *self, int index)
     layer_pass *pass = &current->pass;
     const tensor matrices = tensor_present(state->rounded) ? state->rounded : state->weights;
     const node *owner = layer->is_tied ? &self->nodes[layer->owner] : current;
+    const bool trains = plan_trains(self->request.goal);
+    const node *holder = layer->reuses && trains ? &self->nodes[layer->owner] : current;
+    const size_t matrix_offset = (layer->is_tied ? owner : holder)->layer.weights_offset;
     *pass =
         (layer_pass){.program = self->program,
                      .index = index,
                      .batch = self->request.batch,
-                     .training = plan_trains(self->request.goal),
+                     .training = trains,
                      .constant_weights = self->setting->constant_weights,
                      .precision = self->setting->device->precision,
                      .lengths = self->lengths,
                      .streams = streams(self),
                      .state = tensor_from(self->request.data->stream_state, layer->state_offset),
-                     .weights = tensor_from(state->weights, layer->weights_offset),
-                     .statistics = tensor_from(state->weights, layer->statistics_offset),
-                     .matrix = tensor_from(matrices, owner->layer.weights_offset),
+                     .weights = tensor_from(state->weights, holder->layer.weights_offset),
+                     .statistics = tensor_from(state->weights, holder->layer.statistics_offset),
+                     .matrix = tensor_from(matrices, matrix_offset),
                      .step = state->step};
-    if (pass->training && layer_is_trained(layer)) {
+    /* A batch norm passes a gradient on by way of its weights', even if those are fixed. */
+    if (pass->training &&
+        (layer_is_trained(layer) ||
+         (layer_learns_from_batch(layer) && self->nodes[layer->sources[0]].needs_gradient))) {
         const bool adds = self->request.goal == PLAN_ACCUMULATE;
         pass->weight_gradient =
             tensor_from(adds ? state->block_gradient : state->gradient, layer->weights_offset);

@@ -27,7 +27,8 @@ size_t plan_muon_size(const plan_setting *setting, const layer *trained)
 {
     const parameter *matrix = trained->parameters;
     if (setting->optimizer.kind != OPTIMIZER_MUON || !trained->kind->has_matrix ||
-        trained->is_tied || trained->is_shared || is_last_matrix(setting->network, trained))
+        layer_shares_weights(trained) || matrix->is_fixed ||
+        is_last_matrix(setting->network, trained))
         return 0;
     /* The groups of a conv are separate matrices, side by side. */
     if (matrix->rank > 2 && trained->groups > 1)

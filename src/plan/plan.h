@@ -198,6 +198,18 @@ void plan_emit_update(plan *self, const plan_setting *setting);
 xarxa_status plan_assign_memory(plan *self);
 xarxa_status plan_cut(plan *self, const plan_setting *setting);
 
+/* ---- sharing.c, for plan_emit_update() ---- */
+
+/* Gives a layer that is reused the gradients of all its uses, and a padding token none. For a norm
+ * that is to be `exact`, clears those that no tensor of its own is trained by. */
+void plan_gather_gradients(program *self, const plan_setting *setting, bool exact);
+
+/* Copies such a layer's tensors to its further uses, for the plans that do not train. */
+void plan_renew_copies(program *self, const plan_setting *setting);
+
+/* Of update.c: to = from + [residual], over `size` values. */
+void plan_emit_copy(program *self, tensor to, tensor from, tensor residual, size_t size);
+
 /* ---- muon.c, for plan_emit_update() ---- */
 
 /* The floats at the start of a layer's weights that Muon trains; AdamW has the rest. */

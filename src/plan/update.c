@@ -5,6 +5,7 @@
 /* A stretch of the flat array, of which the first `decayed` values decay. */
 typedef struct {
     size_t offset, size, decayed;
+    bool is_fixed;
 } update_range;
 
 /* The longest range of a layer's weights from `offset` on. Rows that no parameter has, such as an
@@ -13,16 +14,18 @@ static update_range range_at(const plan_setting *setting, const layer *trained, 
 {
     size_t end = trained->weights_offset + trained->weights_size, decay_end = SIZE_MAX;
     const bool spares = setting->decays_only_matrices && setting->optimizer.weight_decay > 0;
-    for (int i = 0; spares && i < trained->parameter_count; i++) {
+    bool is_fixed = false;
+    for (int i = 0; i < trained->parameter_count; i++) {
         const parameter *each = &trained->parameters[i];
         if (each->is_statistic || each->offset < offset || each->offset >= end)
             continue;
-        if (!parameter_is_matrix(each))
-            decay_end = MIN(decay_end, each->offset);
-        else if (each->offset > decay_end)
+        is_fixed = each->offset == offset ? each->is_fixed : is_fixed;
+        if (each->is_fixed != is_fixed || (parameter_is_matrix(each) && each->offset > decay_end))
             end = each->offset;
+        else if (spares && !parameter_is_matrix(each))
+            decay_end = MIN(decay_end, each->offset);
     }
-    return (update_range){offset, end - offset, MIN(decay_end, end) - offset};
+    return (update_range){offset, end - offset, MIN(decay_end, end) - offset, is_fixed};
 }
 
 /* Lengthens a range by the next one, if they are neighbours and no decay follows a part without. */
@@ -63,7 +66,7 @@ static void attach_optimizer(op *self, const plan_setting *setting, update_range
 static bool fuse_update(program *self, const plan_setting *setting, const layer *trained)
 {
     const update_range range = range_at(setting, trained, trained->weights_offset);
-    if (!trained->kind->is_dense || trained->is_tied || trained->is_shared ||
+    if (!trained->kind->is_dense || layer_shares_weights(trained) ||
         range.size < trained->weights_size || plan_muon_size(setting, trained) > 0)
         return false;
     for (op *backward = self->ops; backward < self->ops + self->count; backward++) {
@@ -118,6 +121,7 @@ static void emit_optimizer(program *self, const plan_setting *setting, bool may_
     const network *network = setting->network;
     tensor norm = {0};
     const bool clips = setting->optimizer.clip > 0, scales = tensor_present(setting->state.scaler);
+    plan_gather_gradients(self, setting, clips || scales);
     if (clips || scales) {
         norm = program_tensor(self, TYPE_F32);
         op *sum = add_flat_op(self, OP_SQUARED_NORM, network->weights_size);
@@ -130,7 +134,8 @@ static void emit_optimizer(program *self, const plan_setting *setting, bool may_
     update_range pending = {0};
     for (const layer *trained = network->layers; trained < network->layers + network->count;
          trained++) {
-        if (!layer_is_trained(trained) || (may_fuse && fuse_update(self, setting, trained)))
+        if (!layer_is_trained(trained) || trained->reuses ||
+            (may_fuse && fuse_update(self, setting, trained)))
             continue;
         const size_t by_muon = plan_muon_size(setting, trained);
         if (by_muon > 0)
@@ -139,17 +144,17 @@ static void emit_optimizer(program *self, const plan_setting *setting, bool may_
         for (size_t done = by_muon; done < size;) {
             const update_range next = range_at(setting, trained, trained->weights_offset + done);
             done += next.size;
-            if (join_ranges(&pending, next))
+            if (next.is_fixed || join_ranges(&pending, next))
                 continue;
             emit_range(self, setting, pending, norm);
             pending = next;
         }
     }
     emit_range(self, setting, pending, norm);
+    plan_renew_copies(self, setting);
 }
 
-/* to = from + [residual], over `size` values. */
-static void emit_copy(program *self, tensor to, tensor from, tensor residual, size_t size)
+void plan_emit_copy(program *self, tensor to, tensor from, tensor residual, size_t size)
 {
     for (size_t first = 0; first < size; first += SHAPE_MAX_SIZE) {
         op *copy = add_flat_op(self, OP_MAP, 0);
@@ -166,8 +171,8 @@ void plan_emit_backup(plan *self, const plan_setting *setting)
     const plan_state *state = &setting->state;
     const bool begins_step = self->request.goal == PLAN_STEP || self->request.goal == PLAN_GRADIENT;
     if (begins_step && tensor_present(state->earlier_statistics))
-        emit_copy(&self->program, state->earlier_statistics, plan_statistics(setting), (tensor){0},
-                  plan_statistics_size(setting));
+        plan_emit_copy(&self->program, state->earlier_statistics, plan_statistics(setting),
+                       (tensor){0}, plan_statistics_size(setting));
 }
 
 void plan_emit_update(plan *self, const plan_setting *setting)
@@ -176,9 +181,10 @@ void plan_emit_update(plan *self, const plan_setting *setting)
     const plan_state *state = &setting->state;
     const size_t size = setting->network->weights_size;
     if (goal == PLAN_ROUND)
-        emit_copy(&self->program, state->rounded, state->weights, (tensor){0}, size);
+        plan_emit_copy(&self->program, state->rounded, state->weights, (tensor){0}, size);
     if (goal == PLAN_ACCUMULATE)
-        emit_copy(&self->program, state->gradient, state->block_gradient, state->gradient, size);
+        plan_emit_copy(&self->program, state->gradient, state->block_gradient, state->gradient,
+                       size);
     /* Clipping, loss scaling and summing over ranks need the whole gradient before any weight
      * moves. */
     const bool may_fuse = goal == PLAN_STEP && !setting->no_fusion &&

@@ -4,9 +4,15 @@ import json
 
 import numpy as np
 import pytest
-from cluster_jobs import distance
+from cluster_jobs import distance, weights
 
-from support.sequences import EVERY_LAYER, write_ragged_tokens
+from support.sequences import (
+    EVERY_LAYER,
+    FROZEN_IN_SHARED,
+    SHARED,
+    write_ragged_tokens,
+    write_tokens,
+)
 
 
 def test_ranks_match_one_process(mpi, tmp_path):
@@ -33,3 +39,14 @@ def test_ranks_match_one_process_with_tied_weights_and_dropout_in_attention(mpi,
     mpi.xarxa("train", *recipe, "--out", tmp_path / "one")
     mpi.train(2, *recipe, "--micro-batch", 2, "--out", tmp_path / "many")
     assert distance(tmp_path / "many", tmp_path / "one") < 1e-5  # the order of sums differs
+
+
+def test_ranks_match_one_process_with_reused_layers_and_frozen_tensors(mpi, tmp_path):
+    recipe = ["--data", write_tokens(tmp_path / "a.npz"), "--net", SHARED, "--clip", 0.2]
+    recipe += ["--threads", 1, "--steps", 5, "--batch", 5, "--optimizer", "sgd", "--val", 0]
+    mpi.xarxa("train", *recipe, "--lr", 0.1, "--out", tmp_path / "one")
+    mpi.train(2, *recipe, "--lr", 0.1, "--out", tmp_path / "many")
+    assert distance(tmp_path / "many", tmp_path / "one") < 1e-5  # the order of sums differs
+    mpi.train(3, *recipe, "--sync", "weights", "--out", tmp_path / "averaged")
+    one, averaged = weights(tmp_path / "one"), weights(tmp_path / "averaged")
+    assert {name for name in one if np.array_equal(one[name], averaged[name])} == FROZEN_IN_SHARED

@@ -114,6 +114,11 @@ RUNS_SINCE["0.2.0"] = {
         "signals.npz",
         "--net 'lstm 3 bidirectional=yes; gru 3; pick last; linear outputs' --clip 1",
     ),
+    "reused": (
+        "tags.npz",
+        "--net 'embedding 4 tokens=outputs std=0.5 padding=0; linear 4 frozen=bias name=a; tanh; "
+        "linear 4 reuse=a; layernorm frozen=weight; linear outputs'",
+    ),
     "text": ("verses.txt", f"--net '{TRANSFORMER}' --context 6"),
     "segmentation": ("cells", f"--net '{UNET}' --augment flip --lr 0.05"),
     "multilabel": (

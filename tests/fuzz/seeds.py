@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support.onnx_bytes import model, node, tensor
+from support.onnx_bytes import model, node, tensor, traced
 
 ROOT = Path(__file__).resolve().parents[2]
 ONNX_CASES = Path("/usr/share/libonnx-testdata/data")
@@ -30,6 +30,8 @@ NETWORKS = [
     "attention 2 causal=yes dropout=0.1; add start; end; linear 3 tie=e",
     "input 5x2; conv 3 pad=causal init=normal std=1; classtoken; lstm 2 bidirectional=yes; gru 2; "
     "layernorm; maxpool 2; pick last",
+    "input 4; embedding 3 tokens=3 padding=1; gru 3 frozen=bias_ih_l0,weight_hh_l0 name=g; "
+    "gru 3 reuse=g; batchnorm frozen=weight name=n; batchnorm reuse=n",
     "input 3; ramps 20 bins=12 least=2 height=0.5; linear 4; silu; linear 2",
     "input 2x4x3; prelu; pad 1x0; shuffle 2; scale; upsample 2; groupnorm 2; crop 4x2; "
     "convtranspose 2; rearrange 8x6 axes=3x2x8 order=2x0x1; slice 1 3; flatten; logsoftmax",
@@ -339,6 +341,13 @@ def exporters_idioms():
 def onnx(workshop):
     """With our own exports, and those of ONNX's test cases that are small and that we can read."""
     yield from exporters_idioms()
+    yield traced(
+        [2, 2, 2],
+        {"line": "conv 2 kernel=1", "links": "bias=no", "sizes": [3, 2, 2, 2]},
+        {"line": "batchnorm", "links": "frozen=bias", "axes": [1], "sizes": [3, 2, 2, 2]},
+        {"line": "batchnorm", "links": "reuse=t2", "axes": [2], "sizes": [3, 2, 2, 2]},
+        {"line": "linear 1", "sizes": [3, 2, 2, 1]},
+    )
     for network in NETWORKS:
         shape = map(int, network.split(";")[0].split()[1].split("x"))
         x, y = values((4, *shape), "f4"), [0, 1, 0, 1]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from gpu_runs import Target, run_fast_cases, weights
 
+from support.sequences import SHARED, write_tokens
 from support.texts import CYCLE, write_text
 
 TAGGER = (
@@ -46,6 +47,25 @@ def test_ragged_tokens_train_through_cublas_as_on_the_cpu(xarxa, stand_in, tmp_p
     start, exact, cpu, run = (weights(tmp_path / name) for name in ("start", "exact", "cpu", "run"))
     rounding = np.linalg.norm(cpu - exact)
     assert np.linalg.norm(run - exact) < 2 * rounding < 0.1 * np.linalg.norm(exact - start)
+
+
+@pytest.mark.parametrize(
+    ("device", "precision"),
+    [("stand_in", "fp16"), pytest.param("opencl", "fp32", marks=pytest.mark.slow)],
+)
+def test_reused_layers_and_frozen_tensors_train_as_on_the_cpu(
+    request, xarxa, tmp_path, device, precision
+):
+    def train(command, name, *options):
+        words = ["--data", write_tokens(tmp_path / "a.npz"), "--net", SHARED, "--val", 0]
+        words += ["--batch", 5, "--epochs", 1, "--optimizer", "sgd", "--lr", 0.1]
+        command("train", *words, "--out", tmp_path / name, *options)
+        return weights(tmp_path / name)
+
+    start, exact = train(xarxa, "start", "--lr", 1e-20), train(xarxa, "exact")
+    rounding = np.linalg.norm(train(xarxa, "cpu", "--precision", precision) - exact)
+    run = train(request.getfixturevalue(device), "run", "--precision", precision)
+    assert np.linalg.norm(run - exact) < 2 * rounding + 1e-4 * np.linalg.norm(exact - start)
 
 
 def test_a_streams_replayed_graph_writes_the_text_of_the_cpu(xarxa, stand_in, tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.limits import cap_memory
-from support.onnx_bytes import model, node, tensor
+from support.onnx_bytes import model, node, tensor, traced
 
 MOST = 2**31 - 1
 
@@ -46,3 +46,22 @@ def test_they_are_refused_with_the_cause(xarxa, tmp_path, cause):
         if "protobuf" in message:
             pytest.skip(message)
         assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [
+        ({"line": "linear 2; relu"}, "its line should be one statement"),
+        ({"line": "add input"}, "no layer of one input"),
+        ({"line": "maxpool 2"}, "should have 3 or 4 axes"),
+        ({"line": "slice 0 1", "axes": [1]}, "should keep the sizes"),
+        ({"line": "linear 2", "links": "reuse=other"}, "no earlier layer is called 'other'"),
+        ({"line": "linear 2", "sizes": [3, 0]}, "its output is empty"),
+    ],
+)
+def test_a_traced_layer_that_does_not_fit_is_refused(xarxa, tmp_path, attributes, cause):
+    (tmp_path / "a.onnx").write_bytes(traced([2], {"sizes": [3, 2], **attributes}))
+    message = xarxa.fails("info", tmp_path / "a.onnx")
+    if "protobuf" in message:
+        pytest.skip(message)
+    assert cause in message

@@ -42,6 +42,7 @@ TEST(options_give_pytorchs_shapes_and_parameter_counts)
         {"lstm 5", "10x5", 20 * (6 + 5 + 2)},
         {"gru 5 bidirectional=yes", "10x10", 2 * 15 * (6 + 5 + 2)},
         {"linear 6 name=a; linear 6 tie=a; linear 6 tie=1 bias=no", "10x6", 36 + 6 + 6},
+        {"linear 6 name=a frozen=bias; linear 6 reuse=a; linear 6 reuse=1", "10x6", 36 + 6},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char text[128];
@@ -159,6 +160,15 @@ TEST(each_error_names_its_place_its_cause_and_the_remedy)
         {"input 5; linear 5 name=a tie=a", "an earlier embedding or linear"},
         {"input 5; linear 5 tie=input", "an earlier embedding or linear"},
         {"input 1x2x2; linear 4 name=a; linear 4 tie=a", "put 'flatten' before each"},
+        {"input 5; linear 4 name=a; linear 4 reuse=a", "a linear with weights of the same shapes"},
+        {"input 5; relu name=a; relu reuse=a", "and a is none"},
+        {"input 5; linear 5 reuse=input", "an earlier layer"},
+        {"input 5; linear 5 name=a; linear 5 tie=a; linear 5 reuse=a", "cannot be reused"},
+        {"input 5; linear 5 name=a; linear 5 reuse=a; linear 5 tie=a", "a is reused"},
+        {"input 5; embedding 4 tokens=3 padding=3", "from 0 to 2, not '3'"},
+        {"input 5; embedding 4 tokens=3 padding=0 name=a; linear 3 tie=a", "a padding token"},
+        {"input 5; batchnorm frozen=bias,running_var", "not 'running_var'; it has weight, bias"},
+        {"input 5; relu frozen=yes", "no option 'frozen'"},
         {"input 5; linear 5 std=1", "goes with init=normal"},
         {"input 5; repeat 2; relu", ":2: this 'repeat' has no 'end'"},
         {"input 5; relu; end", ":3: this 'end' has no 'repeat'"},

@@ -10,6 +10,7 @@ import os
 import numpy as np
 import pytest
 
+from support.sequences import SHARED
 from support.tensors import read_tensors, write_tensors
 
 pytestmark = pytest.mark.oracle
@@ -79,6 +80,12 @@ NETWORKS = {
     "avgpool global; linear 6; sigmoid; mul steps; avgpool 2; softmax; flatten; linear 4",
     "tied": "input 2x3x2; conv 3 kernel=1; flatten name=list; linear 18 name=a; tanh; "
     "linear 18 tie=a; tanh; linear 18 tie=a bias=no; add list; linear 4",
+    "shared": f"input 5; {SHARED}",
+    "shared_in_pictures": "input 2x6x6; conv 16 pad=1 bias=no frozen=yes; "
+    "batchnorm frozen=weight,bias; relu; conv 16 pad=1 bias=no name=c; batchnorm name=n; "
+    "prelu name=p; conv 16 pad=1 bias=no reuse=c; batchnorm reuse=n; prelu reuse=p; "
+    "conv 16 pad=1 bias=no; batchnorm frozen=weight,bias; relu; conv 8 frozen=weight; "
+    "groupnorm 2 frozen=bias; linear 4 frozen=weight",
 }
 OPTIMIZERS = {
     "sgd": {"optimizer": "sgd", "lr": 0.05},
@@ -140,11 +147,13 @@ def assert_moved_alike(start, ours, network):
     """Each tensor's error is under a thousandth of the way that it moved, or a float's rounding."""
     theirs = {name: values.numpy() for name, values in network.state_dict().items()}
     assert ours.keys() == theirs.keys()
+    frozen = {name for name, each in network.named_parameters() if not each.requires_grad}
     for name, expected in theirs.items():
         assert ours[name].shape == expected.shape
         moved = np.linalg.norm(expected - start[name])
         rounding = 2e-7 * np.linalg.norm(expected)
-        if name.rpartition(".")[2] in ("input", "start", "end", "height", "shift"):  # of ramps
+        is_of_ramps = name.rpartition(".")[2] in ("input", "start", "end", "height", "shift")
+        if is_of_ramps or name in frozen:
             assert np.array_equal(ours[name], start[name]), name
             continue
         assert moved > 50 * rounding, f"{name} has hardly moved, so this would test nothing"
@@ -241,6 +250,11 @@ def test_betas_agree(compare, optimizer, betas):
 @pytest.mark.parametrize("network", ["activations", "vgg", "normalised"])
 def test_only_matrices_decay(compare, network, clip):
     compare(NETWORKS[network], **OPTIMIZERS["adamw"], decay="matrices", clip=clip)
+
+
+@pytest.mark.parametrize("network", ["shared", "shared_in_pictures"])
+def test_frozen_tensors_count_for_nothing_in_clipping_and_a_reused_layer_once(compare, network):
+    compare(NETWORKS[network], **OPTIMIZERS["momentum"], decay="matrices", clip=0.1)
 
 
 @pytest.mark.parametrize("network", ["gpt", "recurrent", "tied"])

@@ -26,11 +26,12 @@ def attribute(name, value):
     return field(1, name) + field(number, value) + field(20, kind)
 
 
-def node(line, **attributes):
+def node(line, domain="", /, **attributes):
     """From a line such as "y = Add a b"."""
     output, _, operator, *inputs = line.split()
     described = [attribute(*each) for each in attributes.items()]
-    return field(1, inputs) + field(2, output) + field(4, operator) + field(5, described)
+    named = field(4, operator) + (field(7, domain) if domain else b"")
+    return field(1, inputs) + field(2, output) + named + field(5, described)
 
 
 def tensor(name, shape, values):
@@ -39,10 +40,21 @@ def tensor(name, shape, values):
     return field(1, shape) + field(2, kind) + field(number, values) + field(8, name)
 
 
-def model(shape, nodes, tensors=(), opset=17):
+def model(shape, nodes, tensors=(), opset=17, batch=None):
     """From the input "x", a batch of samples of this shape, to the output "y"."""
-    axes = [field(2, "n"), *(field(1, size) for size in shape)]
+    axes = [field(1, batch) if batch else field(2, "n"), *(field(1, size) for size in shape)]
     floats = field(2, field(1, field(1, 1) + field(2, field(1, axes))))
     ports = field(11, field(1, "x") + floats) + field(12, field(1, "y"))
     graph = field(1, list(nodes)) + field(5, list(tensors)) + ports
     return field(1, 8) + field(7, graph) + field(8, field(2, opset))
+
+
+def traced(shape, *layers):
+    """As from_torch() writes a chain of Layer nodes, each given by its attributes."""
+    names = ["x", *(f"t{index}" for index in range(1, len(layers))), "y"]
+    nodes = [
+        node(f"{after} = Layer {before}", "xarxa", **{"name": after, "links": "", **attributes})
+        for before, after, attributes in zip(names, names[1:], layers)
+    ]
+    metadata = field(14, field(1, "xarxa.module") + field(2, "{}"))
+    return model(shape, nodes, batch=3) + metadata

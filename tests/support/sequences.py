@@ -8,6 +8,26 @@ EVERY_LAYER = (
     "tanh; linear 7 tie=a; linear outputs tie=e"
 )
 
+# Layers that are used twice, frozen tensors in layers that train, and a padding token.
+SHARED = (
+    "embedding 6 tokens=7 padding=0 std=1 name=e; conv 6 pad=1 bias=no name=c; batchnorm name=n; "
+    "tanh; conv 6 pad=1 bias=no reuse=c; batchnorm reuse=n; tanh; "
+    "batchnorm frozen=weight,bias name=plain; layernorm frozen=weight name=shifted; "
+    "gru 6 frozen=weight_ih_l0,bias_hh_l0 name=g; gru 6 reuse=g; linear 6 frozen=bias name=a; "
+    "tanh; linear 6 reuse=a; linear 7"
+)
+FROZEN_IN_SHARED = {
+    *("plain.weight", "plain.bias", "shifted.weight"),
+    *("g.weight_ih_l0", "g.bias_hh_l0", "a.bias"),
+}
+
+
+def write_tokens(path):
+    """For SHARED."""
+    x = np.random.default_rng(0).integers(0, 7, (15, 5))
+    np.savez(path, x=x, y=np.roll(x, 1, 1))
+    return path
+
 
 def write_ragged_tokens(path):
     """Among them are some that bf16 cannot count to, and some that fp16 cannot."""

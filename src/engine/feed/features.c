@@ -11,7 +11,8 @@ enum { BODY_BATCH = 8 };
 
 static bool is_constant(const network *self, const layer *each, bool training)
 {
-    if (layer_is_trained(each) || (each->is_tied && layer_is_trained(&self->layers[each->owner])))
+    if (layer_is_trained(each) || layer_learns_from_batch(each) ||
+        (each->is_tied && layer_is_trained(&self->layers[each->owner])))
         return false;
     /* The body runs as it does at inference. */
     return !training || !(each->kind->only_trains || each->kind->mirrors);

@@ -285,6 +285,8 @@ static xarxa_status build(creation *self, const char *source)
         TRY(text_append(&model->notes, "%s", xarxa_model_notes(self->weights.model)));
     if (self->weights.model && self->weights.model->output_name)
         TRY(text_copy(&model->output_name, self->weights.model->output_name));
+    if (self->weights.model && self->weights.model->module && !source)
+        TRY(text_copy(&model->module, self->weights.model->module));
     model->has_free_size = self->weights.model && self->weights.model->has_free_size;
 
     if (!source)
@@ -308,6 +310,7 @@ static xarxa_status build(creation *self, const char *source)
     if (model_reconstructs(model))
         autoencoder_heed_all_inputs(model);
     TRY(whiten(self));
+    network_copy_reused(model->network, model->values);
     TRY(place_ramps(self, data ? &data->training : NULL));
     TRY(scale_targets(self, data ? &data->training : NULL));
     const bool has_new_scaling = data && (!self->weights.model || options->normalize);

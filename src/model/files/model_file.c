@@ -8,14 +8,19 @@
 enum { FORMAT_VERSION = 1 };
 
 /* PyTorch's strict loading wants this counter, though nothing uses it. */
-static xarxa_status export_batch_counter(safetensors *file, const layer *norm, int64_t steps)
+static xarxa_status export_batch_counter(safetensors *file, const network *network, int index,
+                                         int64_t steps)
 {
+    const layer *norm = &network->layers[index];
+    uint64_t batches = (uint64_t)steps;
+    for (const layer *use = norm + 1; use < network->layers + network->count; use++)
+        batches += use->reuses && use->owner == index ? (uint64_t)steps : 0;
     char *name;
     TRY(text_format(&name, "%s.num_batches_tracked", norm->name));
     void *bytes;
     const xarxa_status status = safetensors_add(file, name, "I64", 0, NULL, &bytes);
     if (status == XARXA_OK)
-        memcpy(bytes, &steps, sizeof steps);
+        memcpy(bytes, &batches, sizeof batches);
     free(name);
     return status;
 }
@@ -59,11 +64,15 @@ xarxa_status model_export(safetensors *file, const xarxa_model *self, const floa
     const network *network = self->network;
     TRY(weights_export(file, network, values, "", true));
     for (int i = 0; i < network->count; i++)
-        if (network->layers[i].kind->normalizes_batch)
-            TRY(export_batch_counter(file, &network->layers[i], self->steps));
+        if (network->layers[i].kind->normalizes_batch && !network->layers[i].reuses)
+            TRY(export_batch_counter(file, network, i, self->steps));
     TRY(safetensors_set(file, "format", "pt")); /* the layouts, as other loaders ask */
     TRY(safetensors_set(file, "description", network->description));
     TRY(export_frozen(file, network));
+    if (self->module)
+        TRY(safetensors_set(file, "module", self->module));
+    if (self->module && self->task_is_guess)
+        TRY(safetensors_set(file, "task_is_guess", "yes"));
     return model_export_facts(file, self);
 }
 
@@ -210,6 +219,9 @@ static xarxa_status read_model(xarxa_model *self, const safetensors *file)
     TRY(network_parse(&self->network, description, "description", (network_fit){0}));
     TRY(import_frozen(self->network, safetensors_metadata(file, "frozen")));
     TRY(model_import_facts(self, file));
+    if (safetensors_metadata(file, "module"))
+        TRY(text_copy(&self->module, safetensors_metadata(file, "module")));
+    self->task_is_guess = safetensors_metadata(file, "task_is_guess") != NULL;
     TRY(network_allocate_values(self->network, &self->values));
     return weights_import(file, self->network, self->values, "", true);
 }

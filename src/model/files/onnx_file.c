@@ -68,7 +68,7 @@ static xarxa_status guess_facts(xarxa_model *model)
     TRY(recognise_scaling(model));
     /* Only pictures have customary scalings, and ImageNet's is of three colours. */
     const shape input = network->input;
-    if (model->inputs.count > 0 || input.height == 1 ||
+    if (model->inputs.count > 0 || model->module || input.height == 1 ||
         (input.channels != 1 && input.channels != 3))
         return XARXA_OK;
     return note_add(&model->notes,
@@ -93,6 +93,9 @@ static xarxa_status adopt_content(xarxa_model *model, const onnx_content *conten
     model->has_free_size = content->has_free_size;
     if (!model->is_foreign)
         return adopt_facts(model, &(safetensors){.metadata = content->metadata});
+    const char *module = json_string_value(json_object_get(content->metadata, ONNX_MODULE));
+    if (module)
+        TRY(text_copy(&model->module, module));
     TRY(guess_facts(model));
     if (model->schema.task == TASK_CLASSIFY &&
         json_array_size(content->classes) == model_outputs(model)) {

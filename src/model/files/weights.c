@@ -20,7 +20,7 @@ xarxa_status weights_export(safetensors *file, const network *network, const flo
                             const char *prefix, bool whole)
 {
     for (const layer *owner = network->layers; owner < network->layers + network->count; owner++)
-        for (int i = 0; i < owner->parameter_count; i++)
+        for (int i = 0; i < layer_own_tensors(owner); i++)
             if (whole || !owner->parameters[i].is_statistic)
                 TRY(export_parameter(file, &owner->parameters[i], values, prefix));
     return XARXA_OK;
@@ -88,6 +88,24 @@ static xarxa_status find_tied_copies(importer *self, const stored_tensor **store
     return XARXA_OK;
 }
 
+/* A state_dict may have a reused layer's tensors under the name of each use. */
+static xarxa_status import_copy(importer *self, const layer *use, const parameter *p,
+                                const stored_tensor *copy)
+{
+    self->name.length = 0;
+    TRY(text_append(&self->name, "%s%s", self->prefix, p->original));
+    const stored_tensor *stored = safetensors_find(self->file, self->name.text);
+    if (copy)
+        self->used[copy - self->file->tensors] = true;
+    if (!stored || !has_shape_of(stored, p) || pattern_matches(self->except, p->original))
+        return XARXA_OK; /* the owner reports any fault */
+    if (copy && !are_alike(stored, copy))
+        return text_append(&self->problems,
+                           "\n  '%s' differs from '%s', which its layer reuses; leave out reuse=",
+                           copy->name, stored->name);
+    return self->problems.text ? XARXA_OK : convert(self, stored, use, p);
+}
+
 static xarxa_status import_parameter(importer *self, const network *network, const layer *owner,
                                      const parameter *p)
 {
@@ -95,6 +113,8 @@ static xarxa_status import_parameter(importer *self, const network *network, con
     TRY(text_append(&self->name, "%s%s", self->prefix, p->name));
     const short_text wanted = text_sizes(p->rank, p->dimensions);
     const stored_tensor *stored = safetensors_find(self->file, self->name.text);
+    if (p->original)
+        return import_copy(self, owner, p, stored);
     if (owner->is_shared && p == owner->parameters)
         TRY(find_tied_copies(self, &stored, network, owner));
     if (pattern_matches(self->except, owner->name))
@@ -182,8 +202,8 @@ bool weights_cover(const safetensors *file, const network *network, int end)
 {
     const char *prefix = wrapper_prefix(file, network);
     for (const layer *owner = network->layers; owner < network->layers + end; owner++)
-        for (const parameter *p = owner->parameters; p < owner->parameters + owner->parameter_count;
-             p++) {
+        for (const parameter *p = owner->parameters;
+             p < owner->parameters + layer_own_tensors(owner); p++) {
             char name[256];
             snprintf(name, sizeof name, "%s%s", prefix, p->name);
             const stored_tensor *stored = safetensors_find(file, name);

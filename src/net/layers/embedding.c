@@ -18,7 +18,14 @@ static xarxa_status configure(layer *self, layer_options *options)
                     "an embedding reads the network's input, a list of tokens; put it first, after "
                     "a line like 'input 64'");
     self->output = shape_sequence(self->input.channels, features);
-    return layer_add_table(self, options, tokens, 2);
+    TRY(layer_add_table(self, options, tokens, 2));
+    const char *padding = options_text(options, "padding");
+    int token = -1;
+    if (padding && parse_sizes(padding, &token, 1, 0, tokens - 1) == 0)
+        return FAIL(XARXA_ERROR_INPUT, "padding should be a token, from 0 to %d, not '%s'",
+                    tokens - 1, padding);
+    self->parameters[0].fixed_row = token + 1;
+    return XARXA_OK;
 }
 
 static table_setting table_of(const layer *self)

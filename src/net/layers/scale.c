@@ -40,8 +40,6 @@ static xarxa_status add_factors(layer *self, layer_options *options, float start
 {
     bool is_shared = false;
     TRY(options_flag(options, "shared", &is_shared));
-    TRY(options_flag(options, "frozen", &self->stays_frozen));
-    self->frozen = self->stays_frozen;
     const int count = is_shared ? 1 : self->input.channels;
     TRY(layer_add_parameter(
         self, (parameter){"weight", count, 1, 1, 1, {count}, START_CONSTANT, .spread = start}));

@@ -11,6 +11,7 @@ struct draft {
     const layer_kind *kind;
     layer_word *words;
     size_t word_count;
+    layer_options *links; /* of a Layer node: further words */
     int sources[2];
     shape input, output;
     window window;
@@ -164,6 +165,10 @@ xarxa_status view_settle(importer *self, view *samples);
 double view_take_factor(view *samples);
 
 /* ---- What the families of operators share ---- */
+
+/* These two draft a layer, and leave its tensors to the caller. A linear may become a 1x1 conv. */
+xarxa_status view_project(importer *self, view *samples, int axis, int64_t outputs);
+xarxa_status view_look_up(importer *self, view *samples, const layer_word *words, size_t count);
 
 /* `weights` are [outputs][inputs]. */
 xarxa_status view_linear(importer *self, view *samples, int axis, const constant *weights,

@@ -104,6 +104,10 @@ static xarxa_status add_layer_of(network_builder *builder, const importer *self,
         TRY(options_add(&spec.options, word_text("bias", "no")));
     if (added->tie != NO_SOURCE)
         TRY(options_add(&spec.options, word_text("tie", draft_at(self, added->tie)->name)));
+    if (added->links)
+        TRY(options_add_all(&spec.options, added->links->words, (size_t)added->links->count));
+    else if (self->is_traced && added->parameters[0])
+        TRY(options_default(&spec.options, word_text("frozen", "yes")));
     return builder_add(builder, &spec);
 }
 
@@ -151,7 +155,7 @@ xarxa_status drafts_finish(importer *self)
                       self->output->name);
     TRY(network_allocate_values(content->network, &content->values));
     for (int i = 0; i <= all->last; i++)
-        if (all->drafts[i]->position >= 0)
+        if (all->drafts[i]->position >= 0 && !all->drafts[i]->links)
             TRY(fill_layer(content, all->drafts[i]));
     content->inputs = all->inputs;
     all->inputs = (scaling){0};

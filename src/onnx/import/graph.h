@@ -93,7 +93,7 @@ typedef struct {
 /* What a pattern has found out about the nodes that it replaces. */
 typedef struct {
     double factor; /* of the result, or of attention's scores */
-    float epsilon;
+    float epsilon, dropout;
     axis_set axes;
     bool centers, is_causal;
     const char *variant;
@@ -132,7 +132,8 @@ struct importer {
     const onnx_request *request;
     onnx_content *content;
     int64_t opset;
-    bool is_own; /* xarxa wrote the file */
+    bool is_own;    /* xarxa wrote the file */
+    bool is_traced; /* its weights are all in Layer nodes, and no constant is trained */
 
     json_t *index; /* from a name to its value */
     node *first, *latest;
@@ -198,7 +199,7 @@ extern const onnx_operator move_operators[], slice_operators[], product_operator
     norm_operators[], activation_operators[], window_operators[], resize_operators[],
     arithmetic_operators[], concat_operators[], reduction_operators[], recurrent_operators[],
     attention_operators[], sklearn_operators[], token_operators[], gather_operators[],
-    pad_operators[];
+    pad_operators[], layer_operators[];
 
 /* Those that only patterns make. */
 extern const onnx_operator standardize_operator, attention_operator, two_classes_operator,

@@ -143,6 +143,7 @@ static xarxa_status import(importer *file, scratch *memory, const void *bytes, s
     if (file->is_own && json_object_get(file->content->metadata, ONNX_COMPLETE_MARK))
         return REFUSE("this graph was exported with `complete`, which is for other runtimes; use "
                       "the model that it came from, or export that without `complete`");
+    file->is_traced = !file->is_own && json_object_get(file->content->metadata, ONNX_MODULE);
     if (file->is_own)
         mirror_find(file, file->proto->graph);
     TRY(find_batch(file, memory));

@@ -218,7 +218,8 @@ int inputs_better_side(const importer *self)
 bool inputs_may_have_steps_first(const importer *self)
 {
     const value *input = self->input;
-    if (!input || input->sizes.count != 3 - self->input_is_integer || input->sizes.at[0] == 1)
+    if (self->is_traced || !input || input->sizes.count != 3 - self->input_is_integer ||
+        input->sizes.at[0] == 1)
         return false;
     for (const node *each = self->first; each; each = each->next)
         if (node_is(each, "LSTM") || node_is(each, "GRU") || node_is(each, "Attention") ||

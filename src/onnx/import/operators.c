@@ -5,7 +5,8 @@ static const onnx_operator *const tables[] = {
     move_operators,       token_operators,      slice_operators,     product_operators,
     norm_operators,       activation_operators, window_operators,    resize_operators,
     arithmetic_operators, concat_operators,     reduction_operators, recurrent_operators,
-    attention_operators,  sklearn_operators,    gather_operators,    pad_operators};
+    attention_operators,  sklearn_operators,    gather_operators,    pad_operators,
+    layer_operators};
 
 bool is_default_domain(const char *domain)
 {

@@ -5,7 +5,7 @@
 
 /* The queries, keys and values are [heads][steps][width], with the batch somewhere among the heads.
  * The values become the result. */
-static xarxa_status attend(importer *self, view parts[3], double scale, bool is_causal)
+static xarxa_status attend(importer *self, view parts[3], fusion how)
 {
     const integer_list sizes = parts[2].layout.sizes;
     const int64_t steps = sizes.at[sizes.count - 2], width = sizes.at[sizes.count - 1];
@@ -14,7 +14,7 @@ static xarxa_status attend(importer *self, view parts[3], double scale, bool is_
     if (heads * steps * width > SHAPE_MAX_SIZE)
         return REFUSE("its input is beyond the limit of 2^30 values a sample");
     /* The layer divides by the root of the width. Exporters round that, or each root of it. */
-    double ratio = scale * sqrt((double)width);
+    double ratio = how.factor * sqrt((double)width);
     for (int i = 0; i < 2; i++) /* a bias of zeros is to stay one */
         ratio *= parts[i].pending.has_shift ? 1 : view_take_factor(&parts[i]);
     if (fabs(ratio - 1) > 5e-7)
@@ -32,9 +32,10 @@ static xarxa_status attend(importer *self, view parts[3], double scale, bool is_
         draft_latest(self)->scope = NULL;
     }
     parts[2] = parts[0];
-    return draft_add(
-        self, &parts[2], &attention_layer,
-        WORDS(word_count(NULL, heads), is_causal ? word_text("causal", "yes") : NO_WORD));
+    return draft_add(self, &parts[2], &attention_layer,
+                     WORDS(word_count(NULL, heads),
+                           how.is_causal ? word_text("causal", "yes") : NO_WORD,
+                           how.dropout != 0 ? word_real("dropout", how.dropout) : NO_WORD));
 }
 
 static void swap_axes(view *samples, int first)
@@ -52,7 +53,7 @@ static xarxa_status read_spelled(importer *self, node *node)
     for (int i = 0; i < 3; i++)
         TRY(node_view(node, i, &parts[i]));
     swap_axes(&parts[1], parts[1].layout.sizes.count - 2);
-    TRY(attend(self, parts, node->fused.factor, node->fused.is_causal));
+    TRY(attend(self, parts, node->fused));
     TRY(view_reshape(self, &parts[2], &node->outputs[0]->sizes));
     return node_give(node, &parts[2]);
 }
@@ -101,7 +102,8 @@ static xarxa_status read_operator(importer *self, node *node)
     for (int i = 0; i < 3; i++)
         TRY(read_part(self, node, &parts[i], i,
                       LIST(sizes->at[0], shared, heads / shared, steps, width)));
-    TRY(attend(self, parts, node_real(node, "scale", (float)(1 / sqrt((double)width))), is_causal));
+    const float scale = node_real(node, "scale", (float)(1 / sqrt((double)width)));
+    TRY(attend(self, parts, (fusion){.factor = scale, .is_causal = is_causal}));
     TRY(view_reshape(self, &parts[2], LIST(sizes->at[0], heads, steps, width)));
     if (!is_split)
         swap_axes(&parts[2], 1);

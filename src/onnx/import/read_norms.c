@@ -244,7 +244,7 @@ static xarxa_status read_dropout(importer *self, node *node)
         return REFUSE("it is in training_mode; export the model after model.eval()");
     view samples;
     TRY(node_view(node, 0, &samples));
-    TRY(view_trim(self, &samples));
+    TRY(view_fill(self, &samples));
     TRY(draft_add(self, &samples, &dropout_layer, WORDS(word_real(NULL, ratio))));
     return node_give(node, &samples);
 }

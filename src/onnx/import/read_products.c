@@ -1,10 +1,8 @@
 /* Gemm and MatMul: with weights a linear layer, and between branches a sum of products. */
 #include "onnx/import/drafts.h"
 
-xarxa_status view_linear(importer *self, view *samples, int axis, const constant *weights,
-                         const char *name)
+xarxa_status view_project(importer *self, view *samples, int axis, int64_t outputs)
 {
-    const int64_t outputs = weights->layout.sizes.at[0], inputs = weights->layout.sizes.at[1];
     const int rank = samples->layout.sizes.count;
     TRY(view_along(self, samples, 1u << axis));
     const shape own = source_shape(self, samples->source);
@@ -16,17 +14,24 @@ xarxa_status view_linear(importer *self, view *samples, int axis, const constant
         TRY(view_relabel(self, samples, shape_flat(own.channels)));
     /* A linear flattens its own input, which is how we export it. */
     const draft *before = draft_at(self, samples->source);
-    if (before->kind->flattens && before->input.kind != SHAPE_SEQUENCE && before->scope &&
-        strcmp(before->scope, or_empty(self->drafting.scope)) == 0)
+    if (!self->is_traced && before->kind->flattens && before->input.kind != SHAPE_SEQUENCE &&
+        before->scope && strcmp(before->scope, or_empty(self->drafting.scope)) == 0)
         samples->source = before->sources[0];
     TRY(draft_add(
         self, samples, has_pixels ? &conv_layer : &linear_layer,
         WORDS(word_count(NULL, outputs), has_pixels ? word_count("kernel", 1) : NO_WORD)));
-    draft_latest(self)->weights_name = name;
     draft_latest(self)->is_stepwise = rows > 1 || rank > 2;
     samples->layout = layout_resized(&samples->layout, axis, outputs, 1);
+    return XARXA_OK;
+}
+
+xarxa_status view_linear(importer *self, view *samples, int axis, const constant *weights,
+                         const char *name)
+{
+    TRY(view_project(self, samples, axis, weights->layout.sizes.at[0]));
+    draft_latest(self)->weights_name = name;
     TRY(draft_copy(self, 0, weights));
-    return draft_open_bias(self, (size_t)inputs);
+    return draft_open_bias(self, (size_t)weights->layout.sizes.at[1]);
 }
 
 xarxa_status measure_matmul(importer *self, node *node)

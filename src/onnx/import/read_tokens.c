@@ -43,30 +43,37 @@ static xarxa_status measure_lookup(importer *self, node *node)
     return XARXA_OK;
 }
 
+xarxa_status view_look_up(importer *self, view *samples, const layer_word *words, size_t count)
+{
+    if (samples->source != NETWORK_INPUT || samples->pending.count > 0 ||
+        self->drafting.inputs.count > 0 || self->drafting.input.kind != SHAPE_FLAT)
+        return REFUSE("xarxa looks up only the graph's own input, a list of tokens");
+    TRY(draft_add(self, samples, &embedding_layer, words, count));
+    const int features = draft_latest(self)->output.channels;
+    layout *rows = &samples->layout;
+    if (rows->count >= MAX_FACTORS - MAX_RANK || rows->sizes.count == MAX_RANK)
+        return REFUSE("it cuts its axes into too many parts");
+    for (factor *each = rows->at; each < rows->at + rows->count; each++)
+        each->stride *= each->stride == BATCH_STRIDE ? 1 : features;
+    rows->offset *= features;
+    rows->at[rows->count++] = (factor){features, 1, rows->sizes.count};
+    rows->sizes.at[rows->sizes.count++] = features;
+    layout_simplify(rows);
+    samples->is_integer = samples->is_truncated = false;
+    return XARXA_OK;
+}
+
 static xarxa_status read_lookup(importer *self, node *node)
 {
     const value *table = node->inputs[0];
     view samples;
     TRY(node_reals(node, 0));
     TRY(node_view(node, 1, &samples));
-    if (samples.source != NETWORK_INPUT || samples.pending.count > 0 ||
-        self->drafting.inputs.count > 0 || self->drafting.input.kind != SHAPE_FLAT)
-        return REFUSE("xarxa looks up only the graph's own input, a list of tokens");
-    TRY(draft_add(
-        self, &samples, &embedding_layer,
+    TRY(view_look_up(
+        self, &samples,
         WORDS(word_count(NULL, table->sizes.at[1]), word_count("tokens", table->sizes.at[0]))));
     draft_latest(self)->weights_name = value_origin(table);
     TRY(draft_copy(self, 0, &table->constant));
-    layout *rows = &samples.layout;
-    for (factor *each = rows->at; each < rows->at + rows->count; each++)
-        each->stride *= each->stride == BATCH_STRIDE ? 1 : table->sizes.at[1];
-    if (rows->count >= MAX_FACTORS - MAX_RANK)
-        return REFUSE("it cuts its axes into too many parts");
-    rows->offset *= table->sizes.at[1];
-    rows->at[rows->count++] = (factor){table->sizes.at[1], 1, rows->sizes.count};
-    rows->sizes = node->outputs[0]->sizes;
-    layout_simplify(rows);
-    samples.is_integer = samples.is_truncated = false;
     return node_give(node, &samples);
 }
 

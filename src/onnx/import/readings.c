@@ -48,7 +48,7 @@ static int list_readings(reading *found, const importer *self)
     int count = 0;
     sizes.at[self->batch_axis] = at[0];
     sizes.at[0] = self->batch;
-    const bool is_free = !self->is_own && self->batch_axis == 0;
+    const bool is_free = !self->is_own && !self->is_traced && self->batch_axis == 0;
     const integer_list *image = is_free && sizes.count == 2 ? first_reshaped(self) : NULL;
     if (image && image->count <= 4 && image->at[0] == self->batch)
         found[count++] = as_image(image, 1);
@@ -77,7 +77,7 @@ static xarxa_status draft_reading(importer *self, const reading *tried)
     drafting_free(&self->drafting);
     self->drafting.input = tried->sample;
     view input = view_of_source(NETWORK_INPUT, &tried->layout);
-    input.exclusive = true;
+    input.exclusive = !self->is_traced; /* whose arithmetic no scaling is to replace */
     input.is_integer = self->input_is_integer;
     TRY(graph_translate(self, &input));
     TRY(graph_refuse(self));

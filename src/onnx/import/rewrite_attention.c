@@ -48,7 +48,7 @@ static node *regrouped(value *given)
 }
 
 /* Looks behind what changes no share: a guard against rows that are all hidden, for one. */
-static node *find_softmax(const importer *self, value *shares)
+static node *find_softmax(const importer *self, value *shares, float *dropout)
 {
     for (int i = 0; i < LONGEST_CHAIN; i++) {
         node *maker = regrouped(shares), *guard = made_by(shares, "Where");
@@ -57,6 +57,10 @@ static node *find_softmax(const importer *self, value *shares)
         double trains = 0;
         if (maker && maker->inputs[2] && (!value_is_scalar(maker->inputs[2], &trains) || trains))
             return NULL;
+        float ratio = 0.5f;
+        if (maker && node_is(maker, "Dropout") &&
+            node_scalar(maker, &ratio, "ratio", 1) == XARXA_OK)
+            *dropout += ratio * (1 - *dropout);
         if (!maker && !(test && value_source(test->inputs[0]) == value_source(guard->inputs[2])))
             break;
         shares = maker ? maker->inputs[0] : guard->inputs[2];
@@ -121,7 +125,7 @@ bool rewrite_attention(const importer *self, node *root)
         !is_stack(root->inputs[1], heads, steps, width))
         return false;
     fusion fused = {.factor = 1};
-    const node *softmax = find_softmax(self, root->inputs[0]);
+    const node *softmax = find_softmax(self, root->inputs[0], &fused.dropout);
     const node *product = softmax ? find_scores(softmax->inputs[0], steps, &fused) : NULL;
     if (!product || !is_stack(product->inputs[0], heads, steps, width) ||
         !is_stack(product->inputs[1], heads, width, steps))

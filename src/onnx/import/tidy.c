@@ -104,7 +104,7 @@ void drafts_tidy(importer *self)
     for (int i = 0, count = 0; i < all->count; i++) {
         draft *each = all->drafts[i];
         each->position = each->readers > 0 ? count++ : -1;
-        if (each->readers > 0 && count <= MAX_LAYERS)
+        if (each->readers > 0 && count <= MAX_LAYERS && !self->is_traced)
             tie(self, each, i);
     }
 }

@@ -25,23 +25,46 @@ static xarxa_status average(exchange *self, tensor array, span range, size_t *by
     return XARXA_OK;
 }
 
-/* Neighbours go together. Frozen layers and ramps stay out: the average of equal floats may differ
- * from them. */
+/* Lengthens `range` by `own` if they are neighbours; else averages it, and begins anew. */
+static xarxa_status extend(exchange *self, tensor array, span *range, span own, size_t *bytes)
+{
+    if (own.count > 0 && own.first != range->first + range->count) {
+        TRY(average(self, array, *range, bytes));
+        *range = (span){own.first, 0};
+    }
+    range->count += own.count;
+    return XARXA_OK;
+}
+
+static xarxa_status extend_by_weights(exchange *self, tensor array, span *range,
+                                      const layer *trained, size_t *bytes)
+{
+    size_t first = trained->weights_offset;
+    for (int i = 0; i < trained->parameter_count; i++) {
+        const parameter *each = &trained->parameters[i];
+        if (!each->is_fixed)
+            continue;
+        TRY(extend(self, array, range, (span){first, each->offset - first}, bytes));
+        first = parameter_row(each, each->taps * each->channels);
+    }
+    const size_t end = trained->weights_offset + trained->weights_size;
+    return extend(self, array, range, (span){first, end - first}, bytes);
+}
+
+/* What is frozen stays out, and so do ramps: the average of equal floats may differ from them. */
 static xarxa_status average_layers(exchange *self, tensor array, bool statistics, size_t *bytes)
 {
     const network *network = self->engine->setting.network;
     span range = {0, 0};
     for (int i = 0; tensor_present(array) && i < network->count; i++) {
         const layer *each = &network->layers[i];
-        const span own = statistics ? (span){each->statistics_offset, each->statistics_size}
-                                    : (span){each->weights_offset, each->weights_size};
-        if (each->frozen || each->kind->has_ramps || own.count == 0)
+        if (each->frozen || each->kind->has_ramps)
             continue;
-        if (own.first != range.first + range.count) {
-            TRY(average(self, array, range, bytes));
-            range = (span){own.first, 0};
-        }
-        range.count += own.count;
+        if (statistics)
+            TRY(extend(self, array, &range, (span){each->statistics_offset, each->statistics_size},
+                       bytes));
+        else if (layer_is_trained(each))
+            TRY(extend_by_weights(self, array, &range, each, bytes));
     }
     return average(self, array, range, bytes);
 }

@@ -168,8 +168,8 @@ def _row_norm(kind, x, **options):
     return norm
 
 
-def _embedding(x, features, tokens):
-    embedding = nn.Embedding(int(tokens), int(features))
+def _embedding(x, features, tokens, padding=None):
+    embedding = nn.Embedding(int(tokens), int(features), padding and int(padding))
     embedding.weight.data.mul_(0.1)  # tied, it would give huge logits, and chaotic steps
     embedding.register_forward_pre_hook(lambda _, x: x[0].long())
     return embedding

@@ -62,17 +62,21 @@ class Network(nn.Module):
         for position, (kind, arguments, options) in enumerate(_unrolled(statements)):
             options.pop("init", None)
             options.pop("std", None)
-            is_frozen = options.pop("frozen", "no") == "yes"
+            frozen = options.pop("frozen", "no").split(",")
             self.tokens = int(options.get("tokens", self.tokens))
             if "tie" in options:
                 options["tie"] = self.get_submodule(options["tie"])
             name, sources = options.pop("name", str(position)), [options.pop("from", previous)]
             if kind in JOINS:
                 layer, sources = Function(JOINS[kind]), sources + arguments
+            elif "reuse" in options:  # with the same options
+                layer = Function(self.get_submodule(options["reuse"]).__call__)
             else:
                 layer = LAYERS[kind](values[sources[0]], *arguments, **options)
             values[name] = layer.eval()(*(values[source] for source in sources))
-            self._register(name, layer.requires_grad_(not is_frozen))
+            for tensor, weights in layer.named_parameters():
+                weights.requires_grad_(frozen != ["yes"] and tensor not in frozen)
+            self._register(name, layer)
             self.steps.append((name, layer, sources))
             previous = name
         self.output_size = values[previous][0].numel()
