@@ -12,7 +12,7 @@ from typing import Iterator
 ROWS = [
     {"cli"},
     {"sweep", "inspect"},
-    {"train"},
+    {"train", "export"},
     {"evaluate"},
     {"predict"},
     {"engine"},

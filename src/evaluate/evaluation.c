@@ -54,9 +54,7 @@ xarxa_status xarxa_evaluate(xarxa_evaluation **evaluation, const xarxa_model *mo
     HOLD_TRAPS();
     if (!data->schema.has_pixels || !model_may_segment(model))
         return evaluate(evaluation, model, data, device);
-    /* The caller's own model must stay as it is. */
-    xarxa_model view = {model->network, model->values, model->schema, .inputs = model->inputs};
-    model_take_pixels(&view);
+    xarxa_model view = model_view_with_pixels(model);
     const xarxa_status status = evaluate(evaluation, &view, data, device);
     model_forget_fold(&view);
     return status;

@@ -44,7 +44,7 @@ static xarxa_status allocate_batch(evaluator *self, size_t classes)
 {
     engine *engine = self->feed.engine;
     const size_t outputs = outputs_of(self), places = self->batch * places_of(self);
-    if (places_of(self) == 1 || classes != outputs)
+    if (places_of(self) == 1 || classes != outputs || self->replace)
         return ALLOCATE(self->outputs, places * outputs);
     TRY(ALLOCATE(self->choices, 2 * places));
     return engine_allocate(engine, &self->feed.data.choices, TYPE_I32, 2 * places, NULL);
@@ -248,6 +248,8 @@ static xarxa_status run_batch(evaluator *self, span batch)
 {
     TRY(feed_run(&self->feed, PLAN_EVALUATE, (int)batch.count,
                  &(step_state){.position = (uint32_t)batch.first}, self->outputs));
+    if (self->replace)
+        TRY(self->replace(self->replace_context, batch, self->outputs));
     if (self->inputs)
         return evaluator_score_reconstructions(self, batch);
     if (self->choices)

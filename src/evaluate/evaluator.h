@@ -62,6 +62,11 @@ typedef struct {
 
     /* Of a segmentation, in the place of `forecasts`: some of the predicted masks, shrunk. */
     float *sketches;
+
+    /* If it is set before opening, it gives the outputs that are scored in the place of the model's
+     * own. The loss stays the model's. */
+    xarxa_status (*replace)(void *context, span batch, float *outputs);
+    void *replace_context;
 } evaluator;
 
 static inline double evaluator_weight(const evaluator *self, size_t position)

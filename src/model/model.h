@@ -118,6 +118,10 @@ bool model_may_segment(const xarxa_model *self);
 /* Has such a model take its channels for classes. */
 void model_take_pixels(xarxa_model *self);
 
+/* The same for a model that must stay as it is. The view owns only what model_forget_fold() frees.
+ */
+xarxa_model model_view_with_pixels(const xarxa_model *self);
+
 /* As model_check_samples(), for pictures with masks, which need not have the network's size. */
 xarxa_status model_check_masks(const xarxa_model *self, const sample_set *samples);
 

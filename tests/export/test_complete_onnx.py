@@ -116,4 +116,6 @@ def test_a_complete_graph_names_its_outputs_and_is_not_taken_for_a_network(xarxa
     assert "preprocessing" not in metadata
     assert "exported with --complete" in xarxa.fails("predict", path, trained.files[0])
     out = tmp_path / "model.safetensors"
-    assert "is for ONNX" in xarxa.fails("export", trained.model, "--out", out, "--complete", status=2)
+    assert "is for ONNX" in xarxa.fails(
+        "export", trained.model, "--out", out, "--complete", status=2
+    )

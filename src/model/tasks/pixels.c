@@ -17,6 +17,13 @@ void model_take_pixels(xarxa_model *self)
         self->loss = LOSS_BCE;
 }
 
+xarxa_model model_view_with_pixels(const xarxa_model *self)
+{
+    xarxa_model view = {self->network, self->values, self->schema, .inputs = self->inputs};
+    model_take_pixels(&view);
+    return view;
+}
+
 xarxa_status model_check_tiles(const xarxa_model *self, const char *origin)
 {
     const shape input = self->network->input, output = network_output(self->network);

@@ -1,0 +1,158 @@
+/* From the last layer's floats to the model's answers, as engine/outputs.c makes them. */
+#include "data/quantiles.h"
+#include "export/c/lowering.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FORMULA(symbol, name, formula, ...) [ACTIVATION_##symbol] = "" formula,
+static const char *const formulas[ACTIVATION_KIND_COUNT] = {ACTIVATIONS(FORMULA)};
+
+void call_activation(routine *self, activation function, argument values, size_t count)
+{
+    if (function.kind == ACTIVATION_NONE)
+        return;
+    c_source *source = self->source;
+    const activation_definition *definition = &activations[function.kind];
+    const bool has_parameter = definition->parameter.key != NULL;
+    short_text name;
+    snprintf(name.text, sizeof name.text, "apply_%s", definition->symbol);
+    for (char *letter = name.text; *letter; letter++)
+        *letter = (char)(*letter >= 'A' && *letter <= 'Z' ? *letter - 'A' + 'a' : *letter);
+    if (source_claim(source, name.text)) {
+        source_need(source, "prelude");
+        source_need_called(source, formulas[function.kind]);
+        source_try(source, text_append(&source->kernels,
+                                       "\nKERNEL void %s(float *values, int count%s)\n{\n"
+                                       "    for (int i = 0; i < count; i++) {\n"
+                                       "        const float x = values[i];\n"
+                                       "        values[i] = %s;\n    }\n}\n",
+                                       name.text, has_parameter ? ", float parameter" : "",
+                                       formulas[function.kind]));
+    }
+    routine_call(self, name.text,
+                 (const argument[]){values, NUMBER(count), REAL(function.parameter)},
+                 has_parameter ? 3 : 2);
+}
+
+argument scaling_constant(routine *self, const char *role, const scaling *of, scaling_term *term,
+                          size_t count)
+{
+    float *values;
+    source_try(self->source, ALLOCATE(values, count));
+    for (size_t i = 0; values && i < count; i++)
+        values[i] = term(of, i);
+    const argument constant = routine_floats(self, role, values, count);
+    free(values);
+    return constant;
+}
+
+static float deviation_of(const scaling *self, size_t column)
+{
+    return (float)self->deviation[column];
+}
+
+static float mean_of(const scaling *self, size_t column)
+{
+    return (float)self->mean[column];
+}
+
+/* Plane i is of column i of the scaling, which starts again after its last. */
+static void call_unscale(routine *self, const scaling *of, size_t planes, size_t pixels)
+{
+    if (of->count == 0)
+        return;
+    const size_t count = (size_t)of->count;
+    const argument deviation = scaling_constant(self, "deviation", of, deviation_of, count);
+    const argument mean = scaling_constant(self, "mean", of, mean_of, count);
+    CALL(self, "rescale_planes", OUTPUTS(float), deviation, mean, NUMBER(planes), NUMBER(pixels),
+         NUMBER(count));
+}
+
+/* The values in a row of xarxa_predict()'s inputs that share a channel. */
+static size_t plane_size(shape input)
+{
+    return input.kind == SHAPE_IMAGE ? shape_pixels(input) : 1;
+}
+
+static activation logistic(void)
+{
+    activation_kind kind = ACTIVATION_NONE;
+    while (!activations[kind].is_logistic)
+        kind++;
+    return activation_default(kind);
+}
+
+void call_answers(routine *self, shape result)
+{
+    const xarxa_model *model = self->source->model;
+    const size_t size = shape_size(result), plane = plane_size(model->network->input);
+    const size_t length = result.kind == SHAPE_SEQUENCE ? (size_t)result.channels : size;
+    const argument out = OUTPUTS(float), rows = NUMBER(size / length);
+    routine_begin_layer(self, "answer", result);
+    if (model->loss == LOSS_BCE)
+        call_activation(self, logistic(), out, size);
+    if (model_reconstructs(model))
+        call_unscale(self, &model->inputs, size / plane, plane);
+    else if (model->loss == LOSS_CE && model->schema.has_pixels)
+        CALL(self, "softmax_planes", out, NUMBER(result.channels), NUMBER(shape_pixels(result)));
+    else if (model->loss == LOSS_CE)
+        CALL(self, "softmax", out, rows, NUMBER(length), NUMBER(false));
+    else if (!model->schema.has_pixels)
+        call_unscale(self, model_target_scaling(model), size, 1);
+    const int quantiles = model->loss == LOSS_PINBALL ? quantiles_of(&model->schema).count : 0;
+    if (quantiles > 1)
+        CALL(self, "sort_quantiles", out, rows, NUMBER(length), NUMBER(length / (size_t)quantiles));
+}
+
+static const char parameters[] = "float *outputs, const float *inputs, void *workspace";
+
+static void finish_autoencoder(routine *reconstruct)
+{
+    c_source *source = reconstruct->source;
+    const xarxa_model *model = source->model;
+    const shape input = model->network->input;
+    source_declare(source,
+                   "\n/* The inputs as the network restores them, in their own units. */\n");
+    routine_finish(reconstruct, &(function_text){"reconstruct", .parameters = parameters});
+
+    routine self = {source, .layer = "input"};
+    const argument restored = routine_tensor(&self, shape_size(input), sizeof(float));
+    routine_call_other(&self, reconstruct, restored, INPUTS(float));
+    CALL(&self, "mean_squared_error", OUTPUTS(float), restored, INPUTS(float),
+         scaling_constant(&self, "scale", &model->inputs, scaling_scale, (size_t)input.channels),
+         NUMBER(shape_size(input) / plane_size(input)), NUMBER(plane_size(input)),
+         NUMBER(input.channels));
+    if (!isnan(xarxa_model_threshold(model)))
+        source_declare(source,
+                       "\n/* The error that 99%% of the validation samples did not exceed. */\n"
+                       "#define %s_THRESHOLD %s\n",
+                       source->macro_prefix, float_literal((float)model->threshold).text);
+    source_declare(
+        source,
+        "\n/* Takes one sample of %s, in the training data's units and PyTorch's order. Gives\n"
+        " * its error: the mean squared difference from its reconstruction, both scaled. */\n",
+        shape_text(input).text);
+    routine_finish(&self, &(function_text){"predict", .parameters = parameters});
+    routine_free(&self);
+    source->outputs = 1;
+}
+
+void finish_prediction(routine *self, shape result)
+{
+    c_source *source = self->source;
+    const xarxa_model *model = source->model;
+    if (model_reconstructs(model)) {
+        finish_autoencoder(self);
+        return;
+    }
+    source->outputs = shape_size(result);
+    source_declare(
+        source, "\n/* Takes one sample of %s %s, in PyTorch's order.\n * Gives %s %s. */\n",
+        shape_text(model->network->input).text,
+        model->network->tokens > 0 ? "tokens" : "values in the training data's units",
+        shape_text(network_output(model->network)).text,
+        model->loss == LOSS_CE || model->loss == LOSS_BCE ? "probabilities"
+                                                          : "values in the targets' units");
+    routine_finish(self, &(function_text){"predict", .parameters = parameters});
+}

@@ -1,0 +1,105 @@
+/* The functions of a model in integers: to those, through the network, and the whole way. */
+#include "export/int8/int8.h"
+
+static void finish_parts(integer_model *self)
+{
+    c_source *source = self->network.source;
+    const char *prefix = source->prefix, *macro = source->macro_prefix;
+    source_declare(source,
+                   "\n/* %s_predict() is these two functions, and then floats again. */\n"
+                   "typedef %s %s_level;\n"
+                   "enum { %s_INPUT_LEVELS = %zu, %s_OUTPUT_LEVELS = %zu };\n\n"
+                   "/* Scales and rounds a sample, and puts its channels last. */\n",
+                   prefix, self->input_size == 1 ? "signed char" : "short", prefix, macro,
+                   self->input_count, macro, shape_size(self->result));
+    char parameters[128];
+    snprintf(parameters, sizeof parameters, "%s_level *outputs, const float *inputs", prefix);
+    routine_finish(&self->quantize, &(function_text){"quantize", .parameters = parameters});
+
+    source_declare(
+        source,
+        "\n/* Uses no floats, and gives the same on every processor. The outputs are those "
+        "before any\n * softmax or change of units, with channels last, and count in "
+        "steps of this size. */\n#define %s_OUTPUT_STEP %s\n",
+        macro, float_literal((float)self->output_step).text);
+    snprintf(parameters, sizeof parameters,
+             "short *outputs, const %s_level *inputs, void *workspace", prefix);
+    routine_finish(&self->network, &(function_text){"predict_levels", .parameters = parameters});
+}
+
+static void add_prediction(const integer_model *integers)
+{
+    const shape result = integers->result;
+    routine self = {.source = integers->network.source};
+    const argument inputs = routine_tensor(&self, integers->input_count, integers->input_size);
+    const argument outputs = routine_tensor(&self, shape_size(result), sizeof(short));
+    CALL(&self, integers->quantize.name.text, inputs, INPUTS(float));
+    routine_call_other(&self, &integers->network, outputs, inputs);
+    CALL(&self, "dequantize", OUTPUTS(float), outputs,
+         routine_expression(&self, "%s_OUTPUT_STEP", self.source->macro_prefix),
+         NUMBER(shape_pixels(result)), NUMBER(result.channels),
+         NUMBER(shape_order_matters(result)));
+    call_answers(&self, result);
+    finish_prediction(&self, result);
+    routine_free(&self);
+}
+
+/* Layers that cannot be quantised are refused before the data is gone through. */
+static xarxa_status lower(integer_lowering *self, calibration *seen, const planner *planner,
+                          const xarxa_data *data)
+{
+    integer_model *model = self->model;
+    TRY(lowering_open(&self->lowering, &model->network, planner, &planner->data));
+    const plan *plan = self->lowering.plan;
+    TRY(integers_check_plan(plan, planner->engine.model->network));
+    if (!data)
+        return FAIL(XARXA_ERROR_USAGE,
+                    "`precision=int8` needs `data`, to choose the activations' ranges on and to "
+                    "measure the result");
+    TRY(calibrate(seen, planner->engine.model, data));
+    TRY(ALLOCATE(self->grids, (size_t)plan->program.tensor_count + 1));
+    model->result = planner_result(planner);
+    lower_inputs(self);
+    lower_integers(self);
+    finish_parts(model);
+    add_prediction(model);
+    return model->network.source->status;
+}
+
+static xarxa_status add_network(c_source *source, xarxa_export_report *report,
+                                const xarxa_data *data)
+{
+    planner planner = {0};
+    calibration seen = {0};
+    integer_model model = {.quantize = {.source = source}, .network = {.source = source}};
+    integer_lowering lowering = {.model = &model, .calibration = &seen};
+    xarxa_status status = planner_open(&planner, source->model, integers_support);
+    if (status == XARXA_OK)
+        status = lower(&lowering, &seen, &planner, data);
+    if (status == XARXA_OK)
+        status = integers_measure(report, &model, source->model, data);
+    report->calibrated = seen.samples;
+    routine_free(&model.quantize);
+    routine_free(&model.network);
+    lowering_close(&lowering.lowering);
+    free(lowering.grids);
+    calibration_free(&seen);
+    planner_close(&planner);
+    return status;
+}
+
+/* Another's graph shows that it segments only when it meets masks. */
+xarxa_status source_add_integer_network(c_source *self, xarxa_export_report *report,
+                                        const xarxa_data *data)
+{
+    const xarxa_model *model = self->model;
+    self->has_integers = true;
+    if (!data || !data->schema.has_pixels || !model_may_segment(model))
+        return add_network(self, report, data);
+    xarxa_model view = model_view_with_pixels(model);
+    self->model = &view;
+    const xarxa_status status = add_network(self, report, data);
+    self->model = model;
+    model_forget_fold(&view);
+    return status;
+}

@@ -1,0 +1,21 @@
+#pragma once
+#include "level_of.h"
+
+/* From the data's units to levels, and from planes to pixels if it `is_planar`. No product here is
+ * followed by a sum, which some compilers would fuse: so all processors get the same integers. */
+KERNEL void quantize(value *out, short *wide, const float *in, const float *mean,
+                     const float *scale, const levels *with, int pixels, int channels,
+                     int is_planar)
+{
+    for (int i = 0; i < pixels; i++)
+        for (int c = 0; c < channels; c++) {
+            const float steps =
+                (in[is_planar ? c * pixels + i : i * channels + c] - mean[c]) * scale[c];
+            const float held = steps > 32767 ? 32767 : steps > -32767 ? steps : -32767;
+            const short level = level_of((int32)lrintf(held), with);
+            if (wide)
+                wide[i * channels + c] = level;
+            if (out)
+                out[i * channels + c] = (value)level;
+        }
+}
