@@ -31,13 +31,19 @@ static inline int64_t feature_axis(shape sample)
 /* export.c: adds one layer. */
 xarxa_status write_layer(const export_step *step, const char **output);
 
+/* What a graph makes of its inputs. */
+typedef struct {
+    const char *scaled;      /* the network's input */
+    const char *lacks_known; /* N x 1, or NULL: a row to be forecast lacks a known number or date */
+} graph_start;
+
 /* export_rows.c: declares an input for each column, and gives N x all inputs, less their offsets.
  */
-const char *write_rows(writer *writer, const row_encoding *rows);
+const char *write_rows(writer *writer, const row_encoding *rows, const char **lacks_known);
 
-/* export_answers.c: declares the outputs of a complete graph. `scaled` is the network's input. */
+/* export_answers.c: declares the outputs of a complete graph. */
 void write_answers(writer *writer, const onnx_surroundings *around, const char *result,
-                   shape sample, const char *scaled);
+                   shape sample, graph_start start);
 
 /* mirror.c: the batch with its mirror images after it, and the layer that ends that. */
 const char *write_mirrored_batch(writer *writer, const char *input);

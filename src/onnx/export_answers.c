@@ -61,6 +61,15 @@ static const char *write_quantities(writer *writer, const onnx_surroundings *aro
                : values;
 }
 
+/* Where the command would refuse a sample, a graph can only answer NaN. */
+static const char *withhold(writer *writer, const char *is_refused, const char *values,
+                            shape sample, int type)
+{
+    is_refused = reshape_to(writer, is_refused, (shape){1, 1, 1, sample.kind});
+    return NODE(writer, "Where", is_refused, node_cast(writer, writer_scalar(writer, NAN), type),
+                values);
+}
+
 /* A lone output is the probability of the second of two classes. A tie goes to the first. */
 static const char *choose_class(writer *writer, const char *values, shape sample)
 {
@@ -112,12 +121,12 @@ static void write_class(writer *writer, const data_schema *schema, const char *v
 }
 
 void write_answers(writer *writer, const onnx_surroundings *around, const char *result,
-                   shape sample, const char *scaled)
+                   shape sample, graph_start start)
 {
     const data_schema *schema = around->schema;
     writer_enter(writer, "the answer");
     if (schema->task == TASK_RECONSTRUCT) {
-        write_error(writer, around, result, scaled);
+        write_error(writer, around, result, start.scaled);
         return;
     }
     /* Unless each pixel has a class, a picture is one result. */
@@ -131,6 +140,8 @@ void write_answers(writer *writer, const onnx_surroundings *around, const char *
         values = NODE(writer, "Sigmoid", values);
     else if (!schema->has_pixels)
         values = write_quantities(writer, around, values, results, &type);
+    if (start.lacks_known)
+        values = withhold(writer, start.lacks_known, values, results, type);
     if (schema->task == TASK_CLASSIFY) {
         values = writer_output(writer, port_of_shape("output", type, results), values);
         write_class(writer, schema,

@@ -46,11 +46,12 @@ static const char *scale_rows(writer *writer, const onnx_content *content, const
 }
 
 static xarxa_status write_table_input(writer *writer, const onnx_content *content,
-                                      const row_encoding *rows, const char **output)
+                                      const row_encoding *rows, graph_start *start)
 {
+    const char **output = &start->scaled;
     double *offsets;
     TRY(row_encoding_offsets(rows, &offsets));
-    *output = write_rows(writer, rows);
+    *output = write_rows(writer, rows, &start->lacks_known);
     writer_enter(writer, "input");
     *output = scale_rows(writer, content, *output, offsets);
     free(offsets);
@@ -91,16 +92,16 @@ static xarxa_status write_graph(writer *writer, const onnx_content *content,
         (const char **)writer_room(writer, 2 * (size_t)network->count + 1, sizeof(char *));
     if (!names)
         return XARXA_ERROR_MEMORY;
-    const char **outputs = names - NETWORK_INPUT, *scaled;
-    TRY(around && around->rows.count > 0
-            ? write_table_input(writer, content, &around->rows, &scaled)
-            : write_input(writer, content, &scaled));
-    outputs[NETWORK_INPUT] = scaled;
+    const char **outputs = names - NETWORK_INPUT;
+    graph_start start = {0};
+    TRY(around && around->rows.count > 0 ? write_table_input(writer, content, &around->rows, &start)
+                                         : write_input(writer, content, &start.scaled));
+    outputs[NETWORK_INPUT] = start.scaled;
     const int last = around ? around->result : network->count - 1;
     TRY(write_layers(writer, content, last, outputs));
     const shape result = network_shape(network, last);
     if (around)
-        write_answers(writer, around, outputs[last], result, scaled);
+        write_answers(writer, around, outputs[last], result, start);
     else
         writer_output(writer, port_of_shape("output", TYPE(FLOAT), result), outputs[last]);
     return writer->status;

@@ -14,6 +14,7 @@ typedef struct {
     const encoded_column *columns;
     size_t count;
     const char *const *inputs;
+    const char **lacks_known;
 } column_run;
 
 static int64_t rows_of(const row_encoding *table, const encoded_column *column)
@@ -76,6 +77,18 @@ static const char *fill_missing(const column_run *self, const char *cells, const
     return NODE(writer, "Where", is_missing(self, cells), means, inputs);
 }
 
+static void check_rows_ahead(const column_run *self, const char *cells)
+{
+    writer *writer = self->writer;
+    cells = node_slice(writer, cells, ROW_AXIS, (int64_t)self->table->window,
+                       rows_of(self->table, self->columns));
+    const char *flags =
+        node_flatten(writer, node_cast(writer, is_missing(self, cells), TYPE(FLOAT)));
+    const char *lacks =
+        NODE(writer, "Greater", node_mean(writer, flags, 1, true), writer_scalar(writer, 0));
+    *self->lacks_known = *self->lacks_known ? NODE(writer, "Or", *self->lacks_known, lacks) : lacks;
+}
+
 /* Of numbers, or of a date. */
 static const char *read_doubles(const column_run *self)
 {
@@ -92,6 +105,8 @@ static const char *read_doubles(const column_run *self)
                                      writer_doubles(writer, &self->table->missing_numbers[i], 1));
         cells = NODE(writer, "Where", is_listed, writer_doubles(writer, &(double){NAN}, 1), cells);
     }
+    if (self->columns->is_known)
+        check_rows_ahead(self, cells);
     return repeat_earlier(self, cells);
 }
 
@@ -187,7 +202,7 @@ static size_t run_length(const encoded_column *first, const encoded_column *end)
 /* `parts` gets the window's own rows of each run, and `known` all rows of the known ones. Returns
  * the number of runs. */
 static size_t encode_runs(writer *writer, const row_encoding *table, const char *const *inputs,
-                          const char **parts, const char **known)
+                          const char **parts, const char **known, const char **lacks_known)
 {
     static const char *(*const encoders[])(const column_run *) = {[ENCODED_NUMBER] = encode_numbers,
                                                                   [ENCODED_CATEGORY] =
@@ -196,8 +211,9 @@ static size_t encode_runs(writer *writer, const row_encoding *table, const char 
     size_t runs = 0;
     for (size_t i = 0; i < table->count;) {
         const encoded_column *first = &table->columns[i];
-        const column_run run = {writer, table, first,
-                                run_length(first, table->columns + table->count), inputs + i};
+        const column_run run = {writer,     table,
+                                first,      run_length(first, table->columns + table->count),
+                                inputs + i, lacks_known};
         const char *encoded = encoders[first->kind](&run);
         if (first->is_known)
             *known++ = encoded;
@@ -209,7 +225,7 @@ static size_t encode_runs(writer *writer, const row_encoding *table, const char 
     return runs;
 }
 
-const char *write_rows(writer *writer, const row_encoding *rows)
+const char *write_rows(writer *writer, const row_encoding *rows, const char **lacks_known)
 {
     const size_t room = rows->count + 1;
     const char **inputs =
@@ -221,7 +237,7 @@ const char *write_rows(writer *writer, const row_encoding *rows)
         inputs[i] = declare_column(writer, rows, &rows->columns[i]);
     /* No layer's name has a space. */
     writer_enter(writer, "the columns");
-    const size_t runs = encode_runs(writer, rows, inputs, parts, known);
+    const size_t runs = encode_runs(writer, rows, inputs, parts, known, lacks_known);
     const char *ahead = rows->copies > 0 ? node_along(writer, "Concat", INPUT_AXIS, known) : NULL;
     for (size_t copy = 0; copy < rows->copies; copy++) {
         const int64_t shift = (int64_t)row_encoding_shift(rows, copy);

@@ -81,7 +81,7 @@ def series_row(random, index, is_new):
         "promo": number(round(random.uniform(), 2)),
         "sales": number(round(100 + 10 * math.sin(index) + random.normal(), 2)),
         "sky": word(pick(random, ["sun", "rain", "fog"] * 3 + ["hail"] * is_new)),
-        "holiday": word(pick(random, ["", "", "local", "national"])),
+        "holiday": word(pick(random, ["", "", "local", "national"] + ["strike"] * is_new)),
         "meter": number(round(5e8 + index + random.uniform(), 3)),
         "heat": number(round(random.normal(20, 3), 1)),
     }
@@ -89,6 +89,16 @@ def series_row(random, index, is_new):
         if random.random() < (0.3 if name == "heat" else 0.06):
             row[name] = word("") if name == "sky" else NO_NUMBER
     return row
+
+
+def hourly_row(random, index, is_new):
+    """Two stores' hours, in a zone. So few days need an offset."""
+    moment = datetime(2023, 1, 2) + timedelta(minutes=20 * (index % 150))
+    return {
+        **series_row(random, index, is_new),
+        "date": date(moment, "%Y-%m-%dT%H:%M:%S+05:30"),
+        "store": word("new" if is_new else ["north", "south"][index // 150]),
+    }
 
 
 def plain_row(random, index, is_new):
@@ -144,12 +154,12 @@ def mixed(*targets, options=(), net=SMALL):
     )
 
 
-def series(window, horizon, known="", options=(), net=SMALL):
+def series(window, horizon, known="", options=(), net=SMALL, row=series_row):
     chosen = ["--window", window, *options] + ["--known", known] * bool(known)
     chosen += ["--target", "sales,meter", "--horizon", horizon] * bool(horizon)
     known = known.split(",") if known else []
-    unused = {"date"} - set(known)
-    return Case(series_row, chosen, net, unused, window, horizon * bool(known), known)
+    unused = {"date", "store"} - set(known)
+    return Case(row, chosen, net, unused, window, horizon * bool(known), known)
 
 
 Case = namedtuple(
@@ -170,7 +180,10 @@ CASES = {
         plain_row, [], "input 2x2x2; conv 3 kernel=2; tanh; conv 3 kernel=1", {"label"}
     ),
     "tokens": Case(token_row, [], "embedding 4 tokens=6; gru 4; pick last; linear 3", {"label"}),
+    "unscaled-with-folds": Case(token_row, ["--normalize", "none", "--folds", 2], SMALL, {"label"}),
     "series": series(5, 2),
+    "several-series": series(3, 2, "date", ["--series", "store"], row=hourly_row),
+    "network-of-other-steps": series(4, 2, net="input 7x9; gru 4; pick last; linear outputs"),
     "series-of-one-row": series(1, 1),
     "known": series(6, 2, "promo,holiday,date", net="lstm 5; pick last; linear outputs"),
     "known-beyond-the-window": series(2, 5, "promo,holiday"),
@@ -198,10 +211,11 @@ def write_rows(path, rows):
     return path
 
 
-def is_whole(case, row, names):
+def is_whole(case, row, names, unseen=()):
     """An empty cell among known categories is one of them."""
     may_be_empty = {"holiday"} & set(case.known)
-    return all(row[name][0] not in ("", "hail") for name in set(names) - may_be_empty)
+    is_filled = all(row[name][0] for name in set(names) - may_be_empty)
+    return is_filled and not any(row[name][0] in unseen for name in names)
 
 
 def choose_windows(case, rows, folder):
@@ -214,7 +228,7 @@ def choose_windows(case, rows, folder):
     for start in range(len(rows) - case.window - case.ahead):
         end = start + case.window
         to_come = rows[end : end + case.ahead]
-        if case.known and not is_whole(case, rows[start], rows[start]):
+        if case.known and not is_whole(case, rows[start], rows[start], ("hail", "strike")):
             continue
         if not all(is_whole(case, row, case.known) for row in to_come):
             continue
@@ -233,7 +247,7 @@ def train(xarxa, name, folder):
         net = ["--net", case.net] if case.net else []
         options = ["--epochs", 2, "--lr", 0.02, "--threads", 1, "--out", model]
         xarxa("train", "--data", data, *case.options, *net, *options)
-    rows = [case.row(random, i, True) for i in range(60 if case.window else 120)]
+    rows = [case.row(random, i, True) for i in range(80 if case.window else 120)]
     inputs = [column for column in rows[0] if column not in case.unused]
     if case.window:
         files, windows = choose_windows(case, rows, folder)

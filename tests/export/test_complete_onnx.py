@@ -53,6 +53,16 @@ def test_the_raw_columns_give_the_numbers_of_predict(xarxa, tmp_path, name):
         assert verdict.tolist() == [each[key] for each in said]
 
 
+@pytest.mark.parametrize(("name", "column"), [("known", "date"), ("quantiles", "promo")])
+def test_a_row_to_be_forecast_without_its_known_number_gives_nan(xarxa, tmp_path, name, column):
+    trained = train(xarxa, name, tmp_path)
+    arrays = as_arrays(trained.cells)
+    arrays[column][1, -1] = np.nan
+    (numbers,) = export(xarxa, trained.model, tmp_path / "whole.onnx").run(None, arrays)
+    assert np.isnan(numbers[1]).all()
+    assert_same_answers(np.delete(numbers, 1, 0), np.delete(trained.expected, 1, 0))
+
+
 IMAGES = signed(40, 2, 4, 6) * 30 + 100
 STEPS = signed(40, 5, 3)
 LABELS = np.arange(40 * 24) * 7 % 3
