@@ -35,6 +35,11 @@ static const char *write_cubic(writer *self, const char *x)
         self, "Mul", NODE(self, "Add", x, with_scalar(self, "Mul", cube, GELU_CUBIC)), GELU_SCALE);
 }
 
+const char *node_logistic(writer *self, const char *x)
+{
+    return NODE(self, "Sigmoid", x);
+}
+
 const char *activation_write(writer *self, activation function, const char *x)
 {
     const float parameter = function.parameter;

@@ -10,7 +10,7 @@ static void write_error(writer *writer, const onnx_surroundings *around, const c
                         const char *scaled)
 {
     result =
-        node_flatten(writer, around->loss == LOSS_BCE ? NODE(writer, "Sigmoid", result) : result);
+        node_flatten(writer, around->loss == LOSS_BCE ? node_logistic(writer, result) : result);
     const char *difference = NODE(writer, "Sub", result, node_flatten(writer, scaled));
     const char *error = node_mean(writer, NODE(writer, "Mul", difference, difference), 1, true);
     error = writer_output(writer, port_of_shape("output", TYPE(FLOAT), shape_flat(1)), error);
@@ -137,7 +137,7 @@ void write_answers(writer *writer, const onnx_surroundings *around, const char *
     if (around->loss == LOSS_CE)
         values = ALONG(writer, "Softmax", feature_axis(results), values);
     else if (around->loss == LOSS_BCE)
-        values = NODE(writer, "Sigmoid", values);
+        values = node_logistic(writer, values);
     else if (!schema->has_pixels)
         values = write_quantities(writer, around, values, results, &type);
     if (start.lacks_known)

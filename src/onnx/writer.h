@@ -105,5 +105,6 @@ const char *node_along(writer *self, const char *type, int64_t axis, const char 
 /* ---- activations.c: adds the nodes of one, and gives the name of their output ---- */
 
 const char *activation_write(writer *self, activation function, const char *x);
+const char *node_logistic(writer *self, const char *x);
 
 #endif

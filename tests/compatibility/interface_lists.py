@@ -36,6 +36,8 @@ def members(body):
     for statement in map(str.strip, body.split(";")[:-1]):
         if callback := re.fullmatch(r"(.*)\(\*(\w+)\)(.*)", statement):
             yield callback[2], f"{callback[1]}(*){without_names(callback[3])}"
+        elif array := re.fullmatch(r"(.*?) (\w+)(\[\w+\])", statement):
+            yield array[2], array[1] + array[3]
         else:
             kind, names = re.fullmatch(r"(.*?[ *])(\w+(?:, \w+)*)", statement).groups()
             yield from ((name, kind.strip()) for name in names.split(", "))

@@ -23,7 +23,7 @@ NETWORKS = {
         "conv 6 pad=1; relu name=a; conv 6 pad=1; silu; add a name=b; avgpool global;"
         "conv 6 kernel=1; sigmoid; mul b; maxpool 3 stride=1 pad=1; concat a; conv 8; relu;"
         "maxpool 2; upsample 2 mode=bilinear; upsample 2; convtranspose 3 kernel=2; flatten;"
-        "linear 12; mirror; tanh",
+        "linear 12; mirror; leakyrelu",
         (2, 8, 10),
     ),
     "ramps": ("ramps 35 bins=4; linear 16; gelu; linear 12", (7,)),

@@ -1,4 +1,4 @@
-"""Exported C in floats compiles without a warning, stays in its buffers, and gives predict's numbers."""
+"""Exported C in floats compiles cleanly, stays in its buffers, and gives predict's numbers."""
 
 import numpy as np
 import pytest

@@ -45,7 +45,8 @@ static xarxa_status try_between(const speller *self, const char *before, const c
                                 const char *after)
 {
     folded_name text;
-    snprintf(text.text, sizeof text.text, "%s%s%s", before, word, after);
+    if (snprintf(text.text, sizeof text.text, "%s%s%s", before, word, after) >= (int)sizeof text)
+        return XARXA_OK;
     return try_spelling(self, text.text, *before == ' ' || *after == ' ' ? word : text.text);
 }
 

@@ -47,10 +47,10 @@ static void add_prediction_of_sequences(routine *self, const planner *planner, s
         CALL(self, "pad_steps", OUTPUTS(float), steps_expression(self, rule, result.width),
              NUMBER(result.width), NUMBER(result.channels), REAL(NAN), NUMBER(false));
     const int steps = network_steps(setting->network);
-    source_declare(source,
-                   "\n/* As %s_predict(), for a sequence of `length` steps, from 1 to %d.%s */\n",
-                   source->prefix, steps,
-                   result.kind == SHAPE_SEQUENCE ? "\n * The outputs beyond its end are NaN." : "");
+    source_declare(
+        source, "\n/* As %s_predict(), for a sequence whose length is from 1 to %d steps.%s */\n",
+        source->prefix, steps,
+        result.kind == SHAPE_SEQUENCE ? "\n * The outputs beyond its end are NaN." : "");
     routine_finish(
         self,
         &(function_text){"predict_sequence",
