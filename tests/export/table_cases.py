@@ -143,8 +143,8 @@ def release_row(random, index, is_new):
     }
 
 
-def mixed(*targets, options=(), net=SMALL):
-    others = {"kind", "sold", "price", "sold_at", "tags", "weight"} - {*targets, *options}
+def mixed(*targets, options=(), net=SMALL, ignored=()):
+    others = {"kind", "sold", "price", "sold_at", "tags", "weight", *ignored} - {*targets, *options}
     chosen = ["--target", ",".join(targets)] if targets else []
     return Case(
         mixed_row,
@@ -175,7 +175,8 @@ CASES = {
     "classes-by-mse": mixed("kind", options=["--loss", "mse", "--sample-weights", "weight"]),
     "large-target": mixed("price", "sold_at"),
     "labels": mixed("tags", options=["--task", "multilabel"]),
-    "anomalies": mixed(options=["--task", "reconstruct"]),
+    "anomalies": mixed(options=["--task", "reconstruct"], ignored=["opens"]),
+    "anomalies-with-a-time": mixed(options=["--task", "reconstruct"]),
     "picture-of-columns": Case(
         plain_row, [], "input 2x2x2; conv 3 kernel=2; tanh; conv 3 kernel=1", {"label"}
     ),
