@@ -2,6 +2,9 @@ cmake_minimum_required(VERSION 3.16)
 
 file(STRINGS include/xarxa.h version_line REGEX "^#define XARXA_VERSION ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+if(SKBUILD_PROJECT_NAME STREQUAL "xarxa")
+    include(cmake/package/wheel_needs.cmake)
+endif()
 project(xarxa VERSION ${version} DESCRIPTION "Trains and runs neural networks" LANGUAGES C)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" XARXA_IS_TOP_LEVEL)

@@ -54,6 +54,9 @@ typedef enum xarxa_status {
  *  thread's next call of the library. */
 const char *xarxa_error_message(void);
 
+/** The `errno` behind that failure, if the system refused a file; else 0. */
+int xarxa_error_number(void);
+
 /** What this thread's latest call to train, resume, evaluate, export or filter, or to create a
  *  trainer, a predictor, a stream or a generator, has to tell, such as options that had no effect:
  *  a line each, and empty if nothing. A run has them by XARXA_EVENT_START, and a GPU may add a
@@ -94,6 +97,10 @@ xarxa_status xarxa_table_create(xarxa_table **table, size_t rows);
 xarxa_status xarxa_table_add_numbers(xarxa_table *table, const char *name, const double *numbers);
 xarxa_status xarxa_table_add_texts(xarxa_table *table, const char *name, const char *const *texts);
 xarxa_status xarxa_table_add_times(xarxa_table *table, const char *name, const double *seconds);
+
+/** Adds texts that are categories, even if they look like numbers, dates or identifiers. */
+xarxa_status xarxa_table_add_categories(xarxa_table *table, const char *name,
+                                        const char *const *texts);
 
 /** Frees a table. Data that was opened from it stays valid. */
 void xarxa_table_free(xarxa_table *table);
@@ -619,6 +626,11 @@ xarxa_status xarxa_trainer_step(xarxa_trainer *trainer, double *loss, const xarx
 xarxa_status xarxa_trainer_step_at(xarxa_trainer *trainer, double *loss, const xarxa_arrays *batch,
                                    double learning_rate);
 
+/** The same on `count` samples from `first` on of the training part of `data`, which is from
+ *  xarxa_model_open_data(). A `learning_rate` of NULL means that of the options. */
+xarxa_status xarxa_trainer_step_data(xarxa_trainer *trainer, double *loss, const xarxa_data *data,
+                                     size_t first, size_t count, const double *learning_rate);
+
 /** Counts the steps so far whose gradient overflowed fp16, and that changed nothing. */
 xarxa_status xarxa_trainer_skipped_steps(xarxa_trainer *trainer, int64_t *count);
 
@@ -991,6 +1003,9 @@ xarxa_status xarxa_evaluation_describe(char **json, const xarxa_evaluation *eval
                                        const xarxa_importance *importance,
                                        const xarxa_model *model);
 
+/** As the `folds` of `xarxa train`. */
+xarxa_status xarxa_folds_describe(char **json, const xarxa_folds *folds);
+
 /** As `xarxa devices`. */
 xarxa_status xarxa_devices_describe(char **json);
 
@@ -1035,6 +1050,11 @@ typedef struct xarxa_option_info {
     const char *const *choices; /**< NULL-terminated; NULL where the value is free */
     const char *fallback;       /**< the default, perhaps in words; NULL for none */
     const char *help;           /**< NULL where the choices or the default say all */
+    /** What it is about: "device", "run", "folder", "folds", "reading", "recipe", "cluster",
+     *  "measuring", "energy", "predicting", "generating", "exporting" or "filtering". */
+    const char *section;
+    bool is_flag;
+    bool is_resumable; /**< it may change when a run is resumed */
 } xarxa_option_info;
 #define XARXA_OPTION_INFO_DEFAULTS .size = sizeof(xarxa_option_info)
 

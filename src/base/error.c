@@ -12,6 +12,12 @@
  * network whose weights do not fit. */
 enum { MESSAGE_CAPACITY = 32768, PLACE_CAPACITY = 4096 };
 static _Thread_local char message[MESSAGE_CAPACITY];
+static _Thread_local int system_number;
+
+int xarxa_error_number(void)
+{
+    return system_number;
+}
 
 const char *xarxa_error_message(void)
 {
@@ -35,6 +41,7 @@ void error_set(const char *format, ...)
     va_start(arguments, format);
     write_from(0, format, arguments);
     va_end(arguments);
+    system_number = 0;
 }
 
 void error_prefix(const char *format, ...)
@@ -44,7 +51,9 @@ void error_prefix(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(place, sizeof place, format, arguments);
     va_end(arguments);
+    const int number = system_number;
     error_set("%s: %s", place, message);
+    system_number = number;
 }
 
 void error_append(const char *format, ...)
@@ -62,4 +71,5 @@ void error_set_system(const char *path, const char *action)
     if (strerror_r(number, cause, sizeof cause) != 0)
         snprintf(cause, sizeof cause, "error %d", number);
     error_set("%s: cannot %s: %s", path, action, cause);
+    system_number = number;
 }

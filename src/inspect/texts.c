@@ -3,6 +3,7 @@
 #include "inspect/inspect.h"
 #include "model/model.h"
 #include "report/report.h"
+#include "train/folds/folds.h"
 
 /* Takes `facts` over. `status` is what became of gathering them. */
 static xarxa_status give(char **json, json_t *facts, xarxa_status status)
@@ -61,6 +62,16 @@ xarxa_status xarxa_evaluation_describe(char **json, const xarxa_evaluation *eval
     if (status == XARXA_OK && importance)
         status = inspect_add_importance(facts, importance);
     return give(json, facts, status);
+}
+
+xarxa_status xarxa_folds_describe(char **json, const xarxa_folds *folds)
+{
+    HOLD_TRAPS();
+    json_t *facts = json_object();
+    const xarxa_status status = folds_write(facts, folds);
+    json_t *own = json_incref(json_object_get(facts, "folds"));
+    json_decref(facts);
+    return give(json, own, status);
 }
 
 xarxa_status xarxa_devices_describe(char **json)

@@ -5,6 +5,16 @@
 
 #include <string.h>
 
+static const char *const section_names[] = {
+    [SECTION_DEVICE] = "device",         [SECTION_RUN] = "run",
+    [SECTION_FOLDER] = "folder",         [SECTION_FOLDS] = "folds",
+    [SECTION_READING] = "reading",       [SECTION_RECIPE] = "recipe",
+    [SECTION_CLUSTER] = "cluster",       [SECTION_MEASURING] = "measuring",
+    [SECTION_ENERGY] = "energy",         [SECTION_PREDICTING] = "predicting",
+    [SECTION_GENERATING] = "generating", [SECTION_EXPORTING] = "exporting",
+    [SECTION_FILTERING] = "filtering",
+};
+
 size_t xarxa_option_count(void)
 {
     size_t count = 0;
@@ -29,7 +39,10 @@ xarxa_status xarxa_option_describe(xarxa_option_info *info, size_t index)
                                      .below = row->below,
                                      .choices = row->has_more_choices ? NULL : row->choices,
                                      .fallback = row->fallback ? row->fallback : row->rule,
-                                     .help = row->help};
+                                     .help = row->help,
+                                     .section = section_names[row->section],
+                                     .is_flag = row->type == OPTION_FLAG,
+                                     .is_resumable = row->is_resumable};
     memcpy(info, &whole, MIN(info->size, sizeof whole));
     return XARXA_OK;
 }

@@ -109,13 +109,17 @@ static xarxa_status match_classes(sample_set *classes, xarxa_data *data, const x
 {
     string_set words = {0};
     xarxa_status status = list_classes(&words, classes->targets, given);
-    if (status == XARXA_OK && !(request->expected && request->expected->task == TASK_CLASSIFY)) {
+    /* Further training must not give a model's outputs other meanings than they have in a test. */
+    read_request matching = *request;
+    if (request->expected && request->expected->task == TASK_CLASSIFY) {
+        matching.purpose = DATA_FOR_EVALUATION;
+    } else if (status == XARXA_OK) {
         data->schema.names = json_array();
         for (size_t i = 0; status == XARXA_OK && i < given->class_count; i++)
             status = json_push(data->schema.names, json_string(given->classes[i]));
     }
     if (status == XARXA_OK)
-        status = labels_match(classes, &words, &data->schema, request);
+        status = labels_match(classes, &words, &data->schema, &matching);
     string_set_free(&words);
     return status;
 }

@@ -60,6 +60,12 @@ xarxa_status xarxa_table_add_texts(xarxa_table *table, const char *name, const c
     return add_column(table, name, (given_column){.texts = texts});
 }
 
+xarxa_status xarxa_table_add_categories(xarxa_table *table, const char *name,
+                                        const char *const *texts)
+{
+    return add_column(table, name, (given_column){.texts = texts, .holds_categories = true});
+}
+
 xarxa_status xarxa_table_add_times(xarxa_table *table, const char *name, const double *seconds)
 {
     HOLD_TRAPS();
@@ -82,8 +88,11 @@ xarxa_status given_layout(table_layout *layout, const xarxa_table *given)
         return FAIL(XARXA_ERROR_USAGE, "the table has no columns; add some");
     *layout = (table_layout){
         .delimiter = ',', .width = given->count, .body = {NULL, 1}, .has_header = true};
-    for (const given_column *each = given->columns; each < given->columns + given->count; each++)
+    for (const given_column *each = given->columns; each < given->columns + given->count; each++) {
         TRY(string_list_add(&layout->names, each->name, strlen(each->name)));
+        if (each->holds_categories)
+            TRY(string_set_add(&layout->nominal, &(int32_t){0}, each->name));
+    }
     return XARXA_OK;
 }
 

@@ -44,7 +44,7 @@ typedef struct {
     char *name;
     const char *const *texts;
     const double *numbers;
-    bool holds_times;
+    bool holds_times, holds_categories;
 } given_column;
 
 struct xarxa_table {

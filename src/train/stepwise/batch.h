@@ -9,4 +9,13 @@
 xarxa_status sequence_batch_take(sample_set *own, const sample_set *given,
                                  const xarxa_model *model);
 
+/* ---- gather.c ---- */
+
+/* Copies `count` samples of the part, from `first` on. The batch is to be freed after a failure
+ * too.
+ */
+xarxa_status batch_gather(xarxa_arrays *batch, const xarxa_model *model, const data_part *part,
+                          size_t first, size_t count);
+void batch_free(xarxa_arrays *batch);
+
 #endif

@@ -295,6 +295,19 @@ xarxa_status xarxa_trainer_step(xarxa_trainer *trainer, double *loss, const xarx
                                                     : learning_rate);
 }
 
+xarxa_status xarxa_trainer_step_data(xarxa_trainer *trainer, double *loss, const xarxa_data *data,
+                                     size_t first, size_t count, const double *learning_rate)
+{
+    HOLD_TRAPS();
+    xarxa_arrays batch;
+    xarxa_status status = batch_gather(&batch, trainer->model, &data->training, first, count);
+    if (status == XARXA_OK)
+        status = learning_rate ? xarxa_trainer_step_at(trainer, loss, &batch, *learning_rate)
+                               : xarxa_trainer_step(trainer, loss, &batch, 0);
+    batch_free(&batch);
+    return status;
+}
+
 xarxa_status xarxa_trainer_skipped_steps(xarxa_trainer *trainer, int64_t *count)
 {
     HOLD_TRAPS();

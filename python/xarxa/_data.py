@@ -1,0 +1,166 @@
+"""What a call was given as its data, with its options, in the form that the library opens."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Samples, as_array
+from ._errors import InputError
+from ._library import Handle, c, encode_path
+from ._messages import Notes
+from ._native import Native
+from ._options import Options, spell
+from ._tables import Columns, Table, columns_of, is_table, name_of
+
+_NAMING_COLUMNS = ("target", "series", "known", "categorical", "numeric", "sample_weights")
+
+
+def is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def _listed(given: dict[str, Any], *options: str) -> set[str]:
+    texts = [spell(name, given[name]) for name in options if name in given]
+    return {word.strip() for text in texts for word in [text, *text.split(",")]}
+
+
+def _unused_name(name: str, columns: Columns) -> str:
+    while any(name == taken for taken, _ in columns):
+        name += "_"
+    return name
+
+
+def _split_targets(y: Any) -> list[tuple[str | None, Any]]:
+    if is_table(y):
+        return list(columns_of(y))
+    if getattr(y, "ndim", None) == 1:  # which keeps a Series's own type
+        label = getattr(y, "name", None)
+        return [(None if label is None else name_of(label), y)]
+    array = as_array(y, "y")
+    if array.ndim not in (1, 2):
+        raise InputError(f"beside a table, y has one axis or two, and its shape is {array.shape}")
+    return [(None, column) for column in (array.T if array.ndim == 2 else [array])]
+
+
+class Source:
+    """`given` are a call's checked keywords. A `model` says how to read the data."""
+
+    def __init__(self, x: Any, y: Any, given: dict[str, Any], model: Native | None = None) -> None:
+        given = dict(given)
+        self._given, self._known = given, model.columns if model else []
+        self._is_series = "window" in given or bool(model and model.window)
+        self._targets = [each["name"] for each in self._known if each["role"] == "target"]
+        weights = given.get("sample_weights")
+        is_column = isinstance(weights, str | int | np.integer)
+        weights = None if is_column else given.pop("sample_weights", None)
+        validation = self._take_validation()
+        self.path = encode_path(x, "the data") if is_path(x) else None
+        main = self._read(x, y, given.pop("lengths", None), weights, "")
+        other = self._read(*validation, None, "_val") if validation else None
+        self.parts = [each for each in (main, other) if each]
+        self.is_of_arrays = isinstance(main, Samples)
+        self.options = Options(given)
+        for prefix, part in (("", main), ("validation_", other)):
+            if part:
+                member = prefix + ("table" if isinstance(part, Table) else "samples")
+                setattr(self.options.data, member, part.address)
+
+    def _take_validation(self) -> tuple[Any, Any, Any] | None:
+        """Leaves a path or a fraction to the library."""
+        given = self._given.get("val")
+        if given is False:
+            self._given["val"] = 0
+        if given is True:
+            raise TypeError("`val` should be a fraction such as 0.2, a path, a table or (x, y)")
+        if given is None or is_path(given) or np.isscalar(given):
+            return None
+        del self._given["val"]
+        if is_table(given) or not isinstance(given, tuple | list):
+            return given, None, None
+        if len(given) not in (2, 3) or is_path(given[0]):
+            raise TypeError(
+                "`val` should be a fraction, a path, a table, (x, y) or (x, y, lengths)"
+            )
+        return given[0], given[1], given[2] if len(given) == 3 else None
+
+    def _read(
+        self, x: Any, y: Any, lengths: Any, weights: Any, suffix: str
+    ) -> Table | Samples | None:
+        if isinstance(y, str):
+            raise TypeError(f"y should hold the targets; to name their column, give target={y!r}")
+        if is_path(x):
+            if y is not None or lengths is not None or weights is not None:
+                raise TypeError(
+                    "data at a path brings its own targets, lengths and weights; leave those out, "
+                    "or name their columns with `target` and `sample_weights`"
+                )
+            return None
+        if x is None or np.isscalar(x):
+            raise TypeError(
+                "the data should be a path, an array, a DataFrame or a dict of columns, "
+                f"not {type(x).__name__}"
+            )
+        if not is_table(x):
+            return Samples(x, y, lengths, weights, suffix)
+        if lengths is not None:
+            raise TypeError("`lengths` are for arrays of sequences, and this is a table")
+        return self._read_table(x, y, weights)
+
+    def _read_table(self, x: Any, y: Any, weights: Any) -> Table:
+        used = [each for each in self._known if each["role"] != "unused"]
+        wanted = _listed(self._given, *_NAMING_COLUMNS) | {each["name"] for each in used}
+        columns = columns_of(x, wanted, self._is_series)
+        unused = _listed(self._given, "ignore")
+        if self._known:
+            unused |= {name for name, _ in columns} - wanted
+        if y is not None:
+            columns = self._with_targets(columns, _split_targets(y))
+        if weights is not None:
+            self._given["sample_weights"] = name = _unused_name("sample_weights", columns)
+            columns.append((name, weights))
+        numbers = {each["name"] for each in used if each["kind"] == "number"}
+        return Table(columns, numbers | _listed(self._given, "numeric", "sample_weights"), unused)
+
+    def _with_targets(self, columns: Columns, targets: list[tuple[str | None, Any]]) -> Columns:
+        labels = [label for label, _ in targets]
+        if not self._targets:
+            self._name_targets(columns, labels)
+        if len(targets) != len(self._targets):
+            raise InputError(
+                f"y has {len(targets)} columns, and should have one for each of the targets: "
+                + ", ".join(self._targets)
+            )
+        names = map(str, labels) if set(labels) == set(self._targets) else self._targets
+        own = [each for each in columns if each[0] not in self._targets]
+        return own + [(name, column) for name, (_, column) in zip(names, targets, strict=True)]
+
+    def _name_targets(self, columns: Columns, labels: list[str | None]) -> None:
+        if "target" in self._given:
+            raise TypeError("give the targets as y, or name their columns with `target`, not both")
+        taken = {name for name, _ in columns}
+        for number, label in enumerate(labels, 1):
+            if label in taken and not label.isdigit():  # pandas numbers those that have no name
+                raise InputError(
+                    f"y is called '{label}', and so is a column of x, which would give the answer "
+                    f"away; drop that column, or give target='{label}' in the place of y"
+                )
+            plain = "target" if len(labels) == 1 else f"target {number}"
+            is_named = label and not label.isdigit() and labels.count(label) == 1
+            self._targets.append(_unused_name(str(label) if is_named else plain, columns))
+        self._given["target"] = self._targets
+
+    def _open(self, notes: Notes | None, call: Callable[..., int], *arguments: Any) -> Handle:
+        data = Handle(c.data_free, needs=self).fill(call, *arguments)
+        if notes is not None:
+            notes.tell(c.data_notes(data))
+        return data
+
+    def open_for_new(self, notes: Notes, net: bytes | None) -> Handle:
+        reading, creating = self.options.address("data"), self.options.address("model")
+        return self._open(notes, c.data_open_for, self.path, reading, net, creating)
+
+    def open_for(self, notes: Notes | None, call: Callable[..., int], model: Native) -> Handle:
+        """`call` is one of the xarxa_model_open_...() functions."""
+        return self._open(notes, call, model.handle, self.path, self.options.address("data"))

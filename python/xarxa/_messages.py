@@ -1,0 +1,59 @@
+"""The library's messages in Python's spelling, and its notes as warnings and log records."""
+
+import os
+import re
+import sys
+import warnings
+
+from ._errors import XarxaWarning
+from ._keywords import keywords
+from ._library import decode
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_WARNING = "warning: "
+
+
+def _respell_token(token: re.Match[str]) -> str:
+    member, value = token["member"], token["value"]
+    row = keywords().get(member)
+    if member == "network":
+        return "`net`"
+    if row is None:
+        return token[0]
+    if value is None:
+        return f"`{row.name}=True`" if row.is_flag else f"`{row.name}`"
+    is_bare = re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?|[A-Z]+", value)  # a number, or a placeholder
+    return f"`{row.name}={value}`" if is_bare else f'`{row.name}="{value}"`'
+
+
+def respell(message: str) -> str:
+    """Words between quotes are the user's own, and stay."""
+    tokens = r"(?<!\w)'[^'\n]*'(?!\w)|`(?P<member>\w+)(?:=(?P<value>[^`]*))?`"
+    return re.sub(tokens, _respell_token, message)
+
+
+def warn(message: str) -> None:
+    """From the line that called into the package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, XarxaWarning, stacklevel=level)
+
+
+class Notes(list[str]):
+    """Those of one call, each told once."""
+
+    def tell(self, text: bytes | None) -> None:
+        if not text:
+            return
+        import logging  # here, since it takes as long to import as the whole package
+
+        for line in respell(decode(text)).splitlines():
+            if line in self:
+                continue
+            self.append(line)
+            # A log record is seldom seen, and an option that was given for nothing must be.
+            if line.startswith(_WARNING) or " has no effect: " in line:
+                warn(line.removeprefix(_WARNING))
+            else:
+                logging.getLogger("xarxa").info("%s", line)
