@@ -28,7 +28,7 @@ BUILDS = [
     ("gcc", SANITIZERS),
     ("gcc", ["-O3", "-march=native"]),
     ("clang++", ["-O2"]),
-    ("gcc", SANITIZERS),
+    ("clang", ["-O1", *SANITIZERS]),
     ("g++", ["-Os"]),
 ]
 

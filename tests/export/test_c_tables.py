@@ -15,15 +15,6 @@ from export.table_cases import CASES, HOSTILE, SMALL, assert_same_answers, train
 from support.tensors import read_metadata
 
 
-@pytest.fixture(autouse=True)
-def unfused(monkeypatch):
-    """Plain C rounds an input's product with its scale, which vector kernels fuse with the shift.
-
-    The year's cosine of a time alone has a scale of 20,000, so that rounding shows.
-    """
-    monkeypatch.setenv("XARXA_ISA", "portable")
-
-
 @pytest.fixture(scope="module")
 def trained(xarxa, tmp_path_factory):
     """Each case is trained once."""
@@ -93,9 +84,7 @@ def numbers_of(text):
     return [float(word) for word in text.split()]
 
 
-# An autoencoder's error is taken from floats in the data's units, and that scale magnifies their
-# rounding to 2e-4 of the errors' spread.
-@pytest.mark.parametrize("name", [name for name in CASES if name != "anomalies-with-a-time"])
+@pytest.mark.parametrize("name", CASES)
 def test_raw_rows_give_the_numbers_of_predict(xarxa, trained, tmp_path, name):
     case = trained(name)
     exported = Exported(xarxa, tmp_path, case.model)

@@ -28,6 +28,7 @@ typedef float value;
 #include "export/kernels/resize_linear.h"
 #include "export/kernels/softmax_planes.h"
 #include "export/kernels/sort_quantiles.h"
+#include "export/kernels/standardize.h"
 #include "export/kernels/steps_left.h"
 #include "export/kernels/sum_runs.h"
 

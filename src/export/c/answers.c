@@ -35,26 +35,33 @@ void call_activation(routine *self, activation function, argument values, size_t
                  has_parameter ? 3 : 2);
 }
 
-argument scaling_constant(routine *self, const char *role, const scaling *of, scaling_term *term,
-                          size_t count)
+/* It gives what one fused multiply-add would, as a device has it. */
+argument input_scaling(routine *self)
 {
-    float *values;
-    source_try(self->source, ALLOCATE(values, count));
-    for (size_t i = 0; values && i < count; i++)
-        values[i] = term(of, i);
-    const argument constant = routine_floats(self, role, values, count);
-    free(values);
+    const xarxa_model *model = self->source->model;
+    const size_t count = (size_t)model->network->input.channels;
+    float *table;
+    source_try(self->source, ALLOCATE(table, 3 * count));
+    for (size_t i = 0; table && i < count; i++) {
+        table[i] = model->inputs.count > 0 ? (float)model->inputs.mean[i] : 0;
+        table[count + i] = scaling_scale(&model->inputs, i);
+        table[2 * count + i] =
+            fmaf(table[i], table[count + i], scaling_shift(&model->inputs, i, 0));
+    }
+    const argument constant = routine_floats(self, "scaling", table, 3 * count);
+    free(table);
     return constant;
 }
 
-static float deviation_of(const scaling *self, size_t column)
+static argument as_floats(routine *self, const char *role, const double *values, size_t count)
 {
-    return (float)self->deviation[column];
-}
-
-static float mean_of(const scaling *self, size_t column)
-{
-    return (float)self->mean[column];
+    float *narrow;
+    source_try(self->source, ALLOCATE(narrow, count));
+    for (size_t i = 0; narrow && i < count; i++)
+        narrow[i] = (float)values[i];
+    const argument constant = routine_floats(self, role, narrow, count);
+    free(narrow);
+    return constant;
 }
 
 /* Plane i is of column i of the scaling, which starts again after its last. */
@@ -63,8 +70,8 @@ static void call_unscale(routine *self, const scaling *of, size_t planes, size_t
     if (of->count == 0)
         return;
     const size_t count = (size_t)of->count;
-    const argument deviation = scaling_constant(self, "deviation", of, deviation_of, count);
-    const argument mean = scaling_constant(self, "mean", of, mean_of, count);
+    const argument deviation = as_floats(self, "deviation", of->deviation, count);
+    const argument mean = as_floats(self, "mean", of->mean, count);
     CALL(self, "rescale_planes", OUTPUTS(float), deviation, mean, NUMBER(planes), NUMBER(pixels),
          NUMBER(count));
 }
@@ -86,15 +93,15 @@ static activation logistic(void)
 void call_answers(routine *self, shape result)
 {
     const xarxa_model *model = self->source->model;
-    const size_t size = shape_size(result), plane = plane_size(model->network->input);
+    const size_t size = shape_size(result);
     const size_t length = result.kind == SHAPE_SEQUENCE ? (size_t)result.channels : size;
     const argument out = OUTPUTS(float), rows = NUMBER(size / length);
     routine_begin_layer(self, "answer", result);
     if (model->loss == LOSS_BCE)
         call_activation(self, logistic(), out, size);
     if (model_reconstructs(model))
-        call_unscale(self, &model->inputs, size / plane, plane);
-    else if (model->loss == LOSS_CE && model->schema.has_pixels)
+        return;
+    if (model->loss == LOSS_CE && model->schema.has_pixels)
         CALL(self, "softmax_planes", out, NUMBER(result.channels), NUMBER(shape_pixels(result)));
     else if (model->loss == LOSS_CE)
         CALL(self, "softmax", out, rows, NUMBER(length), NUMBER(false));
@@ -107,20 +114,34 @@ void call_answers(routine *self, shape result)
 
 static const char parameters[] = "float *outputs, const float *inputs, void *workspace";
 
-static void finish_autoencoder(routine *reconstruct)
+static void add_reconstruction(const routine *scaled)
 {
-    c_source *source = reconstruct->source;
+    c_source *source = scaled->source;
+    const shape input = source->model->network->input;
+    routine self = {source, .layer = "answer"};
+    CALL(&self, scaled->name.text, OUTPUTS(float), INPUTS(float),
+         routine_expression(&self, "workspace"));
+    call_unscale(&self, &source->model->inputs, shape_size(input) / plane_size(input),
+                 plane_size(input));
+    source_declare(source, "\n/* The same in the inputs' own units. */\n");
+    routine_finish(&self, &(function_text){"reconstruct", .parameters = parameters});
+    routine_free(&self);
+}
+
+static void finish_autoencoder(routine *scaled)
+{
+    c_source *source = scaled->source;
     const xarxa_model *model = source->model;
     const shape input = model->network->input;
     source_declare(source,
-                   "\n/* The inputs as the network restores them, in their own units. */\n");
-    routine_finish(reconstruct, &(function_text){"reconstruct", .parameters = parameters});
+                   "\n/* The inputs as the network restores them, still standardised. */\n");
+    routine_finish(scaled, &(function_text){"reconstruct_scaled", .parameters = parameters});
+    add_reconstruction(scaled);
 
     routine self = {source, .layer = "input"};
     const argument restored = routine_tensor(&self, shape_size(input), sizeof(float));
-    routine_call_other(&self, reconstruct, restored, INPUTS(float));
-    CALL(&self, "mean_squared_error", OUTPUTS(float), restored, INPUTS(float),
-         scaling_constant(&self, "scale", &model->inputs, scaling_scale, (size_t)input.channels),
+    routine_call_other(&self, scaled, restored, INPUTS(float));
+    CALL(&self, "mean_squared_error", OUTPUTS(float), restored, INPUTS(float), input_scaling(&self),
          NUMBER(shape_size(input) / plane_size(input)), NUMBER(plane_size(input)),
          NUMBER(input.channels));
     if (!isnan(xarxa_model_threshold(model)))

@@ -44,11 +44,6 @@ static argument weight_rows(lowering *self, const char *role, size_t first, size
     return constant;
 }
 
-static float shift_of(const scaling *self, size_t column)
-{
-    return scaling_shift(self, column, 0);
-}
-
 /* Of a sequence with a `length`, nothing beyond that is read. */
 static void lower_gather(lowering *self)
 {
@@ -67,11 +62,7 @@ static void lower_gather(lowering *self)
         in = out;
     }
     if (model->inputs.count > 0 && model->network->tokens == 0) {
-        const argument scale =
-            scaling_constant(routine, "scale", &model->inputs, scaling_scale, channels);
-        const argument shift =
-            scaling_constant(routine, "shift", &model->inputs, shift_of, channels);
-        CALL(routine, "rescale", out, in, scale, shift, pixels, NUMBER(channels));
+        CALL(routine, "standardize", out, in, input_scaling(routine), pixels, NUMBER(channels));
     } else if (!self->op->data.planar) {
         CALL(routine, "copy_runs", out, in, pixels, NUMBER(channels), NUMBER(channels),
              NUMBER(channels));

@@ -100,15 +100,13 @@ argument steps_expression(routine *self, length_rule rule, int room);
 void call_activation(routine *self, activation function, argument values, size_t count);
 
 /* Makes xarxa_predict()'s numbers of the last layer's, which are in `outputs` in PyTorch's order.
- * Those of an autoencoder become its reconstruction. */
+ * Those of an autoencoder become its reconstruction, which is still scaled. */
 void call_answers(routine *self, shape result);
 
 /* Finishes `self`, which gives those numbers, as NAME_predict() and what else they call for. */
 void finish_prediction(routine *self, shape result);
 
-/* Each channel's value of a function of a scaling. */
-typedef float scaling_term(const scaling *self, size_t column);
-argument scaling_constant(routine *self, const char *role, const scaling *of, scaling_term *term,
-                          size_t count);
+/* The table of kernels/standardize.h. */
+argument input_scaling(routine *self);
 
 #endif

@@ -88,8 +88,10 @@ static void print_call(const routine *self, const call *made)
 
 static bool passes_workspace(const routine *self)
 {
-    return self->argument_count > 0 &&
-           strcmp(self->arguments[self->argument_count - 1].text, "workspace") == 0;
+    for (size_t i = 0; i < self->argument_count; i++)
+        if (strcmp(self->arguments[i].text, "workspace") == 0)
+            return true;
+    return false;
 }
 
 void routine_print(const routine *self, const function_text *text)

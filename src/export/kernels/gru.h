@@ -13,10 +13,9 @@ KERNEL void gru(float *RESTRICT out, const float *in, const float *weights, cons
         multiply_vector(gates, state, weights, bias, units, 3 * units, 3 * units);
         for (int i = 0; i < 2 * units; i++)
             gates[i] = logistic(own[i] + gates[i]);
-        for (int i = 0; i < units; i++) {
-            const float news =
-                hyperbolic_tangent(own[2 * units + i] + gates[i] * gates[2 * units + i]);
-            out[step * units + i] = state[i] = news + gates[units + i] * (state[i] - news);
-        }
+        for (int i = 0; i < units; i++)
+            gates[i] = hyperbolic_tangent(own[2 * units + i] + gates[i] * gates[2 * units + i]);
+        for (int i = 0; i < units; i++)
+            out[step * units + i] = state[i] = gates[i] + gates[units + i] * (state[i] - gates[i]);
     }
 }

@@ -6,25 +6,25 @@
 KERNEL float mean_around(const float *in, int count, int length, int stride, float centre,
                          int squares)
 {
-    enum { LANES = 16, RUNS = 256 };
-    const int whole = length - length % LANES;
+    enum { PARTS = 16, RUNS = 256 };
+    const int whole = length - length % PARTS;
     float total = 0;
     for (int first = 0; first < count; first += RUNS) {
-        float sums[LANES] = {0};
+        float sums[PARTS] = {0};
         for (int i = first; i < count && i < first + RUNS; i++) {
             const float *run = in + i * stride;
-            for (int j = 0; j < whole; j += LANES)
-                for (int lane = 0; lane < LANES; lane++) {
-                    const float term = run[j + lane] - centre;
-                    sums[lane] += squares ? term * term : term;
+            for (int j = 0; j < whole; j += PARTS)
+                for (int part = 0; part < PARTS; part++) {
+                    const float term = run[j + part] - centre;
+                    sums[part] += squares ? term * term : term;
                 }
-            for (int lane = 0; lane < length % LANES; lane++) {
-                const float term = run[whole + lane] - centre;
-                sums[lane] += squares ? term * term : term;
+            for (int part = 0; part < length % PARTS; part++) {
+                const float term = run[whole + part] - centre;
+                sums[part] += squares ? term * term : term;
             }
         }
-        for (int lane = 0; lane < LANES; lane++)
-            total += sums[lane];
+        for (int part = 0; part < PARTS; part++)
+            total += sums[part];
     }
     return total / (float)(count * length);
 }

@@ -6,6 +6,7 @@
  * its sizes as constants. Otherwise all share one. */
 #if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && \
     (defined(__SSE2__) || defined(__ARM_NEON) || defined(__wasm_simd128__))
+#define HAS_VECTORS
 #define KERNEL static inline __attribute__((always_inline))
 #define ALIGNED __attribute__((aligned(64)))
 #else
