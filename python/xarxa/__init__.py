@@ -13,6 +13,7 @@ from ._library import c as _c
 from ._model import Model
 from ._pictures import Picture
 from ._streams import Stream
+from ._torch import from_torch
 from ._trainer import Trainer
 
 __version__: str = _c.version().decode()
@@ -27,6 +28,7 @@ __all__ = [
     "Trainer",
     "XarxaWarning",
     "devices",
+    "from_torch",
     "load",
     "resume",
     "train",

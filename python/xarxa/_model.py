@@ -219,14 +219,14 @@ class Model:
 
     def state_dict(self) -> dict[str, Array]:
         """Copies of the weights and running statistics, with PyTorch's names and layouts."""
-        return self._native().tensors()
+        return self._native().state_dict()
 
     def load_state_dict(self, tensors: Mapping[str, Any], strict: bool = True) -> None:
         """The reverse, from arrays or PyTorch's tensors. After an error nothing has changed."""
         if not isinstance(tensors, Mapping):
             raise TypeError(f"a state_dict is a dict of arrays, not {type(tensors).__name__}")
         with self._change() as start:
-            self._become(start.with_tensors(tensors, strict))
+            self._become(start.with_state_dict(tensors, strict))
 
     def save(self, path: Path) -> None:
         """Writes a model file (safetensors), atomically, for xarxa.load() and the command."""

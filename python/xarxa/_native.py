@@ -37,6 +37,35 @@ def _as_given(names: list[str]) -> list[Any]:
     )
 
 
+def _fitting(
+    tensors: Mapping[str, Any], shapes: dict[str, tuple[int, ...]], strict: bool
+) -> dict[str, Array]:
+    """Those of a caller's state_dict that have a place, as floats."""
+    missing, extra = (
+        [
+            str(name)
+            for name in names
+            if name not in others and not str(name).endswith("num_batches_tracked")
+        ]
+        for names, others in ((shapes, tensors), (tensors, shapes))
+    )
+    if strict and (missing or extra):
+        faults = [("lacks", missing), ("has, and the model does not,", extra)]
+        listed = " and ".join(f"{verb} {', '.join(names)}" for verb, names in faults if names)
+        raise InputError(f"the state_dict {listed}; give strict=False to take what fits")
+    taken = {}
+    for name, shape in shapes.items():
+        if name not in tensors:
+            continue
+        given = tensors[name]
+        given = given.detach().cpu().float() if hasattr(given, "detach") else given
+        with np.errstate(over="ignore"):  # the library names the value
+            taken[name] = values = as_numbers(given, f"'{name}'").astype(np.float32)
+        if values.shape != shape:
+            raise InputError(f"'{name}' should have the shape {shape}, not {values.shape}")
+    return taken
+
+
 class Native:
     def __init__(self, handle: Handle) -> None:
         self.handle = handle
@@ -104,27 +133,26 @@ class Native:
             c.model_get_tensor(self.handle, name.encode(), values.ctypes.data, values.size)
         return tensors
 
-    def with_tensors(self, tensors: Mapping[str, Any], strict: bool) -> "Native":
-        shapes = self.tensor_shapes()
-        missing = [name for name in shapes if name not in tensors]
-        extra = [
-            str(name)
-            for name in tensors
-            if name not in shapes and not str(name).endswith("num_batches_tracked")
-        ]
-        if strict and (missing or extra):
-            faults = [("lacks", missing), ("has, and the model does not,", extra)]
-            listed = " and ".join(f"{verb} {', '.join(names)}" for verb, names in faults if names)
-            raise InputError(f"the state_dict {listed}; give strict=False to take what fits")
+    def with_tensors(self, tensors: Mapping[str, Array]) -> "Native":
         changed = self.copy()
-        for name, shape in shapes.items():
-            if name not in tensors:
-                continue
-            given = tensors[name]
-            given = given.detach().cpu().float() if hasattr(given, "detach") else given
-            with np.errstate(over="ignore"):  # the library names the value
-                values = as_numbers(given, f"'{name}'").astype(np.float32)
-            if values.shape != shape:
-                raise InputError(f"'{name}' should have the shape {shape}, not {values.shape}")
+        for name, given in tensors.items():
+            values = np.ascontiguousarray(given, np.float32)
             c.model_set_tensor(changed, encode(name, "a name"), values.ctypes.data, values.size)
         return Native(changed)
+
+    def state_dict(self) -> dict[str, Array]:
+        """That of the PyTorch module that it was made from, if there is one."""
+        if not (record := decode(c.model_module(self.handle))):
+            return self.tensors()
+        from ._torch.record import module_state
+
+        return module_state(record, self.tensors(), self.facts["steps"])
+
+    def with_state_dict(self, tensors: Mapping[str, Any], strict: bool) -> "Native":
+        if not (record := decode(c.model_module(self.handle))):
+            return self.with_tensors(_fitting(tensors, self.tensor_shapes(), strict))
+        from ._torch.record import model_tensors
+
+        state = self.state_dict()
+        given = _fitting(tensors, {key: each.shape for key, each in state.items()}, strict)
+        return self.with_tensors(model_tensors(record, state, given))

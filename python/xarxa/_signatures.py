@@ -78,6 +78,7 @@ SIGNATURES = {
     "model_description": "text ref",
     "model_describe": "status ref ref int text",
     "model_notes": "text ref",
+    "model_module": "text ref",
     "model_free": "void ref",
     # Training
     "check_train_options": "status ref",
