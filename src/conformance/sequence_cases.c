@@ -24,6 +24,8 @@ void draw_embedding(op *self, generator *rng)
     draw_sequences(self, rng);
     self->input = shape_flat(self->output.width);
     self->table = (table_setting){.rows = draw_size(rng, 300), .by_columns = chance(rng, 40)};
+    if (self->kind == OP_EMBEDDING_BACKWARD && chance(rng, 50))
+        self->table.padding = draw(rng, 1, self->table.rows);
 }
 
 void draw_table_rows(op *self, generator *rng)

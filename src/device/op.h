@@ -250,6 +250,7 @@ typedef struct {
     bool by_columns; /* an embedding's lies as a linear layer's matrix would, to be shared with one
                       */
     bool broadcast;  /* its one row is that of every step */
+    int padding;     /* an embedding's token that gets no gradient, counted from 1; or 0 */
 } table_setting;
 
 /* An input's number that is none counts as the nearest. */

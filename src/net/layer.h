@@ -32,7 +32,7 @@ typedef struct {
     bool is_table;        /* a file holds it as [channels][columns], as the array does */
     bool is_statistic;    /* it follows the data, not the gradient */
     bool is_fixed;        /* it is not trained, though others of its layer may be */
-    int fixed_row;        /* of a table, from 1: it gets no gradient. 0 for none */
+    int padding;          /* of an embedding: the token that starts at 0, counted from 1; or 0 */
     const char *original; /* in a layer that `reuses`: the name of the tensor that it equals */
     size_t offset; /* in floats: within the layer while it is configured, then in the array */
     char *name;    /* in a file: "fc.weight" */

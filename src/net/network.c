@@ -176,6 +176,15 @@ static void start_as_white(const parameter *self, float *values)
     }
 }
 
+/* A tied table has a column for each token. */
+static void clear_padding(const parameter *self, float *values)
+{
+    const int token = self->padding - 1;
+    for (int i = 0; i < self->dimensions[1]; i++)
+        values[self->is_table ? parameter_row(self, token) + (size_t)i
+                              : parameter_row(self, i) + (size_t)token] = 0;
+}
+
 static void copy_reused(const network *self, const layer *use, float *values)
 {
     const layer *owner = &self->layers[use->owner];
@@ -208,9 +217,8 @@ void network_initialize_layer(const network *self, int index, float *values, uin
         start_as_identity(first, values);
     if (first->start == START_WHITEN)
         start_as_white(first, values);
-    if (first->fixed_row > 0)
-        memset(values + parameter_row(first, first->fixed_row - 1), 0,
-               (size_t)first->columns * sizeof *values);
+    if (first->padding > 0)
+        clear_padding(first, values);
 }
 
 int network_find(const network *self, const char *name)

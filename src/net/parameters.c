@@ -123,9 +123,9 @@ xarxa_status layer_tie(const layer *self, layer *owner)
     if (!owner->kind->can_be_shared)
         return FAIL(XARXA_ERROR_INPUT, "tie should name an embedding or a linear, and %s is a %s",
                     owner->name, owner->kind->name);
-    if (owner->reuses || owner->is_reused || owner->parameters[0].fixed_row > 0)
-        return FAIL(XARXA_ERROR_INPUT, "%s is %s, and so cannot be tied to as well", owner->name,
-                    owner->parameters[0].fixed_row > 0 ? "given a padding token" : "reused");
+    if (owner->reuses || owner->is_reused)
+        return FAIL(XARXA_ERROR_INPUT, "%s is reused, and so cannot be tied to as well",
+                    owner->name);
     if (self->input.kind == SHAPE_IMAGE || owner->input.kind == SHAPE_IMAGE)
         return FAIL(XARXA_ERROR_INPUT, "tied layers cannot read images; put 'flatten' before each");
     const int64_t *sizes = owner->parameters[0].dimensions;

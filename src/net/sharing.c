@@ -40,7 +40,7 @@ xarxa_status layer_read_frozen(layer *self, layer_options *options)
 static bool are_alike(const parameter *a, const parameter *b)
 {
     return a->rank == b->rank && a->columns == b->columns && a->channels == b->channels &&
-           a->fixed_row == b->fixed_row &&
+           a->padding == b->padding &&
            memcmp(a->dimensions, b->dimensions, (size_t)a->rank * sizeof(int64_t)) == 0;
 }
 

@@ -200,8 +200,8 @@ xarxa_status plan_cut(plan *self, const plan_setting *setting);
 
 /* ---- sharing.c, for plan_emit_update() ---- */
 
-/* Gives a layer that is reused the gradients of all its uses, and a padding token none. For a norm
- * that is to be `exact`, clears those that no tensor of its own is trained by. */
+/* Gives a layer that is reused the gradients of all its uses. For a norm that
+ * is to be `exact`, clears those that no tensor of its own is trained by. */
 void plan_gather_gradients(program *self, const plan_setting *setting, bool exact);
 
 /* Copies such a layer's tensors to its further uses, for the plans that do not train. */

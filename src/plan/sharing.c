@@ -19,17 +19,13 @@ static void emit_clear(program *self, tensor values, size_t count)
     emit_sum(self, values, 0, values, (tensor){0}, count);
 }
 
-static void clear_fixed(program *self, tensor gradient, const layer *owner, bool exact)
+static void clear_fixed(program *self, tensor gradient, const layer *owner)
 {
     for (const parameter *p = owner->parameters; p < owner->parameters + owner->parameter_count;
-         p++) {
-        if (p->fixed_row > 0)
-            emit_clear(self, tensor_from(gradient, parameter_row(p, p->fixed_row - 1)),
-                       parameter_stride(p->columns));
-        if (p->is_fixed && exact)
+         p++)
+        if (p->is_fixed)
             emit_clear(self, tensor_from(gradient, p->offset),
                        parameter_row(p, p->taps * p->channels) - p->offset);
-    }
 }
 
 void plan_gather_gradients(program *self, const plan_setting *setting, bool exact)
@@ -40,10 +36,10 @@ void plan_gather_gradients(program *self, const plan_setting *setting, bool exac
         const layer *each = &layers[i];
         if (!layer_is_trained(each) && !layer_learns_from_batch(each))
             continue;
-        if (!each->reuses) {
-            clear_fixed(self, gradient, each, exact);
+        if (exact && !each->reuses)
+            clear_fixed(self, gradient, each);
+        if (!each->reuses)
             continue;
-        }
         const tensor own = tensor_from(gradient, each->weights_offset);
         const tensor sum = tensor_from(gradient, layers[each->owner].weights_offset);
         emit_sum(self, sum, 1, sum, own, each->weights_size);

@@ -166,7 +166,6 @@ TEST(each_error_names_its_place_its_cause_and_the_remedy)
         {"input 5; linear 5 name=a; linear 5 tie=a; linear 5 reuse=a", "cannot be reused"},
         {"input 5; linear 5 name=a; linear 5 reuse=a; linear 5 tie=a", "a is reused"},
         {"input 5; embedding 4 tokens=3 padding=3", "from 0 to 2, not '3'"},
-        {"input 5; embedding 4 tokens=3 padding=0 name=a; linear 3 tie=a", "a padding token"},
         {"input 5; batchnorm frozen=bias,running_var", "not 'running_var'; it has weight, bias"},
         {"input 5; relu frozen=yes", "no option 'frozen'"},
         {"input 5; linear 5 std=1", "goes with init=normal"},

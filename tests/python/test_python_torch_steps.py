@@ -190,7 +190,7 @@ def learned_query(self, x):
 @idiom(
     TOKENS,
     lambda module: setattr(module.head, "weight", module.tokens.weight),
-    tokens=lambda: nn.Embedding(9, 8),
+    tokens=lambda: nn.Embedding(9, 8, padding_idx=0),
     places=lambda: nn.Embedding(10, 8),
     norm=lambda: nn.LayerNorm(8),
     qkv=linear(8, 24),

@@ -37,16 +37,21 @@ class _Builder:
     def frozen(self):
         return f"frozen={self.pick(['no', 'no', 'no', 'yes'])}"
 
+    def fixed(self, tensors="weight"):
+        """For a few seeds, only these of a layer's tensors are frozen."""
+        return f"frozen={tensors if self.seed % 4 == 3 else 'no'}"
+
     def matrix(self, *more_starts):
         """The options that all layers with a matrix have."""
         start = self.pick(["kaiming", "xavier", "normal std=0.2", *more_starts])
         return f"{self.flag('bias')} init={start} {self.frozen()}"
 
     def batchnorm(self):
-        return f"batchnorm {self.eps()} momentum={self.pick([0.1, 0.4])}"
+        return f"batchnorm {self.eps()} momentum={self.pick([0.1, 0.4])} {self.fixed()}"
 
     def row_norm(self):
-        return self.pick([f"layernorm {self.flag('bias')}", "rmsnorm"]) + f" {self.eps()}"
+        kind = self.pick([f"layernorm {self.flag('bias')}", "rmsnorm"])
+        return f"{kind} {self.eps()} {self.fixed()}"
 
     def activation(self):
         self.add(self.pick(ACTIVATIONS))
@@ -136,7 +141,7 @@ class _Images(_Builder):
             f"convtranspose {self.channels} kernel={kernel} stride=2 dilation={dilation} pad={pad} "
             f"groups={groups} {self.flag('bias')} init=normal std=0.3 {self.frozen()}"
         )
-        self.add("batchnorm", f"groupnorm {groups} {self.eps()}")
+        self.add("batchnorm", f"groupnorm {groups} {self.eps()} {self.fixed('bias')}")
         self.activation()
         self.height, self.width = 2 * self.height, 2 * self.width
 
@@ -212,7 +217,7 @@ class _Sequences(_Builder):
 
     def recurrent(self):
         first, second = ("lstm", "gru") if self.seed // 6 % 2 else ("gru", "lstm")
-        self.add(f"{first} {self.width} bidirectional=no")
+        self.add(f"{first} {self.width} bidirectional=no {self.fixed('weight_hh_l0')}")
         stem = self.name_last()
         self.add(f"{second} {self.width // 2} bidirectional=yes; sigmoid; mul {stem}")
 
@@ -241,11 +246,14 @@ def random_sequence_network(seed):
     """Where the input is one number, it is so many tokens below 11."""
     own = _Sequences(seed)
     width, steps = own.width, own.pick([5, 9, 17])
-    tokens = f"embedding {width} tokens=11 std=0.5 name=tokens; positions steps={steps + 2} std=0.3"
+    tokens = (
+        f"embedding {width} tokens=11 std=0.5 padding=3 frozen=no name=tokens; "
+        f"positions steps={steps + 2} std=0.3 {own.fixed()}"
+    )
     shape, first = [
         ((steps, 3), f"linear {width}"),
         ((steps,), tokens),
-        ((2, 6, 4), f"conv {width} kernel=2 stride=2; sequence; classtoken std=0.3"),
+        ((2, 6, 4), f"conv {width} kernel=2 stride=2; sequence; classtoken std=0.3 {own.fixed()}"),
     ][seed // 2 % 3]
     own.add(first)
     own.blocks([own.attention, own.dense, own.recurrent, own.level, own.conv, own.resample], 3)

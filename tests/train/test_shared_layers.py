@@ -68,3 +68,11 @@ def test_a_state_dict_may_repeat_a_reused_layer_but_not_differ(xarxa, tmp_path):
         xarxa(*line(**weights))
         assert np.load(tmp_path / "y.npy").item() == 9
     assert "'b.weight' differs from 'a.weight'" in xarxa.fails(*line(a=3, b=2))
+
+
+def test_only_the_padding_token_of_a_tied_table_starts_at_zero(xarxa, tmp_path):
+    net = "embedding 3 tokens=7 padding=5 name=e; linear 7 tie=e"
+    line = "--data", write_tokens(tmp_path / "a.npz"), "--net", net, "--lr", 1e-30, "--steps", 1
+    xarxa("train", *line, "--out", tmp_path / "run")
+    table = read_tensors(tmp_path / "run/model.safetensors")["e.weight"]
+    assert np.array_equal(np.abs(table) < 1e-20, np.arange(21).reshape(7, 3) // 3 == 5)

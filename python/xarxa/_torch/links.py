@@ -104,8 +104,6 @@ class Links:
 
     def _tie(self, node: Node, owner: Node) -> str:
         tensor = node.tensors["weight"].name
-        if "padding=" in owner.attributes["line"]:
-            raise Unsupported(f"xarxa cannot tie it to '{tensor}', which has a padding_idx")
         if _kind(node) != "linear" or owner in self._reused:
             raise self._used_twice(tensor)
         self._shared.update((node, owner))

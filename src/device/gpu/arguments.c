@@ -66,6 +66,7 @@ static void describe_sequence_op(op_arguments *arguments, const op *self)
     case OP_ADD_ROWS:
     case OP_SUM_ROWS:
         arguments->table_rows = self->table.rows;
+        arguments->padding_token = self->table.padding - 1;
         arguments->by_columns = self->table.by_columns;
         arguments->broadcast = self->table.broadcast;
         arguments->input_stride = (int)parameter_stride(self->table.rows);

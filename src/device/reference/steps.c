@@ -4,11 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+static size_t token_at(const op *self, size_t step)
+{
+    return (size_t)fmax(0, fmin(reference_load(self, SLOT_INPUT, step), self->table.rows - 1));
+}
+
 /* Where the table has this channel of the token at `step` of the whole batch. */
 static size_t entry_of(const op *self, size_t step, size_t channel)
 {
-    const double given = reference_load(self, SLOT_INPUT, step);
-    const size_t token = (size_t)fmax(0, fmin(given, self->table.rows - 1));
+    const size_t token = token_at(self, step);
     return self->table.by_columns ? channel * parameter_stride(self->table.rows) + token
                                   : token * parameter_stride(self->output.channels) + channel;
 }
@@ -27,7 +31,9 @@ void reference_embedding_backward(const op *self, double *room)
     const size_t channels = (size_t)self->output.channels;
     memset(room, 0, reference_weight_gradient_room(self) * sizeof *room);
     for (size_t i = 0, count = op_elements(self, SLOT_GRADIENT); i < count; i++)
-        room[entry_of(self, i / channels, i % channels)] += reference_load(self, SLOT_GRADIENT, i);
+        if (token_at(self, i / channels) + 1 != (size_t)self->table.padding)
+            room[entry_of(self, i / channels, i % channels)] +=
+                reference_load(self, SLOT_GRADIENT, i);
     reference_store_weight_gradient(self, room);
 }
 

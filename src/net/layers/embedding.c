@@ -24,13 +24,14 @@ static xarxa_status configure(layer *self, layer_options *options)
     if (padding && parse_sizes(padding, &token, 1, 0, tokens - 1) == 0)
         return FAIL(XARXA_ERROR_INPUT, "padding should be a token, from 0 to %d, not '%s'",
                     tokens - 1, padding);
-    self->parameters[0].fixed_row = token + 1;
+    self->parameters[0].padding = token + 1;
     return XARXA_OK;
 }
 
 static table_setting table_of(const layer *self)
 {
-    return (table_setting){layer_tokens(self), .by_columns = !self->parameters[0].is_table};
+    return (table_setting){layer_tokens(self), .padding = self->parameters[0].padding,
+                           .by_columns = !self->parameters[0].is_table};
 }
 
 static void emit_forward(const layer *self, layer_pass *pass)

@@ -1,4 +1,4 @@
-/* Looks tokens up in a table, and adds their gradients up in one.
+/* Looks tokens up in a table, and adds their gradients up in one, but for the padding's.
  *
  * Backward, a thread owns a part of the table and passes over all the tokens, so sums keep their
  * order with no copy of the table for each thread. */
@@ -41,7 +41,7 @@ static void add_to_rows(const job *self, size_t first, size_t end, workspace spa
     memset(table + first * stride, 0, (end - first) * stride * sizeof *table);
     for (size_t step = 0, steps = op_elements(op, SLOT_INPUT); step < steps; step++) {
         const size_t token = token_at(op, tokens, step);
-        if (token < first || token >= end)
+        if (token < first || token >= end || token + 1 == (size_t)op->table.padding)
             continue;
         const array gradient = array_at(op, SLOT_GRADIENT, step * channels);
         float *row = table + token * stride;
@@ -59,9 +59,12 @@ static void add_to_columns(const job *self, size_t first, size_t end, workspace 
     float *table = floats_of(op, SLOT_WEIGHT_GRADIENT) + first * stride;
     memset(table, 0, (end - first) * stride * sizeof *table);
     for (size_t step = 0, steps = op_elements(op, SLOT_INPUT); step < steps; step++) {
+        const size_t token = token_at(op, tokens, step);
+        if (token + 1 == (size_t)op->table.padding)
+            continue;
         const float *gradient =
             as_floats(array_at(op, SLOT_GRADIENT, step * channels + first), end - first, space.own);
-        float *column = table + token_at(op, tokens, step);
+        float *column = table + token;
         for (size_t i = 0; i < end - first; i++)
             column[i * stride] += gradient[i];
     }

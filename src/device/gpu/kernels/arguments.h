@@ -67,7 +67,7 @@ typedef struct {
     /* Of the ops on sequences. `input_stride` is that of a table by columns, of the keys in a
      * cache, and of a time loop's weights. */
     int length_added, length_divisor;
-    int table_rows, by_columns, repeats_last, pick, centers;
+    int table_rows, padding_token, by_columns, repeats_last, pick, centers;
     int heads, causal, capacity, gates, reverse;
     float score_scale;
 
@@ -80,6 +80,7 @@ typedef struct {
     /* Of a gather, and of a loss whose classes move. A planar `picture` has one channel, and its
      * planes follow on. */
     int staged, flip, crop, shift, cutout, alternates;
+    int spare; /* makes the members before `picture` a whole number of its words */
     op_image picture;
 } op_arguments;
 

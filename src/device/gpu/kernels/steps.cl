@@ -64,7 +64,7 @@ KERNEL(TEAM) embedding_backward(OPERANDS)
     SHARED uint32_t found[TEAM];
     const int width = args->by_columns ? args->out.channels : args->stride;
     for (int first = 0; first < args->count; first += 32 * TEAM) {
-        found[THREAD] = find_token(self, BLOCK_X, first + THREAD);
+        found[THREAD] = (int)BLOCK_X == args->padding_token ? 0 : find_token(self, BLOCK_X, first + THREAD);
         BARRIER();
         for (int strip = BLOCK_Y * SIDE; strip < width; strip += args->parts * SIDE) {
             const int channel = strip + LANE, entry = entry_of(self, BLOCK_X, channel);
