@@ -88,6 +88,17 @@ build() {
     cmake --build "$folder" --parallel "$(cpu_count)" "$@"
 }
 
+# snapshot CHECKOUT FOLDER: a new repository of the working tree as it stands, which may be ahead of
+# its last commit.
+snapshot() {
+    git init --quiet "$2"
+    git -C "$2" symbolic-ref HEAD refs/heads/main
+    git -C "$1" ls-files -z --cached --others --exclude-standard |
+        tar -C "$1" --null --ignore-failed-read -T - -c | tar -C "$2" -x
+    git -C "$2" add --all
+    git -C "$2" -c user.name=ci -c user.email=ci@localhost commit --quiet --message snapshot
+}
+
 run_ctest() {
     (cd "$1" && ctest --output-on-failure --timeout 600 --parallel "$(cpu_count)")
 }

@@ -12,6 +12,8 @@ from . import _structs
 from ._cells import Array, Coded, Texts, categories_of, code, is_missing
 from ._errors import InputError
 
+_FLOAT = np.dtype(np.float32)
+
 
 def as_array(given: Any, name: str) -> Array:
     if type(given) is np.ndarray:
@@ -57,9 +59,17 @@ def as_numbers(given: Any, name: str) -> Array:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
+def as_floats(array: Array) -> Array:
+    """Of real numbers. One that is too large becomes infinite, and the library names it."""
+    if array.dtype is _FLOAT and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    with np.errstate(over="ignore"):
+        return array.astype(_FLOAT, order="C")
+
+
 def pad(given: Any, name: str) -> tuple[Any, Array | None]:
     """A list of sequences of several lengths becomes one array, and those lengths."""
-    is_list = isinstance(given, list | tuple) or (
+    is_list = type(given) in (list, tuple) or (
         isinstance(given, np.ndarray) and given.dtype.kind == "O" and given.ndim == 1
     )
     if not is_list or not all(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _structs
+from ._arrays import as_floats
 from ._cells import Array
 from ._native import Native
 
@@ -46,11 +47,10 @@ class Layout:
             and y.size == len(x) * self._outputs
             and y.dtype.kind in "biuf"
         ):
-            targets = y.astype(np.float32, order="C")
+            targets = as_floats(y)
             batch.targets, batch.outputs = targets.ctypes.data, self._outputs
         else:
             return None
-        if x.dtype != np.float32 or not (x.flags.c_contiguous and x.flags.aligned):
-            x = x.astype(np.float32, order="C")
+        x = as_floats(x)
         batch.floats = x.ctypes.data
         return batch, x, targets

@@ -69,6 +69,8 @@ def load(source: Path | bytes, *, net: Path | None = None, **options: Any) -> Mo
         native = Native.from_bytes(bytes(source))
     elif net is not None or "normalize" in given:
         encode_path(source, "the model")
+        for name in given.keys() - {"normalize"}:
+            raise TypeError(f"`{name}` goes without `net` and `normalize`; load and save it first")
         return Model(net, weights=source, **given)
     else:
         layer = encode(spell("layer", given["layer"]), "`layer`") if "layer" in given else None

@@ -60,7 +60,7 @@ class Source:
         main = self._read(x, y, given.pop("lengths", None), weights, "")
         other = self._read(*validation, None, "_val") if validation else None
         self.parts = [each for each in (main, other) if each]
-        self.is_of_arrays = isinstance(main, Samples)
+        self.samples = main if isinstance(main, Samples) else None
         self.options = Options(given)
         for prefix, part in (("", main), ("validation_", other)):
             if part:
@@ -77,7 +77,7 @@ class Source:
         if given is None or is_path(given) or np.isscalar(given):
             return None
         del self._given["val"]
-        if is_table(given) or not isinstance(given, tuple | list):
+        if not isinstance(given, tuple) and (is_table(given) or not isinstance(given, list)):
             return given, None, None
         if len(given) not in (2, 3) or is_path(given[0]):
             raise TypeError(
@@ -97,7 +97,7 @@ class Source:
                     "or name their columns with `target` and `sample_weights`"
                 )
             return None
-        if x is None or np.isscalar(x):
+        if x is None or isinstance(x, int | float | bytes | np.generic):
             raise TypeError(
                 "the data should be a path, an array, a DataFrame or a dict of columns, "
                 f"not {type(x).__name__}"

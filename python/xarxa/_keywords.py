@@ -55,22 +55,33 @@ class Call:
         for word, value in given.items():
             name = keywords()[word].name if word in keywords() else word
             if name not in self.names:
-                raise TypeError(f"{self.name}() has no option '{word}'{self._remedy(name)}")
+                raise TypeError(f"{self.name}() has no option '{word}'{self.remedy(name)}")
             if value is not None and name in checked:
                 raise TypeError(f"{self.name}() got {name} under both of its names; give one")
             if value is not None:
                 checked[name] = value
         return checked
 
-    def _remedy(self, name: str) -> str:
+    def remedy(self, name: str) -> str:
         import difflib
 
-        if name in ("net", "weights", "normalize", "reset", "folds") and "epochs" in self.names:
+        if self is TRAIN_FURTHER and name in ("net", "weights", "normalize", "reset", "folds"):
             return "; it is for a new model, such as that of xarxa.train(x, y, weights=model)"
-        known = _OTHERS_WORDS.get(name, "")
+        if name == "resume":
+            return "; call xarxa.resume(folder)"
+        if self in (RESUME, RESUME_IN_MEMORY) and name in TRAIN.names:
+            return (
+                "; a run keeps its recipe, so start another with xarxa.train(..., weights=FOLDER)"
+            )
+        known = keywords()[name].name if name in keywords() else _OTHERS_WORDS.get(name, "")
         nearest = [known] if known in self.names else []
         if name not in keywords():
-            nearest += difflib.get_close_matches(name, [*self.names, "net"], 1, 0.7)
+            members = {
+                each.member: each.name for each in keywords().values() if each.name in self.names
+            }
+            own = ["net", "callback", "quiet"] if self is TRAIN else []
+            close = difflib.get_close_matches(name, [*self.names, *members, *own], 1, 0.7)
+            nearest += [members.get(word, word) for word in close]
         if nearest:
             return f"; did you mean '{nearest[0]}'?"
         return f"; it has {', '.join(sorted(self.names))}"
@@ -79,6 +90,7 @@ class Call:
 #: What PyTorch, Keras and scikit-learn call ours.
 _OTHERS_WORDS = {
     "batch_size": "batch",
+    "learning_rate_init": "lr",
     "max_iter": "epochs",
     "n_jobs": "threads",
     "random_state": "seed",

@@ -67,31 +67,41 @@ class Listener:
         self._callback, self._bar = callback, choose_bar(quiet)
         self._cancel = ctypes.c_int()
         self._watch = Watch(())
-        self._runs = 0  # the first is the model's own, and any others are folds
+        self._fold = 0  # the model's own run comes first
 
     def _hear(self, progress: _structs.Progress) -> None:
         event = progress.event
-        if event == _structs.EVENT_START:
-            self._runs += 1
-            if self._runs == 1:
-                self.notes.tell(c.notes())
-            elif self._bar:
-                self._bar.title = f"fold {self._runs - 1}: "
-        elif event == _structs.EVENT_EPOCH and self._runs == 1:
+        if event == _structs.EVENT_EPOCH and not self._fold:
             self._end_epoch(progress)
-        elif event == _structs.EVENT_FINISH and self._runs == 1 and progress.facts:
-            self.facts = json.loads(progress.facts)
+        elif event == _structs.EVENT_START and not self._fold:
+            self.notes.tell(c.notes())
         if self._bar:
-            self._bar.show(progress)
+            self._bar.show(progress, f"fold {self._fold}: " if self._fold else "")
+        if event == _structs.EVENT_FINISH:
+            self._finish(progress)
         if time.monotonic() > self._watch.due:
             self._watch.check()
 
-    def _end_epoch(self, progress: _structs.Progress) -> None:
+    def _finish(self, progress: _structs.Progress) -> None:
+        self._fold += 1
+        if self._fold > 1:
+            return
+        # A signal may have taken the place of the last epoch's event, whose figures these are.
+        if progress.epoch > (self.history[-1]["epoch"] if self.history else 0):
+            self._record(progress)
+        self.facts = json.loads(progress.facts or "null")
+        self.notes.tell(c.notes())
+
+    def _record(self, progress: _structs.Progress) -> Record:
         record = {"epoch": progress.epoch, "steps": progress.step}
         for name in _FIGURES:
             figure = getattr(progress, name)
             record[name] = figure if figure == figure else None
         self.history.append(record)
+        return record
+
+    def _end_epoch(self, progress: _structs.Progress) -> None:
+        record = self._record(progress)
         # Only True stops: a callback that ends in file.write() returns a count.
         answer = self._callback(dict(record)) if self._callback else None
         if answer is True or answer is np.True_:
@@ -130,5 +140,3 @@ class Listener:
             if self._bar:
                 self._bar.end()
         self._watch.check()
-        if self._runs == 1:
-            self.notes.tell(c.notes())

@@ -21,7 +21,8 @@ def _respell_token(token: re.Match[str]) -> str:
     if row is None:
         return token[0]
     if value is None:
-        return f"`{row.name}=True`" if row.is_flag else f"`{row.name}`"
+        is_set = row.is_flag and not token.string.startswith(" needs yes or no", token.end())
+        return f"`{row.name}=True`" if is_set else f"`{row.name}`"
     is_bare = re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?|[A-Z]+", value)  # a number, or a placeholder
     return f"`{row.name}={value}`" if is_bare else f'`{row.name}="{value}"`'
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import as_numbers
+from ._arrays import as_floats, as_numbers
 from ._cells import Array
 from ._errors import InputError
 from ._library import Handle, c, decode, encode, take_json, take_shape

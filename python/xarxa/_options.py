@@ -10,6 +10,17 @@ import numpy as np
 from . import _structs
 from ._library import Handle, c, encode
 
+#: Their lists may be empty.
+_NAMING_NOTHING_BY_DEFAULT = (
+    "ignore",
+    "categorical",
+    "numeric",
+    "known",
+    "series",
+    "freeze",
+    "reset",
+)
+
 
 def spell(name: str, value: Any, in_list: bool = False) -> str:
     if isinstance(value, str | os.PathLike):
@@ -36,9 +47,8 @@ class Options:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.handle = Handle(c.options_free).fill(c.options_create)
         for name, value in given.items():
-            text = spell(name, value)
-            # An empty list names nothing, as the default does. Only `missing` has other words.
-            if text or name == "missing" or isinstance(value, str):
+            text = spell(name, value) or ("none" if name == "augment" else "")
+            if text or name not in _NAMING_NOTHING_BY_DEFAULT:
                 c.options_set(self.handle, name.encode(), encode(text, f"`{name}`"))
 
     def address(self, struct: str) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ._arrays import as_floats
 from ._cells import Array
 from ._data import Source, is_path
 from ._errors import InputError
@@ -20,7 +21,7 @@ from ._options import Options
 from ._pictures import as_picture, is_picture
 
 _FLOAT = np.dtype(np.float32)
-_USUAL_BATCH = 64
+USUAL_BATCH = 64
 #: The sets of options for which a model keeps predictors; each has room for a batch's activations.
 _MOST_KEPT = 8
 #: Of one call of the library, which Ctrl-C has to wait for.
@@ -35,7 +36,7 @@ class Predictor:
         self.handle.fill(c.predictor_create, model.handle, options.address("predictor"))
         Notes().tell(c.notes())
         self.shape = take_shape(c.predictor_output_shape, self.handle)
-        self.batch = options.predictor.batch if options.predictor.batch > 0 else _USUAL_BATCH
+        self.batch = options.predictor.batch if options.predictor.batch > 0 else USUAL_BATCH
         self.is_raw = bool(options.predictor.raw or options.predictor.layer)
         #: Floats cannot hold such inputs or targets until their offsets have been taken off.
         self.takes_floats = "offsets" not in model.reader
@@ -105,9 +106,7 @@ def predict_directly(model: Native, x: Array, given: dict[str, Any]) -> Array | 
     try:
         if count > predictor.batch or not predictor.takes_floats or x.dtype.kind not in "biuf":
             return None
-        flags = x.flags
-        if x.dtype is not _FLOAT or not (flags.c_contiguous and flags.aligned):
-            x = x.astype(_FLOAT, order="C")
+        x = as_floats(x)
         outputs = np.empty((count, *predictor.shape), _FLOAT)
         c.predict(predictor.handle, outputs.ctypes.data, x.ctypes.data, count)
         return outputs if np.count_nonzero(np.isfinite(outputs)) == outputs.size else None
@@ -158,7 +157,20 @@ def open_inputs(model: Native, x: Any, reading: dict[str, Any]) -> Iterator[Hand
     are_paths = isinstance(x, list | tuple) and len(x) > 0 and all(map(is_path, x))
     notes = Notes()
     for each in x if are_paths else [x]:
-        yield Source(each, None, reading, model).open_for(notes, c.model_open_inputs, model)
+        source = Source(each, None, reading, model)
+        data = source.open_for(notes, c.model_open_inputs, model)
+        shape = source.samples.x.shape if source.samples else ()
+        # The reader takes 2x3 values for one sample of 6, which here is more likely a slip.
+        if (
+            len(model.input_shape) == 1
+            and len(shape) > 1
+            and c.data_training_count(data) < shape[0]
+        ):
+            raise InputError(
+                f"x has the shape {shape}, and the model takes (samples, {model.input_shape[0]}); "
+                "if it is one sample, give x.reshape(1, -1)"
+            )
+        yield data
 
 
 def predict(model: Native, x: Any, given: dict[str, Any]) -> Array:

@@ -44,7 +44,6 @@ class Bar:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._due, self._drawn = stream, 0.0, 0
-        self.title = ""
 
     def _columns(self) -> int:
         """A line that wraps cannot be drawn over."""
@@ -53,7 +52,7 @@ class Bar:
         except (AttributeError, OSError, ValueError):
             return _NOTEBOOK_COLUMNS
 
-    def show(self, progress: _structs.Progress) -> None:
+    def show(self, progress: _structs.Progress, title: str) -> None:
         is_over = progress.event == _structs.EVENT_FINISH
         if time.monotonic() < self._due and not is_over:
             return
@@ -65,7 +64,7 @@ class Bar:
         elif share > 0:
             words.insert(0, f"{_duration(progress.train_seconds * (1 / share - 1))} left")
         epoch = progress.epoch + (progress.position > 0 or progress.step == 0)
-        before, after = f"{self.title}epoch {epoch}/{progress.epochs}", "  ".join(words)
+        before, after = f"{title}epoch {epoch}/{progress.epochs}", "  ".join(words)
         columns = self._columns()
         width = max(5, min(_WIDEST_BAR, columns - len(before) - len(after) - 4))
         line = f"{before} [{'#' * int(width * share):{width}}] {after}"[:columns]

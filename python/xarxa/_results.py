@@ -46,7 +46,7 @@ def export(model: Native, path: Any, data: Any, keywords: Record) -> Record | No
     else:
         x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
         source = Source(x, y, given, model)
-        has_targets = y is not None or not source.is_of_arrays
+        has_targets = y is not None or not source.samples
         opened = source.open_for(
             notes, c.model_open_data if has_targets else c.model_open_inputs, model
         )

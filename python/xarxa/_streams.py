@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import as_numbers
+from ._arrays import as_floats, as_numbers
 from ._cells import Array
 from ._errors import InputError
 from ._keywords import GENERATE, STREAM
@@ -31,7 +31,7 @@ class Stream:
 
     def feed(self, steps: Any) -> Array:
         """Takes one step or several, and gives a row for each: the answer if it ended there."""
-        inputs = as_numbers(steps, "the steps").astype(np.float32)
+        inputs = as_floats(as_numbers(steps, "the steps"))
         size = c.stream_input_size(self._handle)
         if inputs.ndim > 2 or (inputs.shape[-1:] != (size,) and (size > 1 or inputs.ndim == 2)):
             raise InputError(

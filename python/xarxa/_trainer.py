@@ -46,10 +46,13 @@ class Trainer:
         self._ended = ""
         self._latest, self._is_ahead = start, False
         self.steps = 0  #: that it has taken
+        self._awaits_task = start.facts["task_is_guess"] and "task" not in given
         self._open(encode(spell("task", given["task"]), "`task`") if "task" in given else None)
 
     def _open(self, task: bytes | None) -> None:
         self._handle = None  # the model may have no trainer while its task is set
+        if self._awaits_task:  # a first step that was refused has settled nothing
+            c.model_set_task(self._model, None)
         if task:
             c.model_set_task(self._model, task)
         handle = Handle(c.trainer_free, needs=(self._model, self._options))
@@ -67,7 +70,7 @@ class Trainer:
             raise TypeError(f"`lr` should be a number, not {type(lr).__name__}")
         with self._lock:
             self._check_open()
-            if self._own.facts["task_is_guess"]:
+            if self._awaits_task and self.steps == 0:
                 self._open(_task_for(x, y))
             plain = None if options else self._layout.view(x, y)
             if plain is None:
@@ -77,9 +80,10 @@ class Trainer:
             return self._take(take, ctypes.byref(plain[0]), float(lr or 0))
 
     def _check_open(self) -> None:
-        if self._ended or self._handle is None:
-            reason = self._ended or "its options do not suit the model's task"
-            raise ValueError(f"this trainer has ended, since {reason}; make another with trainer()")
+        if self._ended:
+            raise ValueError(
+                f"this trainer has ended, since {self._ended}; make another with trainer()"
+            )
 
     def _read(self, x: Any, y: Any, options: dict[str, Any]) -> Handle:
         source = Source(x, y, STEP.check(options), self._own)
@@ -90,11 +94,28 @@ class Trainer:
         rate = None if lr is None else ctypes.byref(ctypes.c_double(float(lr)))
         return self._take(c.trainer_step_data, data, first, count, rate)
 
+    def _step_through(
+        self,
+        x: Any,
+        y: Any,
+        options: dict[str, Any],
+        spans: list[tuple[int, int]],
+        lr: float | None,
+    ) -> list[float]:
+        """Reads the samples once, for a step on each span of them."""
+        with self._lock:
+            self._check_open()
+            data = self._read(x, y, options)
+            return [self._step_data(data, first, end - first, lr) for first, end in spans]
+
     def _take(self, call: Any, *arguments: Any) -> float:
         loss = ctypes.c_double()
-        self._is_ahead = True
+        was_ahead, self._is_ahead = self._is_ahead, True
         try:
             call(self._handle, ctypes.byref(loss), *arguments)
+        except ValueError:  # it was refused
+            self._is_ahead = was_ahead
+            raise
         except DivergedError:
             self._end("it diverged")
             raise

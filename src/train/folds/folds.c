@@ -117,7 +117,7 @@ static xarxa_status run_fold(cross_validation *self)
 {
     xarxa_train_options training = self->options.train;
     training.folder = training.trace = training.data = training.validation = NULL;
-    training.force = training.profile = training.energy = false;
+    training.force = training.profile = training.energy = training.gives_facts = false;
     training.on_progress = self->given.on_progress;
     const int number = self->result->finished + 1;
     xarxa_data *data = NULL;

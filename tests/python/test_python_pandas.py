@@ -1,0 +1,121 @@
+"""DataFrames are read as the CSV files that they would write."""
+
+import numpy as np
+import pytest
+
+import xarxa
+
+pd = pytest.importorskip("pandas")
+pytestmark = pytest.mark.oracle
+
+QUICK = {"net": "linear 8; relu; linear outputs", "epochs": 2, "threads": 1}
+
+
+def assert_same_model(one, other, table):
+    assert one.input_shape == other.input_shape
+    assert np.array_equal(one.predict(table), other.predict(table))
+
+
+def columns(model):
+    return {
+        each["name"]: (each["role"], each["kind"])
+        for each in model.info()["reader"]["table"]["columns"]
+    }
+
+
+@pytest.fixture
+def frame(sales):
+    frame = pd.DataFrame(sales)
+    frame["rooms"] = pd.array([None, *np.arange(119) % 5], "Int64")
+    frame["lift"] = pd.array([True, False, None] * 40, "boolean")
+    frame["seen"] = (
+        (frame["sold"] + pd.to_timedelta(np.arange(120) * 7, "min"))
+        .dt.tz_localize("UTC")
+        .dt.tz_convert("Europe/Madrid")
+    )
+    frame["month"] = frame["sold"].dt.to_period("M")
+    return frame
+
+
+FORMS = {
+    "plain": lambda frame: frame,
+    "nullable": lambda frame: frame.convert_dtypes(),
+    "arrow": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+    "objects": lambda frame: frame.astype(object),
+    "categories": lambda frame: frame.astype({"town": "category"}),
+    "indexed": lambda frame: frame.set_axis(pd.Index(np.arange(120) * 17 % 11, name="row")),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_frame_of_any_types_gives_its_files_model(tmp_path, frame, form):
+    frame.to_csv(tmp_path / "sales.csv", index=False)
+    expected = xarxa.train(tmp_path / "sales.csv", target="price", **QUICK)
+    given = FORMS[form](frame)
+    assert_same_model(xarxa.train(given, target="price", **QUICK), expected, given)
+    assert_same_model(
+        xarxa.train(given.drop(columns="price"), given["price"], **QUICK), expected, given
+    )
+    assert np.array_equal(expected.predict(given), expected.predict(tmp_path / "sales.csv"))
+
+
+def test_parquet_spreadsheets_and_arrow_come_through_their_libraries(tmp_path, sales):
+    arrow = pytest.importorskip("pyarrow")
+    frame, expected = pd.DataFrame(sales), xarxa.train(sales, target="price", **QUICK)
+    frame.to_parquet(tmp_path / "sales.parquet")
+    frame.to_excel(tmp_path / "sales.xlsx", index=False)
+    for table in (
+        pd.read_parquet(tmp_path / "sales.parquet"),
+        pd.read_excel(tmp_path / "sales.xlsx"),
+        arrow.Table.from_pandas(frame),
+    ):
+        assert_same_model(xarxa.train(table, target="price", **QUICK), expected, table)
+
+
+def test_a_categorical_of_numbers_or_of_intervals_is_categories(frame):
+    frame["zone"] = pd.Categorical(np.arange(120) % 4 * 100)
+    frame["band"] = pd.cut(frame["size"], 3)
+    frame["wait"] = frame["sold"] - frame["sold"].min()
+    kinds = columns(xarxa.train(frame, target="price", **QUICK))
+    assert kinds["zone"] == kinds["band"] == ("input", "category")
+    assert kinds["wait"] == ("input", "number")
+
+
+def test_a_categorical_y_gives_its_classes_their_order(points):
+    y = pd.Series(pd.Categorical.from_codes(points[1], ["low", "middle", "high"]))
+    model = xarxa.train(points[0], y, **QUICK)
+    assert model.classes == ["low", "middle", "high"]
+    assert_same_model(model, xarxa.train(*points, **QUICK), points[0])
+
+
+def test_columns_without_names_and_several_targets(points):
+    x, y = pd.DataFrame(points[0][:, :3]), pd.DataFrame(points[0][:, 3:], columns=["u", "v"])
+    model = xarxa.train(x, y, **QUICK)
+    assert model.info()["names"] == ["u", "v"]
+    assert model.evaluate(x, y[["v", "u"]]) == model.evaluate(x, y.to_numpy())
+    assert_same_model(xarxa.train(x, pd.DataFrame(y.to_numpy()), **QUICK), model, x)
+    assert columns(xarxa.train(x, target=0, **QUICK))["0"][0] == "target"
+
+
+def test_a_model_of_arrays_takes_a_frame_of_numbers(trained, points):
+    frame = pd.DataFrame(points[0], columns=list("abcde"))
+    assert np.array_equal(trained.predict(frame), trained.predict(points[0]))
+    assert (
+        trained.evaluate(frame, pd.Series(points[1]))["loss"] == trained.evaluate(*points)["loss"]
+    )
+
+
+def test_y_that_is_still_in_x_is_refused(frame):
+    with pytest.raises(xarxa.InputError, match=r"would give the answer away.*target='price'"):
+        xarxa.train(frame, np.log(frame["price"]))
+
+
+@pytest.mark.filterwarnings("ignore:the model forecasts worse")
+def test_the_index_of_a_series_gives_its_order_and_dates():
+    days = pd.date_range("2022-03-01", periods=50, name="day")
+    frame = pd.DataFrame({"units": np.sin(np.arange(50))}, days)
+    model = xarxa.train(frame[::-1], window=5, horizon=2, **QUICK)
+    assert_same_model(model, xarxa.train(frame.reset_index(), window=5, horizon=2, **QUICK), frame)
+    forecast = pd.DataFrame(model.forecast(frame))
+    assert forecast["date"].tolist() == [pd.Timestamp("2022-04-20"), pd.Timestamp("2022-04-21")]
+    assert forecast["forecast"].tolist() == model.predict(frame)[0].tolist()
