@@ -123,6 +123,8 @@ TEST(every_listed_option_takes_its_own_choices)
     for (size_t i = 0; i < xarxa_option_count(); i++) {
         assert_ok(xarxa_option_describe(&info, i));
         assert_true(info.help || info.choices || info.fallback);
+        assert_non_null(info.section);
+        assert_int_equal(info.is_flag, strcmp(info.range, "yes or no") == 0);
         assert_ok(xarxa_options_set(options, info.command_name, NULL));
         for (const char *const *choice = info.choices; choice && *choice; choice++, choices++)
             assert_ok(xarxa_options_set(options, info.name, *choice));

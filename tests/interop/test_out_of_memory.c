@@ -76,7 +76,7 @@ int __wrap_fsync(int file)
 typedef struct {
     const problem *source;
     xarxa_data *data;
-    xarxa_model *model;
+    xarxa_model *model, *copy;
     xarxa_trainer *trainer;
     xarxa_predictor *predictor;
     xarxa_evaluation *evaluation;
@@ -86,6 +86,7 @@ typedef struct {
     xarxa_importance *importance;
     xarxa_data *inputs;
     void *bytes;
+    char *texts[2];
 } attempt;
 
 static const xarxa_device_options one_thread = {XARXA_DEVICE_DEFAULTS, .threads = 1};
@@ -148,6 +149,29 @@ static xarxa_status as_a_front_end(attempt *self)
     TRY(xarxa_data_open(&self->data, NULL, xarxa_options_data(self->options)));
     TRY(xarxa_model_create(&self->model, NULL, self->data));
     return xarxa_model_save_memory(self->model, &self->bytes, &size);
+}
+
+static xarxa_status as_a_binding(attempt *self)
+{
+    static const float x[] = {1, 2, 3, 4};
+    static const int8_t y[] = {0, 1, XARXA_IGNORE, 1};
+    const xarxa_samples samples = {XARXA_SAMPLES_DEFAULTS,
+                                   .x = {x, "f4", 1, {4}},
+                                   .y = {y, "i1", 1, {4}},
+                                   .sample_weights = {x, "f4", 1, {4}},
+                                   .classes = (const char *const[]){"b", "a"},
+                                   .class_count = 2};
+    const xarxa_data_options reading = {XARXA_DATA_DEFAULTS, .samples = &samples};
+    TRY(xarxa_data_open(&self->data, NULL, &reading));
+    TRY(xarxa_model_create(&self->model, "linear outputs", self->data));
+    TRY(xarxa_model_copy(&self->copy, self->model));
+    TRY(xarxa_model_open_data(&self->inputs, self->copy, NULL, &reading));
+    TRY(xarxa_trainer_create(&self->trainer, self->copy,
+                             &(xarxa_train_options){XARXA_TRAIN_DEFAULTS, .device = &one_thread}));
+    TRY(xarxa_trainer_step_data(self->trainer, NULL, self->inputs, 0, 3, NULL));
+    TRY(xarxa_evaluate(&self->evaluation, self->model, self->inputs, &one_thread));
+    TRY(xarxa_evaluation_describe(&self->texts[0], self->evaluation, NULL, self->model));
+    return xarxa_model_describe(&self->texts[1], self->model, 0, NULL);
 }
 
 static xarxa_status as_a_job_on_a_table(attempt *self)
@@ -242,10 +266,13 @@ static void fail_each_allocation(xarxa_status (*calls)(attempt *self))
         xarxa_predictor_free(made.predictor);
         xarxa_trainer_free(made.trainer);
         xarxa_model_free(made.model);
+        xarxa_model_free(made.copy);
         xarxa_data_free(made.data);
         xarxa_table_free(made.table);
         xarxa_options_free(made.options);
         xarxa_bytes_free(made.bytes);
+        xarxa_bytes_free(made.texts[0]);
+        xarxa_bytes_free(made.texts[1]);
         heap.tracking = false;
         failed = heap.countdown <= 0;
         reported += status != XARXA_OK;
@@ -272,6 +299,7 @@ TEST(a_loop_of_steps_reports_it_and_leaks_nothing)
 TEST(a_front_ends_calls_report_it_and_leak_nothing)
 {
     fail_each_allocation(as_a_front_end);
+    fail_each_allocation(as_a_binding);
 }
 
 TEST(weights_folds_and_importance_report_it_and_leak_nothing)

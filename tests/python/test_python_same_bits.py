@@ -94,6 +94,23 @@ def test_arrays_are_read_as_an_npz_is(command, tmp_path, case):
     assert as_printed(ours) == {key: theirs[key] for key in ours}
 
 
+@pytest.mark.filterwarnings("ignore::xarxa.XarxaWarning")
+@pytest.mark.parametrize("case", CASES)
+def test_the_callers_arrays_are_never_written_to(tmp_path, case):
+    """They lie in pages that may only be read, in the types that are lent."""
+    arrays, options = dict(CASES[case][0]), CASES[case][1]
+    for name, array in arrays.items():
+        is_lent = name == "x" and array.dtype != np.uint8 and case != "timestamps"
+        np.save(tmp_path / name, array.astype("f4") if is_lent or array.dtype == "f8" else array)
+        arrays[name] = np.load(tmp_path / f"{name}.npy", mmap_mode="r")
+    shorter = {name: each[:, :4] if case == "tokens" else each for name, each in arrays.items()}
+    val = tuple(shorter.values()) if "y" in arrays else arrays["x"]
+    model = xarxa.train(**arrays, **options | {"val": val}, epochs=1, threads=1)
+    assert model.train(**shorter, epochs=1, threads=1).evaluate(**shorter)["samples"] == len(
+        arrays["x"]
+    )
+
+
 def write_csv(path, columns):
     cells = [
         ["" if str(cell) in ("nan", "None", "NaT") else cell for cell in each]
