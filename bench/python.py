@@ -143,9 +143,10 @@ def measure_train(build: Path, scratch: Path, rounds: int) -> Rows:
         def in_python(x: Any = x, y: Any = y, net: str = net, options: Any = options) -> Any:
             return xarxa.train(x, y, net=net, quiet=True, **options).run
 
+        ways: list[Callable[[], Any]] = [partial(run_json, *line), in_python]
         runs: list[list[tuple[float, float]]] = [[], []]
         for _ in range(rounds):
-            for own, train in zip(runs, (partial(run_json, *line), in_python)):
+            for own, train in zip(runs, ways):
                 began = time.perf_counter()
                 own.append((train()["train_seconds"], time.perf_counter() - began))
         theirs, ours = np.median(runs, axis=1)

@@ -1,9 +1,11 @@
 """Follows a run of the library's: its history, its notes, the bar, the callback, and Ctrl-C."""
 
+import contextlib
 import ctypes
 import json
+import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -109,7 +111,7 @@ class Listener:
 
     def _listen(self) -> Generator[None, int, None]:
         """Python runs a signal's handler as soon as a callback begins. In a function that is before
-        any `try`, and ctypes would drop the KeyboardInterrupt; a generator resumes inside one."""
+        any `try`, and ctypes would drop what it raises; a generator resumes inside one."""
         while True:
             try:
                 while True:
@@ -117,8 +119,37 @@ class Listener:
             except GeneratorExit:
                 return
             except BaseException as error:
-                self._cancel.value = 1
-                self.failure = self.failure or error
+                self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        self._cancel.value = 1
+        self.failure = self.failure or error
+
+    @contextlib.contextmanager
+    def _holding_ctrl_c(self) -> Iterator[None]:
+        """The first is only noted, since one that is raised inside a finaliser is lost. A second
+        breaks into a callback that hangs."""
+        import signal
+
+        usual = signal.getsignal(signal.SIGINT)
+        if not callable(usual) or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+
+        def hold(number: int, frame: Any) -> None:
+            try:
+                usual(number, frame)
+            except KeyboardInterrupt as error:
+                if self.failure:
+                    raise
+                self._fail(error)
+
+        signal.signal(signal.SIGINT, hold)
+        try:
+            yield
+        finally:
+            if signal.getsignal(signal.SIGINT) is hold:
+                signal.signal(signal.SIGINT, usual)
 
     def follow(
         self, options: _structs.TrainOptions, parts: Sequence[object], run: Callable[[], object]
@@ -131,7 +162,8 @@ class Listener:
         options.on_progress = ctypes.cast(on_progress, ctypes.c_void_p)
         options.cancel = ctypes.addressof(self._cancel)
         try:
-            run()
+            with self._holding_ctrl_c():
+                run()
         except ArithmeticError:
             self._watch.check()  # which may be the cause
             raise

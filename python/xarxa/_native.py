@@ -59,8 +59,7 @@ def _fitting(
             continue
         given = tensors[name]
         given = given.detach().cpu().float() if hasattr(given, "detach") else given
-        with np.errstate(over="ignore"):  # the library names the value
-            taken[name] = values = as_numbers(given, f"'{name}'").astype(np.float32)
+        taken[name] = values = as_floats(as_numbers(given, f"'{name}'"))
         if values.shape != shape:
             raise InputError(f"'{name}' should have the shape {shape}, not {values.shape}")
     return taken

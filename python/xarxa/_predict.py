@@ -159,7 +159,7 @@ def open_inputs(model: Native, x: Any, reading: dict[str, Any]) -> Iterator[Hand
     for each in x if are_paths else [x]:
         source = Source(each, None, reading, model)
         data = source.open_for(notes, c.model_open_inputs, model)
-        shape = source.samples.x.shape if source.samples else ()
+        shape: tuple[int, ...] = source.samples.x.shape if source.samples else ()
         # The reader takes 2x3 values for one sample of 6, which here is more likely a slip.
         if (
             len(model.input_shape) == 1

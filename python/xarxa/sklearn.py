@@ -51,7 +51,8 @@ class _Estimator(BaseEstimator):
         for name in parameters.keys() - _DEFAULTS.keys():
             remedy = _OPTIONS.remedy(name)
             raise TypeError(f"{type(self).__name__}() has no parameter '{name}'{remedy}")
-        vars(self).update(_DEFAULTS | parameters, net=net)
+        for name, value in (_DEFAULTS | parameters | {"net": net}).items():
+            setattr(self, name, value)
 
     # scikit-learn learns an estimator's parameters from this, and ours are the library's table.
     __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
@@ -110,8 +111,8 @@ class _Estimator(BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if reset:
-            vars(self).pop("model_", None)
+        if reset and hasattr(self, "model_"):
+            del self.model_
         x = self._inputs(X, reset)
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         check_consistent_length(X if isinstance(x, dict) else x, y)
@@ -265,7 +266,7 @@ class Classifier(ClassifierMixin, _Estimator):
         probabilities = self.predict_proba(X)
         if self.model_.task == "multilabel":
             return (probabilities > 0.5).astype(self._flag_type)
-        return self.classes_[probabilities.argmax(axis=1)]
+        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
 
 class Regressor(RegressorMixin, _Estimator):

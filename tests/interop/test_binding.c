@@ -101,8 +101,8 @@ TEST(targets_that_do_not_fit_are_refused)
 
 TEST(a_copy_has_the_same_file_and_is_trained_apart)
 {
-    problem source =
-        problem_create((problem_kind){"input 3; linear 4 name=a; batchnorm; linear 2", 8});
+    problem source = problem_create(
+        (problem_kind){"input 3; linear 4 name=a; batchnorm; linear 2", .samples = 8});
     assert_ok(xarxa_model_freeze(source.model, "a"));
     xarxa_model *copy;
     assert_ok(xarxa_model_copy(&copy, source.model));
@@ -143,7 +143,7 @@ TEST(a_task_is_settled_once)
 
 TEST(a_step_on_data_is_the_step_on_its_arrays)
 {
-    problem source = problem_create((problem_kind){"input 2x3x3; conv 2; linear 3", 8});
+    problem source = problem_create((problem_kind){"input 2x3x3; conv 2; linear 3", .samples = 8});
     const xarxa_arrays batch = {
         XARXA_ARRAYS_DEFAULTS,      4, 2, 3, 3, .floats = source.inputs + 36,
         .labels = source.labels + 2};
@@ -184,7 +184,8 @@ static void stop_after_two_epochs(const xarxa_progress *progress, void *context)
 
 TEST(a_run_without_a_folder_stops_at_a_flag_and_gives_its_facts)
 {
-    problem source = problem_create((problem_kind){"input 3; linear 2", 8, "0.25"});
+    problem source =
+        problem_create((problem_kind){"input 3; linear 2", .samples = 8, .validation = "0.25"});
     listener heard = {0};
     const xarxa_train_options options = {XARXA_TRAIN_DEFAULTS, .device = &one_thread,
                                          .batch = 2,           .on_progress = stop_after_two_epochs,
@@ -203,7 +204,7 @@ TEST(a_run_without_a_folder_stops_at_a_flag_and_gives_its_facts)
 
 TEST(facts_come_as_json)
 {
-    problem source = problem_create((problem_kind){"input 3; linear 2", 8});
+    problem source = problem_create((problem_kind){"input 3; linear 2", .samples = 8});
     xarxa_evaluation *figures;
     char *text;
     assert_takes_json(xarxa_model_describe(&text, source.model, 0, NULL), &text, "parameters", 8);
@@ -222,12 +223,13 @@ TEST(facts_come_as_json)
 TEST(categories_may_look_like_numbers)
 {
     static const char *const zones[] = {"1", "2", "3", "1", "2", NULL};
+    static const double prices[] = {0.5, 1, 2, 3, 4, 5};
     xarxa_table *table;
     xarxa_data *data;
     assert_ok(xarxa_table_create(&table, COUNT_OF(zones)));
     assert_ok(xarxa_table_add_texts(table, "floor", zones));
     assert_ok(xarxa_table_add_categories(table, "zone", zones));
-    assert_ok(xarxa_table_add_numbers(table, "y", (double[]){0.5, 1, 2, 3, 4, 5}));
+    assert_ok(xarxa_table_add_numbers(table, "y", prices));
     assert_ok(xarxa_data_open(
         &data, NULL,
         &(xarxa_data_options){XARXA_DATA_DEFAULTS, .validation = "0", .table = table}));

@@ -1,5 +1,6 @@
 """What a run tells, how it is stopped and resumed, and training a step at a time."""
 
+import gc
 import html
 import io
 import json
@@ -16,7 +17,7 @@ import pytest
 import xarxa
 
 QUICK = {"net": "linear 8; relu; linear outputs", "threads": 1}
-ENDLESS = QUICK | {"epochs": 10**7}
+ENDLESS = QUICK | {"epochs": 10**5}
 
 
 def weights(model):
@@ -47,7 +48,7 @@ def test_a_callback_gets_each_epoch_and_only_true_stops_the_run(points):
 def test_a_callbacks_exception_ends_the_run_and_comes_out(trained, points):
     before = weights(trained)
     with pytest.raises(ZeroDivisionError):
-        trained.train(*points, epochs=10**7, callback=lambda _: 1 / 0)
+        trained.train(*points, epochs=10**5, callback=lambda _: 1 / 0)
     assert len(trained.history) == 1
     assert weights(trained) != before
 
@@ -60,20 +61,44 @@ def alarm():
         signal.signal(signal.SIGALRM, handler)
         return lambda record: record["epoch"] == 1 and signal.setitimer(signal.ITIMER_REAL, 0.003)
 
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    gc.disable()  # Python drops what a handler raises inside a finaliser
     yield start
+    gc.enable()
+    signal.signal(signal.SIGINT, usual)
     signal.setitimer(signal.ITIMER_REAL, 0)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
 
+def press_ctrl_c(*_):
+    signal.raise_signal(signal.SIGINT)
+
+
 @pytest.mark.parametrize("repeats", [1, 100], ids=["short epochs", "long epochs"])
-def test_ctrl_c_gives_the_model_so_far(alarm, points, repeats):
+@pytest.mark.parametrize("handler", [press_ctrl_c, signal.default_int_handler])
+def test_ctrl_c_gives_the_model_so_far(alarm, points, repeats, handler):
     x, y = (each.repeat(repeats, axis=0) for each in points)
     with pytest.warns(xarxa.XarxaWarning, match="interrupted"):
-        model = xarxa.train(x, y, **ENDLESS, callback=alarm(signal.default_int_handler))
+        model = xarxa.train(x, y, **ENDLESS, callback=alarm(handler))
     assert model.run["stopped_by"] == "interrupted"
     assert model.info()["steps"] == model.run["step"]
     assert [record["epoch"] for record in model.history] == list(range(1, model.run["epoch"] + 1))
     assert model.predict(x[:3]).sum() == pytest.approx(3)
+
+
+def test_ctrl_c_counts_inside_a_finaliser_and_a_second_breaks_into_the_callback(alarm, points):
+    reached = []
+
+    def callback(_):
+        type("Finalised", (), {"__del__": press_ctrl_c})()
+        reached.append("the second")
+        press_ctrl_c()
+        reached.append("the end")
+
+    with pytest.warns(xarxa.XarxaWarning, match="interrupted"):
+        assert len(xarxa.train(*points, **QUICK, callback=callback).history) == 1
+    assert reached == ["the second"]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_what_another_signals_handler_raises_comes_out(alarm, points):
