@@ -1,5 +1,6 @@
 /* xarxa export: a model as ONNX, safetensors or C, for other programs. */
 #include "command.h"
+#include "inspect/inspect.h"
 
 #include <math.h>
 #include <string.h>
@@ -79,6 +80,10 @@ static xarxa_status export(const settings *settings, const xarxa_model *model, x
 {
     xarxa_export_report costs = {XARXA_EXPORT_REPORT_DEFAULTS};
     xarxa_export_options options = settings->options.exporting;
+    if (settings->options.predictor.layer && !inspect_has_chosen_output(model))
+        return FAIL(XARXA_ERROR_USAGE,
+                    "--layer chooses among the outputs of an ONNX graph, and this model has no "
+                    "such output; leave it out to export the whole network");
     const bool has_integers = options.precision && strcmp(options.precision, "int8") == 0;
     if (!has_integers)
         note_if_given(settings, "data", "only int8 is calibrated and measured");

@@ -115,4 +115,7 @@ typedef struct {
 
 xarxa_status inspect_open_model(xarxa_model **model, const model_opening *how);
 
+/* Whether the model is that of the graph's output which was asked for. */
+bool inspect_has_chosen_output(const xarxa_model *model);
+
 #endif

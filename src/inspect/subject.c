@@ -77,3 +77,8 @@ xarxa_status inspect_open_model(xarxa_model **model, const model_opening *how)
     return how->options ? model_create_for(model, how->network, how->data, how->options, hints)
                         : model_load_for(model, how->path, hints);
 }
+
+bool inspect_has_chosen_output(const xarxa_model *model)
+{
+    return model->output_name != NULL;
+}

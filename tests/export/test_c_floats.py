@@ -169,6 +169,7 @@ def test_the_files_name_is_the_prefix(xarxa, tmp_path, name, prefix):
         ("a.c", ["--precision", "fp16"], "plain C has no fp16; give --precision int8"),
         ("a.onnx", ["--precision", "int8"], "--precision int8 is for C"),
         ("a.c", ["--precision", "int8"], "--precision int8 needs --data"),
+        ("a.c", ["--layer", "1"], "leave it out to export the whole network"),
     ],
 )
 def test_what_cannot_be_written_is_refused(xarxa, tmp_path, name, options, expected):
@@ -178,3 +179,18 @@ def test_what_cannot_be_written_is_refused(xarxa, tmp_path, name, options, expec
         "export", model, "--out", tmp_path / "out" / name, *options, status=2
     )
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_a_failed_export_leaves_both_files_as_they_were(xarxa, tmp_path):
+    model = train(xarxa, tmp_path, dense(), x=FEATURES, y=CLASSES)
+    source, header = tmp_path / "own.c", tmp_path / "own.h"
+    source.write_text("int own;")
+    header.write_text("extern int own;")
+    assert "xarxa did not write" in xarxa.fails("export", model, "--out", source, status=2)
+    assert (source.read_text(), header.read_text()) == ("int own;", "extern int own;")
+
+    header.unlink()
+    header.mkdir()
+    assert "own.h: cannot write" in xarxa.fails("export", model, "--out", source)
+    assert source.read_text() == "int own;"
+    assert sorted(tmp_path.glob("*own*")) == [source, header]

@@ -3,11 +3,15 @@
 #include "export/c/source.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct {
     const c_source *source;
-    const char *header_name;
-} files;
+    const char *path;
+} code_file;
+
+/* In the first line of both files. */
+static const char mark[] = "exported by xarxa";
 
 static void print_text(FILE *stream, const text_builder *text)
 {
@@ -17,13 +21,13 @@ static void print_text(FILE *stream, const text_builder *text)
 
 static void print_title(FILE *stream, const c_source *source)
 {
-    fprintf(stream, "/* %s: a neural network in %s, exported by xarxa %s.", source->prefix,
-            source->has_integers ? "8-bit integers" : "floats", xarxa_version());
+    fprintf(stream, "/* %s: a neural network in %s, %s %s.", source->prefix,
+            source->has_integers ? "8-bit integers" : "floats", mark, xarxa_version());
 }
 
 static xarxa_status write_header(FILE *stream, const void *context)
 {
-    const c_source *source = ((const files *)context)->source;
+    const c_source *source = context;
     const char *macro = source->macro_prefix;
     print_title(stream, source);
     fprintf(
@@ -43,9 +47,11 @@ static xarxa_status write_header(FILE *stream, const void *context)
     return XARXA_OK;
 }
 
+/* The header is replaced once the code is on the disk, and before that gets its name: so a failure
+ * leaves no new file beside an old one, whose sizes may differ. */
 static xarxa_status write_code(FILE *stream, const void *context)
 {
-    const files *self = context;
+    const code_file *self = context;
     const c_source *source = self->source;
     print_title(stream, source);
     fprintf(
@@ -54,30 +60,44 @@ static xarxa_status write_code(FILE *stream, const void *context)
         "#include \"%s\"\n\n"
         "/* What passes between layers. An image is stored pixel by pixel, channels last. */\n"
         "typedef %s value;\n\n",
-        self->header_name, source->has_integers ? "signed char" : "float");
+        path_name(source->header_path), source->has_integers ? "signed char" : "float");
     print_text(stream, &source->kernels);
     fputc('\n', stream);
     for (size_t i = 0; i < source->constant_count; i++)
         constant_print(stream, &source->constants[i]);
     print_text(stream, &source->definitions);
-    return XARXA_OK;
+    TRY(file_make_durable(stream, self->path));
+    return file_replace(source->header_path, write_header, source);
+}
+
+/* The user named only the C file, and may have a header of their own beside it. */
+static xarxa_status check_replaceable(const char *header)
+{
+    struct stat facts;
+    if (stat(header, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == 0)
+        return XARXA_OK;
+    FILE *stream = fopen(header, "re");
+    if (!stream)
+        return FAIL_SYSTEM(header, "read");
+    char line[160];
+    const bool is_exported = fgets(line, sizeof line, stream) && strstr(line, mark);
+    fclose(stream);
+    return is_exported ? XARXA_OK
+                       : FAIL(XARXA_ERROR_USAGE,
+                              "%s: the model's header would replace this file, which xarxa did not "
+                              "write; choose another name, or remove it",
+                              header);
+}
+
+xarxa_status source_name_header(c_source *self, const char *path)
+{
+    TRY(text_copy(&self->header_path, path));
+    self->header_path[strlen(path) - 1] = 'h';
+    return check_replaceable(self->header_path);
 }
 
 xarxa_status source_write(const c_source *self, const char *path)
 {
     TRY(self->status);
-    char *header;
-    TRY(text_copy(&header, path));
-    header[strlen(header) - 1] = 'h';
-    const char *slash = strrchr(header, '/');
-    const files both = {self, slash ? slash + 1 : header};
-    /* The larger goes first, since it is the likelier to fail. */
-    xarxa_status status =
-        file_is_folder(header)
-            ? FAIL(XARXA_ERROR_IO, "%s: cannot write the header over a folder", header)
-            : file_replace(path, write_code, &both);
-    if (status == XARXA_OK)
-        status = file_replace(header, write_header, &both);
-    free(header);
-    return status;
+    return file_replace(path, write_code, &(code_file){self, path});
 }

@@ -1,13 +1,14 @@
 /* Collects the parts of a model's C file: its texts, and the kernels that those call. */
 #include "export/c/source.h"
 
+#include "base/file.h"
 #include "export/c/kernel_texts.h"
 
 #include <string.h>
 
 xarxa_status source_start(c_source *self, const char *path)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = path_name(path);
     const size_t length = strlen(name) - strlen(".c");
     bool can_be_included = length > 0 && !strstr(name, "??");
     for (const char *each = name; *each; each++)
@@ -20,11 +21,12 @@ xarxa_status source_start(c_source *self, const char *path)
         const char letter = self->prefix[i] = prefix.text[i];
         self->macro_prefix[i] = (char)(letter >= 'a' ? letter - 'a' + 'A' : letter);
     }
-    return XARXA_OK;
+    return source_name_header(self, path);
 }
 
 void source_free(c_source *self)
 {
+    free(self->header_path);
     free(self->declarations.text);
     free(self->kernels.text);
     free(self->definitions.text);

@@ -24,6 +24,7 @@ typedef struct {
  * need not check each line. */
 typedef struct {
     const xarxa_model *model;
+    char *header_path;
     char prefix[48], macro_prefix[48]; /* "digits", "DIGITS" */
     bool has_integers;                 /* a `value` is then a signed char, and not a float */
 
@@ -76,6 +77,9 @@ short_text float_literal(float number);
 short_text identifier_from(const char *name, size_t length, const char *before);
 
 /* ---- files.c ---- */
+
+/* Refuses to replace a header that no export wrote. */
+xarxa_status source_name_header(c_source *self, const char *path);
 
 /* Writes the C file at `path`, and the header beside it. */
 xarxa_status source_write(const c_source *self, const char *path);
