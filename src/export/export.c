@@ -35,7 +35,7 @@ static xarxa_status write_source(c_table *table, xarxa_export_report *report, co
 {
     c_source *source = table->source;
     TRY(source_start(source, path));
-    TRY(c_table_before_network(table, &data));
+    TRY(c_table_before_network(table));
     TRY(has_integers ? source_add_integer_network(source, report, data)
                      : source_add_network(source));
     TRY(c_table_after_network(table));

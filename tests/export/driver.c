@@ -29,6 +29,8 @@ static void run(float *outputs, const float *inputs, int number, void *workspace
     net_predict_sequence(outputs, inputs, number, workspace);
 #elif defined(RECONSTRUCT)
     net_reconstruct(outputs, inputs, workspace);
+#elif defined(CENTRED) /* the inputs come less their offsets, and the outputs go so */
+    net_centred_predict(outputs, inputs, workspace);
 #elif defined(LEVELS)
     static net_level levels[NET_INPUT_LEVELS];
     static short results[OUTPUTS];

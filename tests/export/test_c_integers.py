@@ -1,5 +1,7 @@
 """Exported C in int8 stays near the floats, and does exactly as well as the command said."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -163,6 +165,46 @@ def test_the_network_itself_uses_no_floats(xarxa, tmp_path):
 
     assert float_routines("net_predict")
     assert not float_routines("net_predict_levels")
+
+
+@pytest.mark.parametrize("last", ["flatten; logsoftmax", "logsoftmax", "softmax"])
+def test_a_last_softmax_is_left_to_floats(xarxa, tmp_path, last):
+    x = signed(16, 2, 4, 4)
+    model = train(xarxa, tmp_path, f"input 2x4x4; conv 3; {last}", x=x, y=signed(16, 12))
+    floats = predict(xarxa, model, tmp_path, x)
+    np.savez(tmp_path / "own.npz", x=x, y=floats)
+    exported = export(xarxa, tmp_path, model, "own.npz").compile()
+    errors = exported.run(x) - floats.astype("f8")
+    assert np.abs(errors).max() < 0.02 * np.ptp(floats)
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(exported.facts["rmse"], rel=1e-3)
+
+
+def test_a_result_is_not_clipped_before_it_is_resized(xarxa, tmp_path):
+    """Clipping the one peak would cost the least squared error."""
+    x = signed(400, 1, 16, 16)
+    x[0, 0, 0, 0] = 20
+    net = "input 1x16x16; upsample 2 mode=bilinear"
+    weights = write_tensors(tmp_path / "w.safetensors", {})
+    np.savez(tmp_path / "data.npz", x=x, y=np.zeros((400, 32, 32), int))
+    words = ["--net", net, "--weights", weights, "--normalize", "none", "--precision", "int8"]
+    exported = Exported(xarxa, tmp_path, *words, "--data", tmp_path / "data.npz").compile()
+    levels = exported.run(x[:1], "LEVELS")
+    step = float(re.search(r"NET_OUTPUT_STEP (\S+)f", exported.header)[1])
+    assert levels.max() * step == pytest.approx(20, abs=step)
+
+
+def test_a_bias_after_a_dead_layer_keeps_its_digits(xarxa, tmp_path):
+    net, x = "linear 4 name=dead; relu; linear 3 name=last", signed(16, 2)
+    model = train(xarxa, tmp_path, net, x=x, y=signed(16, 3))
+    weights = read_tensors(model / "model.safetensors")
+    weights["dead.bias"], weights["last.weight"] = np.full(4, -99, "f4"), 99 * signed(3, 4)
+    bare = ["--net", f"input 2; {net}", "--normalize", "none", "--weights"]
+    bare.append(write_tensors(tmp_path / "w.safetensors", weights))
+    np.savez(tmp_path / "data.npz", x=x, y=np.arange(16) % 3)
+    words = ["--precision", "int8", "--data", tmp_path / "data.npz"]
+    powers = np.exp(weights["last.bias"])
+    answers = Exported(xarxa, tmp_path, *bare, *words).compile().run(x[:1])
+    np.testing.assert_allclose(answers[0], powers / powers.sum(), atol=1e-3)
 
 
 def test_a_great_loss_is_warned_of(xarxa, tmp_path):

@@ -71,11 +71,23 @@ static void huge_values_saturate(void **state)
     }
 }
 
+/* Or a network that overflows would give probabilities that look like any others. */
+static void what_is_no_number_stays_so(void **state)
+{
+    (void)state;
+    assert_true(isnan(logistic(NAN)) && isnan(hyperbolic_tangent(-NAN)));
+    float rows[] = {0, NAN, INFINITY, 0};
+    softmax(rows, 2, 2, false);
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
+        assert_true(isnan(rows[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exponentials_are_within_a_few_roundings),
         cmocka_unit_test(huge_values_saturate),
+        cmocka_unit_test(what_is_no_number_stays_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -248,6 +248,23 @@ static xarxa_status as_a_segmentation(attempt *self)
                          &(xarxa_picture){XARXA_PICTURE_DEFAULTS, pixels, 3, 3, .format = "grey"});
 }
 
+static xarxa_status as_source_code(attempt *self)
+{
+    xarxa_export_report report = {XARXA_EXPORT_REPORT_DEFAULTS};
+    xarxa_export_options options = {XARXA_EXPORT_DEFAULTS, .report = &report};
+    TRY(xarxa_data_open(&self->data, "a.csv", NULL));
+    TRY(xarxa_model_create(&self->model, "linear 2; tanh; linear outputs", self->data));
+    TRY(xarxa_model_export(self->model, "floats.c", &options));
+    options.precision = "int8";
+    options.data = self->data;
+    TRY(xarxa_model_export(self->model, "integers.c", &options));
+    assert_true(report.measured > 0 && report.flash_bytes > 0);
+    return HAS_ONNX ? xarxa_model_export(
+                          self->model, "whole.onnx",
+                          &(xarxa_export_options){XARXA_EXPORT_DEFAULTS, .complete = true})
+                    : XARXA_OK;
+}
+
 static void fail_each_allocation(xarxa_status (*calls)(attempt *self))
 {
     problem source = problem_create((problem_kind){
@@ -329,6 +346,15 @@ TEST(a_segmentation_reports_it_and_leaks_nothing)
     fail_each_allocation(as_a_segmentation);
 }
 
+TEST(exporting_the_whole_way_reports_it_and_leaks_nothing)
+{
+    omp_set_num_threads(1);
+    write_text(
+        "a.csv",
+        "k,t,y\na,1700000001,p\nb,1700000004,q\na,1700000001,q\nb,1700000002,p\na,1700000002,p\n");
+    fail_each_allocation(as_source_code);
+}
+
 TEST(onnx_reports_it_and_leaks_nothing)
 {
     if (!HAS_ONNX)
@@ -354,6 +380,7 @@ int main(void)
         SCRATCH_TEST(pictures_in_memory_report_it_and_leak_nothing),
         SCRATCH_TEST(labels_and_autoencoders_report_it_and_leak_nothing),
         SCRATCH_TEST(a_segmentation_reports_it_and_leaks_nothing),
+        SCRATCH_TEST(exporting_the_whole_way_reports_it_and_leaks_nothing),
         SCRATCH_TEST(onnx_reports_it_and_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

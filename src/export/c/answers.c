@@ -76,12 +76,6 @@ static void call_unscale(routine *self, const scaling *of, size_t planes, size_t
          NUMBER(count));
 }
 
-/* The values in a row of xarxa_predict()'s inputs that share a channel. */
-static size_t plane_size(shape input)
-{
-    return input.kind == SHAPE_IMAGE ? shape_pixels(input) : 1;
-}
-
 static activation logistic(void)
 {
     activation_kind kind = ACTIVATION_NONE;
@@ -102,7 +96,8 @@ void call_answers(routine *self, shape result)
     if (model_reconstructs(model))
         return;
     if (model->loss == LOSS_CE && model->schema.has_pixels)
-        CALL(self, "softmax_planes", out, NUMBER(result.channels), NUMBER(shape_pixels(result)));
+        CALL(self, "softmax_planes", out, NUMBER(result.channels), NUMBER(shape_pixels(result)),
+             NUMBER(false));
     else if (model->loss == LOSS_CE)
         CALL(self, "softmax", out, rows, NUMBER(length), NUMBER(false));
     else if (!model->schema.has_pixels)

@@ -24,6 +24,7 @@ typedef struct {
  * need not check each line. */
 typedef struct {
     const xarxa_model *model;
+    const xarxa_model *uncentred; /* which takes the data as it is: `model`, but see centring.c */
     char *header_path;
     char prefix[48], macro_prefix[48]; /* "digits", "DIGITS" */
     bool has_integers;                 /* a `value` is then a signed char, and not a float */
@@ -60,6 +61,12 @@ void source_need_called(c_source *self, const char *code);
 
 /* For a function that is no file of kernels/: false if it has been brought in already. */
 bool source_claim(c_source *self, const char *name);
+
+/* The values in a row of xarxa_predict()'s inputs that share a channel. */
+static inline size_t plane_size(shape input)
+{
+    return input.kind == SHAPE_IMAGE ? shape_pixels(input) : 1;
+}
 
 /* ---- constants.c ---- */
 

@@ -11,28 +11,38 @@ typedef struct {
     name_book names;
     string_list members; /* of the struct, for each column */
 
-    /* The model that is exported in the place of the source's own, and its data. */
-    const xarxa_model *model;
-    xarxa_model view;
+    /* The model with a network for its rows, which owns only a fold; and that less the offsets. */
+    xarxa_model view, centred;
     network *resized;
-    xarxa_data data;
 
-    /* What the view's inputs and outputs are less than the model's; NULL for nothing. */
+    /* NULL for none. Those of the inputs are a row's, or of arrays one for each channel. */
     double *input_offsets;
+    size_t input_offset_count;
     const double *output_offsets;
     short_text prefix, network_prefix; /* which differ if there are either */
 } c_table;
 
 /* ---- table.c ---- */
 
-/* Before the network is added. `*data`, which may be NULL, becomes what to calibrate that on. */
-xarxa_status c_table_before_network(c_table *self, const xarxa_data **data);
+/* Before the network is added. The source's models may be this one's from then on. */
+xarxa_status c_table_before_network(c_table *self);
 
 /* Adds the names of any model's outputs, and all that a table's has. */
 xarxa_status c_table_after_network(c_table *self);
 
 /* After the source is written. */
 void c_table_close(c_table *self);
+
+/* ---- centring.c ---- */
+
+/* Chooses the offsets. If there are any, the source gets the centred model, and a prefix for it. */
+xarxa_status c_table_centre(c_table *self);
+
+/* Those in the data's own units, around a centred network's. */
+void c_table_add_usual_functions(const c_table *self);
+
+/* Defines a loop that makes `outputs` of the centred ones in `from`. */
+void c_table_restore_outputs(const c_table *self, const char *from, bool as_floats);
 
 static inline bool c_table_is_centred(const c_table *self)
 {
@@ -47,6 +57,9 @@ void c_table_add_row(c_table *self);
 
 void c_table_add_encoding(c_table *self);
 
+/* And on to the answers. */
+void c_table_add_prediction(c_table *self);
+
 /* "const sales_row *row" */
 quotation c_table_row_parameter(const c_table *self);
 
@@ -57,9 +70,5 @@ static inline const char *c_table_row_argument(const c_table *self)
 
 /* Defines the rest of an array, from its opening brace on. */
 void define_doubles(c_source *source, const double *values, size_t count);
-
-/* ---- table_predict.c: the whole way ---- */
-
-void c_table_add_prediction(c_table *self);
 
 #endif

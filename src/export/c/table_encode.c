@@ -1,4 +1,5 @@
-/* The function that makes a network's inputs of rows, as data/table/row_encoding.h describes it.
+/* The functions that make a network's inputs of rows, as data/table/row_encoding.h describes it,
+ * and answers of those.
  *
  * Inputs start as the means, or in a series as those of the row before, and each cell that is not
  * missing is put over its own. */
@@ -200,4 +201,36 @@ void c_table_add_encoding(c_table *self)
                       "    return !(put_cells(inputs, row) & CELL_HUGE);\n",
                       means.text, means.text);
     source_define(source, "}\n");
+}
+
+void c_table_add_prediction(c_table *self)
+{
+    c_source *source = self->source;
+    const char *prefix = source->prefix, *macro = source->macro_prefix;
+    const char *network = self->network_prefix.text;
+    const quotation parameter = c_table_row_parameter(self);
+    source_need(source, "aligned");
+    source_declare(
+        source,
+        "\n/* The whole way, as `xarxa predict` goes it. Where %s_encode() returns 0, so "
+        "does\n * this, and it leaves the outputs alone. */\n"
+        "typedef %s %s_output;\n"
+        "int %s_predict_row(%s_output *outputs, %s, void *workspace);\n",
+        prefix, self->output_offsets ? "double" : "float", prefix, prefix, prefix, parameter.text);
+    source_define(source,
+                  "\nint %s_predict_row(%s_output *outputs, %s, void *workspace)\n{\n"
+                  "    float *const inputs = (float *)aligned(workspace, sizeof(float));\n"
+                  "    if (!%s_encode(inputs, %s))\n        return 0;\n",
+                  prefix, prefix, parameter.text, network, c_table_row_argument(self));
+    if (self->output_offsets) {
+        source_define(source,
+                      "    float *const centred = inputs + %s_INPUTS;\n"
+                      "    %s_predict(centred, inputs, centred + %s_OUTPUTS);\n",
+                      macro, network, macro);
+        c_table_restore_outputs(self, "centred", false);
+    } else {
+        source_define(source, "    %s_predict(outputs, inputs, inputs + %s_INPUTS);\n", network,
+                      macro);
+    }
+    source_define(source, "    return 1;\n}\n");
 }

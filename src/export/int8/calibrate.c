@@ -65,7 +65,8 @@ static xarxa_status choose_rows(data_part *chosen, const data_part *all, const p
     return XARXA_OK;
 }
 
-static xarxa_status watch_part(calibration *self, planner *planner, const data_part *part)
+static xarxa_status watch_part(calibration *self, planner *planner, const c_source *source,
+                               const data_part *part)
 {
     plan *watched;
     TRY(engine_prepare(&planner->engine, (plan_request){PLAN_PREDICT, 1, &planner->data},
@@ -78,7 +79,7 @@ static xarxa_status watch_part(calibration *self, planner *planner, const data_p
     plain_samples samples = {0};
     xarxa_status status = choose_rows(&chosen, part, watched);
     if (status == XARXA_OK)
-        status = plain_samples_open(&samples, planner->engine.model, &chosen, 1);
+        status = plain_samples_open(&samples, source, &chosen, 1);
     for (size_t i = 0; status == XARXA_OK && i < samples.feed.part->count; i++) {
         status = plain_samples_read(&samples, (span){i, 1});
         if (status == XARXA_OK)
@@ -112,14 +113,14 @@ static bool supports_no_fusion(const device *self, const op *fused)
     return false;
 }
 
-xarxa_status calibrate(calibration *self, const xarxa_model *model, const xarxa_data *data)
+xarxa_status calibrate(calibration *self, const c_source *source, const xarxa_data *data)
 {
     xarxa_data *other = NULL;
-    TRY(open_training_part(&other, model, data));
+    TRY(open_training_part(&other, source->uncentred, data));
     planner planner = {0};
-    xarxa_status status = planner_open(&planner, model, supports_no_fusion);
+    xarxa_status status = planner_open(&planner, source->model, supports_no_fusion);
     if (status == XARXA_OK)
-        status = watch_part(self, &planner, &(other ? other : data)->training);
+        status = watch_part(self, &planner, source, &(other ? other : data)->training);
     planner_close(&planner);
     xarxa_data_free(other);
     return status;

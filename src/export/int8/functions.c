@@ -27,6 +27,18 @@ static void finish_parts(integer_model *self)
     routine_finish(&self->network, &(function_text){"predict_levels", .parameters = parameters});
 }
 
+static void call_softmax(routine *self, const layer *softmax)
+{
+    const shape input = softmax->input;
+    const argument pixels = NUMBER(shape_pixels(input)), channels = NUMBER(input.channels);
+    const argument is_logarithm = NUMBER(softmax->kind == &logsoftmax_layer);
+    routine_begin_layer(self, softmax->name, input);
+    if (shape_order_matters(input))
+        CALL(self, "softmax_planes", OUTPUTS(float), channels, pixels, is_logarithm);
+    else
+        CALL(self, "softmax", OUTPUTS(float), pixels, channels, is_logarithm);
+}
+
 static void add_prediction(const integer_model *integers)
 {
     const shape result = integers->result;
@@ -39,16 +51,31 @@ static void add_prediction(const integer_model *integers)
          routine_expression(&self, "%s_OUTPUT_STEP", self.source->macro_prefix),
          NUMBER(shape_pixels(result)), NUMBER(result.channels),
          NUMBER(shape_order_matters(result)));
+    if (integers->softmax)
+        call_softmax(&self, integers->softmax);
     call_answers(&self, result);
     finish_prediction(&self, result);
     routine_free(&self);
 }
 
+/* Has the plans end before a last softmax that is no part of the loss, and returns that or NULL. */
+static const layer *stop_before_softmax(plan_setting *setting)
+{
+    if (setting->result == NETWORK_INPUT)
+        return NULL;
+    const layer *last = &setting->network->layers[setting->result];
+    if (last->kind != &softmax_layer && last->kind != &logsoftmax_layer)
+        return NULL;
+    setting->result = last->sources[0];
+    return last;
+}
+
 /* Layers that cannot be quantised are refused before the data is gone through. */
-static xarxa_status lower(integer_lowering *self, calibration *seen, const planner *planner,
+static xarxa_status lower(integer_lowering *self, calibration *seen, planner *planner,
                           const xarxa_data *data)
 {
     integer_model *model = self->model;
+    model->softmax = stop_before_softmax(&planner->engine.setting);
     TRY(lowering_open(&self->lowering, &model->network, planner, &planner->data));
     const plan *plan = self->lowering.plan;
     TRY(integers_check_plan(plan, planner->engine.model->network));
@@ -56,7 +83,7 @@ static xarxa_status lower(integer_lowering *self, calibration *seen, const plann
         return FAIL(XARXA_ERROR_USAGE,
                     "`precision=int8` needs `data`, to choose the activations' ranges on and to "
                     "measure the result");
-    TRY(calibrate(seen, planner->engine.model, data));
+    TRY(calibrate(seen, model->network.source, data));
     TRY(ALLOCATE(self->grids, (size_t)plan->program.tensor_count + 1));
     model->result = planner_result(planner);
     lower_inputs(self);
@@ -77,7 +104,7 @@ static xarxa_status add_network(c_source *source, xarxa_export_report *report,
     if (status == XARXA_OK)
         status = lower(&lowering, &seen, &planner, data);
     if (status == XARXA_OK)
-        status = integers_measure(report, &model, source->model, data);
+        status = integers_measure(report, &model, data);
     report->calibrated = seen.samples;
     routine_free(&model.quantize);
     routine_free(&model.network);
@@ -97,9 +124,9 @@ xarxa_status source_add_integer_network(c_source *self, xarxa_export_report *rep
     if (!data || !data->schema.has_pixels || !model_may_segment(model))
         return add_network(self, report, data);
     xarxa_model view = model_view_with_pixels(model);
-    self->model = &view;
+    self->model = self->uncentred = &view;
     const xarxa_status status = add_network(self, report, data);
-    self->model = model;
+    self->model = self->uncentred = model;
     model_forget_fold(&view);
     return status;
 }

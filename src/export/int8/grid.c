@@ -7,10 +7,13 @@
 /* Each end is tried at so many places, each 2^(1/8) times nearer to zero, and at zero. */
 enum { TRIED_ENDS = 96, LEVELS = 255 };
 
+/* For a tensor that was all zeros. The next layer's bias counts in these, so they must be fine. */
+static const double dead_step = 0x1p-40;
+
 /* Zero is exact, since padding and rectifiers need it. */
 static grid grid_between(double least, double greatest)
 {
-    const double step = greatest > least ? (greatest - least) / LEVELS : 1;
+    const double step = greatest > least ? (greatest - least) / LEVELS : dead_step;
     return (grid){step, SCHAR_MIN + (int)lround(-least / step), SCHAR_MIN, SCHAR_MAX};
 }
 
@@ -21,7 +24,7 @@ grid grid_covering(const histogram *seen)
 
 grid grid_wide(double greatest, int limit)
 {
-    return (grid){greatest > 0 ? greatest / limit : 1, 0, -limit, limit};
+    return (grid){greatest > 0 ? greatest / limit : dead_step, 0, -limit, limit};
 }
 
 int grid_level(grid self, double value)

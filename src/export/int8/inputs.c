@@ -48,20 +48,29 @@ static grid call_quantize(integer_lowering *self, const op *gather, argument out
     const scaling *scaling = &routine->source->model->inputs;
     const grid chosen = choose_grid(self, gather);
     const size_t channels = (size_t)gather->input.channels;
-    float *rows;
-    if (!source_try(routine->source, ALLOCATE(rows, 2 * channels)))
+    float *means;
+    source_try(routine->source, ALLOCATE(means, 3 * channels));
+    if (!means)
         return chosen;
+    float *rests = means + channels, *scales = rests + channels;
+    bool rests_matter = false;
     for (size_t i = 0; i < channels; i++) {
-        rows[i] = scaling->count > 0 ? (float)scaling->mean[i] : 0;
-        rows[channels + i] = (float)(scaling_scale(scaling, i) / chosen.step);
+        /* The mean is the one that the model's own two floats imply. */
+        const double factor = scaling_scale(scaling, i);
+        const double exact = factor != 0 ? (0 - scaling_shift(scaling, i, 0)) / factor : 0;
+        means[i] = (float)exact;
+        rests[i] = (float)(exact - means[i]);
+        scales[i] = (float)(factor / chosen.step);
+        rests_matter |= fabsf(rests[i] * scales[i]) > 0.25f;
     }
-    const argument mean = routine_floats(routine, "mean", rows, channels);
-    const argument scale = routine_floats(routine, "scale", rows + channels, channels);
-    free(rows);
+    const argument mean = routine_floats(routine, "mean", means, channels);
+    const argument rest = routine_floats(routine, "rest", rests_matter ? rests : NULL, channels);
+    const argument scale = routine_floats(routine, "scale", scales, channels);
+    free(means);
     const levels with = {.output_zero = (short)chosen.zero, (short)chosen.low, (short)chosen.high};
     const bool is_wide = grid_is_wide(chosen);
     CALL(routine, "quantize", is_wide ? NO_ARRAY : out, is_wide ? out : NO_ARRAY, INPUTS(float),
-         mean, scale, routine_constant(routine, "levels", CONSTANT_LEVELS, &with, 1),
+         mean, rest, scale, routine_constant(routine, "levels", CONSTANT_LEVELS, &with, 1),
          NUMBER(shape_pixels(gather->input)), NUMBER(channels), NUMBER(gather->data.planar));
     return chosen;
 }

@@ -12,8 +12,8 @@
 
 /* ---- samples.c ---- */
 
-/* A part's samples as xarxa_predict() takes them. It starts zeroed, and is closed whether or not
- * opening it worked. */
+/* A part's samples as the exported network takes them. It starts zeroed, and is closed whether or
+ * not opening it worked. */
 typedef struct {
     xarxa_model unscaled;
     engine engine;
@@ -21,8 +21,8 @@ typedef struct {
     float *values;
 } plain_samples;
 
-xarxa_status plain_samples_open(plain_samples *self, const xarxa_model *model,
-                                const data_part *part, size_t batch);
+xarxa_status plain_samples_open(plain_samples *self, const c_source *source, const data_part *part,
+                                size_t batch);
 void plain_samples_close(plain_samples *self);
 
 /* Fills `values`. */
@@ -45,7 +45,7 @@ typedef struct {
 } calibration;
 
 /* Runs the model on some of the data's training samples. */
-xarxa_status calibrate(calibration *self, const xarxa_model *model, const xarxa_data *data);
+xarxa_status calibrate(calibration *self, const c_source *source, const xarxa_data *data);
 void calibration_free(calibration *self);
 
 /* ---- grid.c ---- */
@@ -111,6 +111,7 @@ typedef struct {
     size_t input_count, input_size; /* of the integers between them, and the bytes of each */
     shape result;                   /* of `short`s, channels last */
     double output_step;
+    const layer *softmax; /* that ends the network and is left to floats, or NULL */
 } integer_model;
 
 typedef struct {
@@ -139,7 +140,7 @@ void interpret(float *outputs, const float *inputs, const integer_model *model, 
 
 /* Evaluates the model with floats and with integers, and warns if much is lost. */
 xarxa_status integers_measure(xarxa_export_report *report, const integer_model *integers,
-                              const xarxa_model *model, const xarxa_data *data);
+                              const xarxa_data *data);
 
 /* ---- functions.c ---- */
 

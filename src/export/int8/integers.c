@@ -13,6 +13,14 @@ static const op *sole_reader(const plan *self, int id)
     return reader && !plan_next_reader(self, id, reader) ? reader : NULL;
 }
 
+static bool becomes_result(const plan *self, int id)
+{
+    const op *reader = sole_reader(self, id);
+    if (reader && (op_only_moves(reader) || reader->kind == OP_RESIZE))
+        return becomes_result(self, reader->tensors[SLOT_OUTPUT].id);
+    return id == self->output.id;
+}
+
 /* Moves keep their input's grid, so that is chosen for what they leave of it. A result is never
  * clipped: its extremes are what it is for. */
 grid integers_choose_grid(integer_lowering *self, const op *writer)
@@ -25,7 +33,7 @@ grid integers_choose_grid(integer_lowering *self, const op *writer)
     const histogram *seen = &self->calibration->tensors[id];
     grid chosen = grid_covering(seen);
     const bool activates = reader && reader->kind == OP_MAP && !op_has(reader, SLOT_RESIDUAL);
-    if (id != plan->output.id)
+    if (!becomes_result(plan, id))
         source_try(
             self->lowering.routine->source,
             grid_fit(&chosen, seen, activates ? reader->epilogue.activation : (activation){0}));

@@ -20,9 +20,11 @@ typedef signed char value;
 #include "export/kernels/requantize.h"
 #include "export/kernels/resize_integers.h"
 #include "export/kernels/resize_nearest.h"
+#include "export/kernels/softmax.h"
+#include "export/kernels/softmax_planes.h"
 #include "export/kernels/transpose.h"
 
-enum { MOST_ARGUMENTS = 9 };
+enum { MOST_ARGUMENTS = 10 };
 
 /* X(kernel, its arguments: `a` has the arrays, and `n` the numbers) */
 #define KERNELS(X)                                                             \
@@ -37,7 +39,7 @@ enum { MOST_ARGUMENTS = 9 };
     X(mirror, a[0], a[1], n[2], n[3], n[4])                                    \
     X(multiply_integers, a[0], a[1], a[2], a[3], n[4], n[5])                   \
     X(pool_greatest, a[0], a[1], a[2])                                         \
-    X(quantize, a[0], a[1], a[2], a[3], a[4], a[5], n[6], n[7], n[8])          \
+    X(quantize, a[0], a[1], a[2], a[3], a[4], a[5], a[6], n[7], n[8], n[9])    \
     X(quantize_ramps, a[0], a[1], a[2], n[3])                                  \
     X(requantize, a[0], a[1], a[2], a[3], n[4], n[5], n[6])                    \
     X(resize_integers, a[0], a[1], a[2])                                       \
@@ -96,6 +98,15 @@ size_t interpreter_workspace_bytes(const integer_model *model)
            ROUND_UP(model->network.workspace_bytes, CACHE_LINE);
 }
 
+static void run_softmax(float *values, const layer *last, bool is_planar)
+{
+    const int pixels = (int)shape_pixels(last->input), channels = last->input.channels;
+    if (is_planar)
+        softmax_planes(values, channels, pixels, last->kind == &logsoftmax_layer);
+    else
+        softmax(values, pixels, channels, last->kind == &logsoftmax_layer);
+}
+
 void interpret(float *outputs, const float *inputs, const integer_model *model, bool is_planar,
                void *workspace)
 {
@@ -105,4 +116,6 @@ void interpret(float *outputs, const float *inputs, const integer_model *model, 
     run(&model->network, results, workspace, memory);
     dequantize(outputs, results, (float)model->output_step, (int)shape_pixels(model->result),
                model->result.channels, is_planar);
+    if (model->softmax)
+        run_softmax(outputs, model->softmax, is_planar);
 }

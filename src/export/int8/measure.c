@@ -33,15 +33,15 @@ static xarxa_status predict_batch(void *context, span batch, float *outputs)
     return XARXA_OK;
 }
 
-static xarxa_status measure(xarxa_export_report *report, measurement *self,
-                            const xarxa_model *model, const data_part *part)
+static xarxa_status measure(xarxa_export_report *report, measurement *self, const data_part *part)
 {
+    const c_source *source = self->integers->network.source;
     evaluator *evaluator = &self->evaluator;
-    TRY(engine_open(&self->engine, model, NULL, false));
+    TRY(engine_open(&self->engine, source->uncentred, NULL, false));
     evaluator->replace = predict_batch;
     evaluator->replace_context = self;
     TRY(evaluator_open(evaluator, &self->engine, part, 8));
-    TRY(plain_samples_open(&self->samples, model, part, evaluator->batch));
+    TRY(plain_samples_open(&self->samples, source, part, evaluator->batch));
     TRY(ALLOCATE(self->workspaces, size_multiply((size_t)self->engine.device->threads,
                                                  interpreter_workspace_bytes(self->integers))));
     TRY(evaluator_run(evaluator, &(cluster){.ranks = 1}));
@@ -68,10 +68,10 @@ static void judge(const xarxa_export_report *report)
 }
 
 xarxa_status integers_measure(xarxa_export_report *report, const integer_model *integers,
-                              const xarxa_model *model, const xarxa_data *data)
+                              const xarxa_data *data)
 {
     measurement self = {.integers = integers};
-    const xarxa_status status = measure(report, &self, model, data_measured_part(data));
+    const xarxa_status status = measure(report, &self, data_measured_part(data));
     if (status == XARXA_OK)
         judge(report);
     free(self.workspaces);

@@ -1,12 +1,25 @@
-/* Reads samples as a caller would give them, by running none of a model that scales nothing. So
- * every kind of data, tiles and windows too, is read exactly as evaluation reads it. */
+/* Reads samples as a caller would give them, by running none of a model that takes off the offsets
+ * alone. So every kind of data, tiles and windows too, is read exactly as evaluation reads it. */
 #include "export/int8/int8.h"
 
-xarxa_status plain_samples_open(plain_samples *self, const xarxa_model *model,
-                                const data_part *part, size_t batch)
+static xarxa_status take_off_offsets(scaling *self, const scaling *own, const scaling *centred)
 {
+    TRY(scaling_resize(self, own->count));
+    for (int i = 0; i < own->count; i++) {
+        self->mean[i] = own->mean[i] - centred->mean[i];
+        self->deviation[i] = 1;
+    }
+    return XARXA_OK;
+}
+
+xarxa_status plain_samples_open(plain_samples *self, const c_source *source, const data_part *part,
+                                size_t batch)
+{
+    const xarxa_model *model = source->uncentred;
     self->unscaled = (xarxa_model){model->network, model->values, model->schema,
                                    .normalize = model->normalize, .loss = model->loss};
+    if (source->model != model)
+        TRY(take_off_offsets(&self->unscaled.inputs, &model->inputs, &source->model->inputs));
     TRY(engine_open(&self->engine, &self->unscaled, NULL, false));
     self->engine.setting.result = NETWORK_INPUT;
     TRY(feed_cut(&self->feed, &part, &self->unscaled, false));
@@ -25,6 +38,7 @@ void plain_samples_close(plain_samples *self)
     feed_close(&self->feed);
     engine_close(&self->engine);
     model_forget_fold(&self->unscaled);
+    scaling_free(&self->unscaled.inputs);
     free(self->values);
 }
 
