@@ -95,8 +95,8 @@ xarxa_status c_table_centre(c_table *self)
     TRY(scaling_copy(&centred->targets, &view->targets));
     for (size_t i = 0; self->input_offsets && i < (size_t)centred->inputs.count; i++)
         centred->inputs.mean[i] -= self->input_offsets[i];
-    if (self->output_offsets)
-        memset(centred->targets.mean, 0, (size_t)centred->targets.count * sizeof(double));
+    for (int i = 0; self->output_offsets && i < centred->targets.count; i++)
+        centred->targets.mean[i] = 0;
     self->source->model = centred;
     rename_network(self->source);
     if (self->rows.count == 0)

@@ -19,7 +19,8 @@ KERNEL float exponential(float x, float less)
     const float r = x - n * 0.693359375f + n * 2.12194440e-4f;
     const float tail = 1.f / 24 + r * (1.f / 120 + r * (1.f / 720 + r * (1.f / 5040)));
     const float series = r + r * r * (1.f / 2 + r * (1.f / 6 + r * tail));
-    bits = excess > infinity - limit ? 0x7FC00000 : exponent << 23;
+    const int32 nan_bits = (infinity - limit - excess) >> 31 & 0x7FC00000; /* no branch, for GCC */
+    bits = exponent << 23 | nan_bits;
     memcpy(&power, &bits, sizeof power);
     return power * series + (power - less);
 }

@@ -26,6 +26,7 @@ typedef float lanes, placed_lanes;
 #if defined(HAS_VECTORS) && __GNUC__ >= 8 && !defined(__clang__)
 #define UNROLLED_FOR(i, count) _Pragma("GCC unroll 8") for (int i = 0; (i) < (count); (i)++)
 #else
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define UNROLLED_FOR(i, count) for (int i = 0; (i) < (count); (i)++)
 #endif
 

@@ -1,16 +1,9 @@
 #pragma once
-#include "clamp.h"
+#include "ramp_share.h"
 
-/* Each output rises by its height as its input goes from its start to its end. If the end is not
- * beyond the start, it has risen only between the two. `table` has a row for each of these. */
 KERNEL void ramps(float *RESTRICT out, const float *in, const float *table, int count)
 {
-    const float *start = table + count, *end = start + count;
-    const float *height = end + count, *shift = height + count;
-    for (int i = 0; i < count; i++) {
-        const float x = in[(int)table[i]];
-        const float risen = end[i] > start[i] ? clamp((x - start[i]) / (end[i] - start[i]), 0, 1)
-                                              : (float)(end[i] <= x && x <= start[i]);
-        out[i] = shift[i] + height[i] * risen;
-    }
+    const float *height = table + 3 * count, *shift = height + count;
+    for (int i = 0; i < count; i++)
+        out[i] = shift[i] + height[i] * ramp_share(in, table, count, i);
 }
