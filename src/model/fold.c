@@ -12,13 +12,7 @@ struct folded_network {
     _Atomic(uint16_t *) fp16, bf16;
 };
 
-static void pass_through(const layer *self, layer_pass *pass)
-{
-    (void)self;
-    pass->output = pass->inputs[0];
-}
-
-static const layer_kind folded_layer = {.name = "folded batchnorm", .forward = pass_through};
+static const layer_kind folded_layer = {.name = "folded batchnorm", .forward = layer_emit_identity};
 
 static bool can_fold(const network *self, int index)
 {
@@ -29,9 +23,8 @@ static bool can_fold(const network *self, int index)
         self->layers[source].is_shared)
         return false;
     for (const layer *reader = self->layers; reader < self->layers + self->count; reader++)
-        for (int which = 0; reader != norm && which <= reader->kind->joins; which++)
-            if (reader->sources[which] == source)
-                return false;
+        if (reader != norm && layer_reads(reader, source))
+            return false;
     return true;
 }
 

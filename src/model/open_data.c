@@ -64,12 +64,10 @@ static result_kind find_result(const void *source, const sample_set *samples, in
     const network_fit fit = {samples->shape, outputs, .overrides = true,
                              .sequence = sequences_shape(samples)};
     network *opened;
-    text_builder notes = {0};
     result_kind result = RESULT_UNKNOWN;
-    if (network_open(&opened, source, fit, &notes) == XARXA_OK)
+    if (network_open(&opened, source, fit, NULL) == XARXA_OK)
         result = result_of(network_output(opened));
     network_free(opened);
-    free(notes.text);
     return result;
 }
 
@@ -115,14 +113,12 @@ static xarxa_status order_targets(xarxa_data *data, const char *source, const mo
         return XARXA_OK;
     const network_fit fit = {data->schema.input, data->schema.outputs, .overrides = !weights->path};
     network *opened = NULL;
-    text_builder notes = {0};
     const network *planned = weights->model ? weights->model->network : NULL;
-    xarxa_status status = source ? network_open(&opened, source, fit, &notes) : XARXA_OK;
+    xarxa_status status = source ? network_open(&opened, source, fit, NULL) : XARXA_OK;
     planned = source ? opened : planned;
     if (planned)
         status = data_order_targets(data, planned->input, network_output(planned));
     network_free(opened);
-    free(notes.text);
     return status;
 }
 
@@ -132,20 +128,18 @@ static bool offers_classes(const xarxa_data *data, const char *source, const mod
     if (data->outputs_as_classes == 0)
         return false;
     network *opened = NULL;
-    text_builder notes = {0};
     const network *planned = weights->model ? weights->model->network : NULL;
     network_fit fit = {0};
     if (source) { /* what is wrong with it is reported when the model is made */
         const bool fits = model_fit_to_data(&fit, data, source) == XARXA_OK;
         fit.outputs = 1;
-        planned = fits && network_open(&opened, source, fit, &notes) == XARXA_OK ? opened : NULL;
+        planned = fits && network_open(&opened, source, fit, NULL) == XARXA_OK ? opened : NULL;
     }
     const size_t outputs = planned ? network_result_size(planned) : 0;
     /* Ages fit among ImageNet's classes too. */
     const bool offers = data->targets_form_a_run ? outputs == data->outputs_as_classes
                                                  : outputs >= data->outputs_as_classes;
     network_free(opened);
-    free(notes.text);
     return offers;
 }
 

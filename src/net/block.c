@@ -12,11 +12,6 @@ xarxa_status block_open(block *self, layer_options *options, const char *fallbac
     return options_finish(options);
 }
 
-static bool has_key(const layer_word *word, const char *key)
-{
-    return word->key && text_same_word(word->key, key);
-}
-
 /* A layer of this round comes before one outside it. */
 static const char *resolve(const block *self, const network_builder *builder, const char *given,
                            const char *own)
@@ -34,9 +29,9 @@ xarxa_status block_qualify(block *self, const network_builder *builder, layer_sp
     block_free(self);
     for (int i = 0; i < spec->options.count; i++) {
         layer_word *word = &spec->options.words[i];
-        const bool refers = has_key(word, "from") || has_key(word, "tie") ||
-                            has_key(word, "reuse") || (!word->key && spec->kind->joins);
-        if (!refers && !has_key(word, "name"))
+        const bool refers = word_has_key(word, "from") || word_has_key(word, "tie") ||
+                            word_has_key(word, "reuse") || (!word->key && spec->kind->joins);
+        if (!refers && !word_has_key(word, "name"))
             continue;
         TRY(text_format(&self->names[i], "%s.%d.%s", self->name, self->round, word->text));
         word->text = refers ? resolve(self, builder, word->text, self->names[i]) : self->names[i];

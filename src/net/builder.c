@@ -70,7 +70,8 @@ xarxa_status layer_configure(layer *self, const layer_kind *kind, layer_options 
             XARXA_ERROR_INPUT,
             "%s cannot join %s and %s, an image and a sequence; put 'sequence' after the image",
             kind->name, shape_text(input).text, shape_text(other).text);
-    TRY(kind->configure(self, options));
+    if (kind->configure)
+        TRY(kind->configure(self, options));
     TRY(layer_read_frozen(self, options));
     TRY(options_finish(options));
     return check_size(self->output, "output");
@@ -125,9 +126,8 @@ static xarxa_status read_reuse(const network_builder *self, layer *added, layer_
 /* Tokens are neither scaled nor rounded, so no other layer can share them. */
 static xarxa_status check_tokens(network *self, const layer *added)
 {
-    const bool reads_input = added->sources[0] == NETWORK_INPUT ||
-                             (added->kind->joins && added->sources[1] == NETWORK_INPUT);
-    if (reads_input && added->kind->reads_tokens != self->layers[0].kind->reads_tokens)
+    if (layer_reads(added, NETWORK_INPUT) &&
+        added->kind->reads_tokens != self->layers[0].kind->reads_tokens)
         return FAIL(XARXA_ERROR_INPUT,
                     "the input cannot be both an embedding's tokens and another layer's numbers; "
                     "read the embedding's output instead");

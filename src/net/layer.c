@@ -1,28 +1,11 @@
 /* The table of layers, and the ways in which they add ops. */
 #include "net/layer.h"
 
+#define LAYER_ROW(name) &name##_layer,
 #define ACTIVATION_ROW(symbol, ...) &activation_layers[ACTIVATION_##symbol],
 
 const layer_kind *const layer_kinds[] = {
-    &linear_layer,        &conv_layer,
-    &convtranspose_layer, &upsample_layer,
-    &maxpool_layer,       &avgpool_layer,
-    &batchnorm_layer,     &groupnorm_layer,
-    &dropout_layer,       &softmax_layer,
-    &flatten_layer,       &add_layer,
-    &mul_layer,           &concat_layer,
-    &embedding_layer,     &positions_layer,
-    &classtoken_layer,    &sequence_layer,
-    &pick_layer,          &transpose_layer,
-    &slice_layer,         &sub_layer,
-    &relevel_layer,       &layernorm_layer,
-    &rmsnorm_layer,       &attention_layer,
-    &lstm_layer,          &gru_layer,
-    &mirror_layer,        &ramps_layer,
-    &scale_layer,         &prelu_layer,
-    &logsoftmax_layer,    &pad_layer,
-    &crop_layer,          &shuffle_layer,
-    &rearrange_layer,     ACTIVATION_LAYERS(ACTIVATION_ROW) NULL,
+    LAYER_KINDS(LAYER_ROW) ACTIVATION_LAYERS(ACTIVATION_ROW) NULL,
 };
 
 const layer_kind *layer_kind_named(const char *name)
@@ -46,13 +29,18 @@ op *layer_op(const layer *self, const layer_pass *pass, op_kind kind)
                                            .constant_weights = pass->constant_weights});
 }
 
-op *layer_forward_op(const layer *self, layer_pass *pass, op_kind kind)
+op *layer_apply(const layer *self, const layer_pass *pass, op_kind kind, tensor *values)
 {
     op *added = layer_op(self, pass, kind);
-    pass->output = program_tensor(pass->program, pass->inputs[0].type);
-    added->tensors[SLOT_INPUT] = pass->inputs[0];
-    added->tensors[SLOT_OUTPUT] = pass->output;
+    added->tensors[SLOT_INPUT] = *values;
+    added->tensors[SLOT_OUTPUT] = *values = program_tensor(pass->program, values->type);
     return added;
+}
+
+op *layer_forward_op(const layer *self, layer_pass *pass, op_kind kind)
+{
+    pass->output = pass->inputs[0];
+    return layer_apply(self, pass, kind, &pass->output);
 }
 
 op *layer_backward_op(const layer *self, layer_pass *pass, op_kind kind, int which)
@@ -78,11 +66,44 @@ tensor layer_sum(const layer *self, const layer_pass *pass, shape sample, tensor
 {
     if (!tensor_present(sum))
         return added;
-    op *map = layer_op(self, pass, OP_MAP);
+    op *map = layer_apply(self, pass, OP_MAP, &added);
     map->backward = true;
     map->input = map->output = sample;
-    map->tensors[SLOT_INPUT] = added;
     map->tensors[SLOT_RESIDUAL] = sum;
-    map->tensors[SLOT_OUTPUT] = program_tensor(pass->program, added.type);
-    return map->tensors[SLOT_OUTPUT];
+    return added;
+}
+
+/* A bias is a table of one row, for which pixels are steps. */
+static op *complete_bias_op(op *added, shape output)
+{
+    added->input = added->output = output.kind == SHAPE_IMAGE
+                                       ? shape_sequence((int)shape_pixels(output), output.channels)
+                                       : output;
+    added->table = (table_setting){.rows = 1, .broadcast = true};
+    return added;
+}
+
+void layer_emit_bias(const layer *self, layer_pass *pass, tensor bias)
+{
+    op *sum = complete_bias_op(layer_apply(self, pass, OP_ADD_ROWS, &pass->output), self->output);
+    sum->tensors[SLOT_WEIGHTS] = bias;
+}
+
+void layer_emit_bias_backward(const layer *self, layer_pass *pass, tensor bias_gradient)
+{
+    op *sum = complete_bias_op(layer_op(self, pass, OP_SUM_ROWS), self->output);
+    sum->tensors[SLOT_GRADIENT] = pass->gradient;
+    sum->tensors[SLOT_WEIGHT_GRADIENT] = bias_gradient;
+}
+
+void layer_emit_identity(const layer *self, layer_pass *pass)
+{
+    (void)self;
+    pass->output = pass->inputs[0];
+}
+
+void layer_emit_identity_backward(const layer *self, layer_pass *pass)
+{
+    (void)self;
+    pass->gradients[0] = pass->gradient;
 }

@@ -1,4 +1,4 @@
-/* Layers. A kind of layer is one file in layers/ and one row of the table in layer.c. */
+/* Layers. A kind of layer is one file in layers/ and one name in LAYER_KINDS. */
 #ifndef XARXA_NET_LAYER_H
 #define XARXA_NET_LAYER_H
 
@@ -8,17 +8,17 @@
 typedef struct layer_kind layer_kind;
 
 typedef enum {
-    START_ZERO,
-    START_ONE,
-    START_CONSTANT,  /* `spread` */
-    START_AUTOMATIC, /* Kaiming before a rectifier, else Xavier */
-    START_KAIMING,
-    START_XAVIER,
-    START_NORMAL,   /* with `spread` for its deviation */
-    START_UNIFORM,  /* within `spread` of zero */
-    START_IDENTITY, /* the first outputs copy the inputs; the others are random, and small */
-    START_WHITEN,   /* for white noise, until the model has seen the data */
-} parameter_start;
+    INIT_ZERO,
+    INIT_ONE,
+    INIT_CONSTANT,  /* `spread` */
+    INIT_AUTOMATIC, /* Kaiming before a rectifier, else Xavier */
+    INIT_KAIMING,
+    INIT_XAVIER,
+    INIT_NORMAL,   /* with `spread` for its deviation */
+    INIT_UNIFORM,  /* within `spread` of zero */
+    INIT_IDENTITY, /* the first outputs copy the inputs; the others are random, and small */
+    INIT_WHITEN,   /* for white noise, until the model has seen the data */
+} parameter_init;
 
 /* One of a layer's named tensors. A file holds it as [columns][channels][taps], PyTorch's order;
  * the network's flat array holds it as [taps][channels][parameter_stride(columns)]. */
@@ -27,7 +27,7 @@ typedef struct {
     int columns, channels, taps;
     int rank;
     int64_t dimensions[4]; /* in a file */
-    parameter_start start;
+    parameter_init init;
     float spread;
     bool is_table;        /* a file holds it as [channels][columns], as the array does */
     bool is_statistic;    /* it follows the data, not the gradient */
@@ -146,13 +146,12 @@ typedef struct {
 
 struct layer_kind {
     const char *name;
-    /* Reads the options and sets the output's shape, which starts as the input's. */
+    /* Reads the options and sets the output's shape, which starts as the input's. May be NULL. */
     xarxa_status (*configure)(layer *self, layer_options *options);
     void (*forward)(const layer *self, layer_pass *pass);
     void (*backward)(const layer *self, layer_pass *pass);
 
-    /* Traits. Nothing outside layers/ asks which kind a layer is, only whether it has one of these.
-     */
+    /* Traits. Code outside layers/ asks for these, and never which kind a layer is. */
     bool joins;         /* its first argument names a second input */
     bool has_matrix;    /* from layer_add_matrix(); its ops take `matrix` for WEIGHTS */
     bool is_transposed; /* the columns of that matrix are its inputs */
@@ -178,17 +177,22 @@ struct layer_kind {
     activation_kind activation; /* that an activation layer starts with */
 };
 
-/* NULL-terminated. */
-extern const layer_kind *const layer_kinds[];
+/* Each is a layer_kind called NAME_layer. The activations follow them. */
+/* clang-format off */
+#define LAYER_KINDS(X)                                                                             \
+    X(linear) X(conv) X(convtranspose) X(upsample) X(maxpool) X(avgpool) X(batchnorm) X(groupnorm) \
+    X(dropout) X(softmax) X(flatten) X(add) X(mul) X(concat) X(embedding) X(positions)             \
+    X(classtoken) X(sequence) X(pick) X(transpose) X(slice) X(sub) X(relevel) X(layernorm)         \
+    X(rmsnorm) X(attention) X(lstm) X(gru) X(mirror) X(ramps) X(scale) X(prelu) X(logsoftmax)      \
+    X(pad) X(crop) X(shuffle) X(rearrange)
+/* clang-format on */
 
-extern const layer_kind linear_layer, conv_layer, maxpool_layer, avgpool_layer, batchnorm_layer,
-    dropout_layer, softmax_layer, flatten_layer, add_layer, mul_layer, concat_layer,
-    embedding_layer, positions_layer, classtoken_layer, sequence_layer, pick_layer, layernorm_layer,
-    rmsnorm_layer, attention_layer, lstm_layer, gru_layer, transpose_layer, slice_layer, sub_layer,
-    relevel_layer, mirror_layer, ramps_layer, convtranspose_layer, upsample_layer, groupnorm_layer;
-extern const layer_kind scale_layer, prelu_layer, logsoftmax_layer, pad_layer, crop_layer,
-    shuffle_layer, rearrange_layer;
+#define DECLARE_LAYER(name) extern const layer_kind name##_layer;
+LAYER_KINDS(DECLARE_LAYER)
 extern const layer_kind activation_layers[ACTIVATION_KIND_COUNT];
+
+/* All of them, and NULL. */
+extern const layer_kind *const layer_kinds[];
 
 /* NULL if there is none of that name, in either case. */
 const layer_kind *layer_kind_named(const char *name);
@@ -201,6 +205,12 @@ static inline bool layer_is_logistic(const layer *self)
 static inline bool layer_learns_from_batch(const layer *self)
 {
     return self->kind->normalizes_batch && !self->frozen;
+}
+
+/* Whether `source`, a layer or NETWORK_INPUT, is one of its inputs. */
+static inline bool layer_reads(const layer *self, int source)
+{
+    return self->sources[0] == source || (self->kind->joins && self->sources[1] == source);
 }
 
 static inline bool layer_is_trained(const layer *self)
@@ -229,7 +239,7 @@ static inline int layer_tokens(const layer *self)
 xarxa_status layer_add_parameter(layer *self, parameter added);
 
 /* Declares a tensor of one value a channel, in the next row of the weights or the statistics. */
-void layer_add_vector(layer *self, const char *suffix, parameter_start start, bool is_statistic);
+void layer_add_vector(layer *self, const char *suffix, parameter_init init, bool is_statistic);
 
 /* Declares the weights of a linear or a conv, and reads its `bias` and `init` options. The bias
  * has its row even when there is none, so that a batch norm can be folded into it. */
@@ -250,31 +260,13 @@ xarxa_status layer_read_frozen(layer *self, layer_options *options);
 /* Makes a configured layer a further use of `owner`, or says why that does not fit. */
 xarxa_status layer_reuse(layer *self, layer *owner);
 
-/* ---- For `configure`: window.c ---- */
-
-/* Reads a size along each axis of the input: a sequence has one. A NULL text leaves `size`. */
-xarxa_status layer_read_extent(const layer *self, const char *text, const char *what, extent *size);
-
-/* Reads `stride` and `pad` for a window whose kernel, dilation and default stride are set, and
- * sets the output's height and width. */
-xarxa_status layer_configure_window(layer *self, layer_options *options, bool round_up);
-
-/* The same for a window that moves over the output, with `outpad` too. */
-xarxa_status layer_configure_transposed_window(layer *self, layer_options *options);
-
-/* Sets the output's height and width, unless that is beyond the limit. */
-xarxa_status layer_enlarge(layer *self, int64_t height, int64_t width);
-
-/* Reads the options that a conv and its transpose share, but for those of the window's moves. */
-xarxa_status layer_read_filters(layer *self, layer_options *options);
-
-/* The `weight` of such a layer, from `inputs` channels to `outputs`. */
-parameter layer_filters(const layer *self, int inputs, int outputs);
-
 /* ---- For `forward` and `backward` ---- */
 
 /* Adds an op with the layer's geometry and no operands. */
 op *layer_op(const layer *self, const layer_pass *pass, op_kind kind);
+
+/* Adds an op that reads `*values`, which then become its result. */
+op *layer_apply(const layer *self, const layer_pass *pass, op_kind kind, tensor *values);
 
 /* Adds an op from the first input to a new `output`. */
 op *layer_forward_op(const layer *self, layer_pass *pass, op_kind kind);
@@ -287,6 +279,14 @@ op *layer_gradient_op(const layer *self, layer_pass *pass, op_kind kind, int whi
 
 /* Adds a gradient to the sum of those so far, which may be absent. Each sample's is `sample`. */
 tensor layer_sum(const layer *self, const layer_pass *pass, shape sample, tensor sum, tensor added);
+
+/* For a bias that is not the row after a product's matrix. The first adds it to `output`. */
+void layer_emit_bias(const layer *self, layer_pass *pass, tensor bias);
+void layer_emit_bias_backward(const layer *self, layer_pass *pass, tensor bias_gradient);
+
+/* The two passes of a layer that changes no value. */
+void layer_emit_identity(const layer *self, layer_pass *pass);
+void layer_emit_identity_backward(const layer *self, layer_pass *pass);
 
 /* ---- moves.c: what the layers share that only move values ---- */
 

@@ -3,19 +3,11 @@
 
 #include <string.h>
 
-static op *add_move(const layer *self, layer_pass *pass, op_kind kind, tensor *values)
-{
-    op *added = layer_op(self, pass, kind);
-    added->tensors[SLOT_INPUT] = *values;
-    added->tensors[SLOT_OUTPUT] = *values = program_tensor(pass->program, values->type);
-    return added;
-}
-
 tensor layer_take_runs(const layer *self, layer_pass *pass, tensor values, value_runs runs)
 {
     if (runs.first == 0 && runs.from == runs.to)
         return values;
-    op *slice = add_move(self, pass, OP_SLICE, &values);
+    op *slice = layer_apply(self, pass, OP_SLICE, &values);
     slice->input = (shape){runs.from, 1, runs.count, SHAPE_IMAGE};
     slice->output = (shape){runs.to, 1, runs.count, SHAPE_IMAGE};
     slice->first_channel = runs.first;
@@ -29,17 +21,17 @@ tensor layer_permute(const layer *self, layer_pass *pass, tensor values, const a
     for (int i = 0; i < wanted->count; i++)
         present[i] = i;
     for (int place = 0; place < wanted->count; place++) {
-        int found = place, sizes[2] = {1, 1}, turned[MAX_AXES] = {0};
+        int found = place, sizes[2] = {1, 1}, rotated[MAX_AXES] = {0};
         while (present[found] != wanted->order[place])
             found++;
         const int left = wanted->count - place;
         for (int i = 0; i < left; i++) {
             sizes[place + i >= found] *= wanted->sizes[present[place + i]];
-            turned[i] = present[place + (found - place + i) % left];
+            rotated[i] = present[place + (found - place + i) % left];
         }
-        memcpy(present + place, turned, (size_t)left * sizeof *turned);
+        memcpy(present + place, rotated, (size_t)left * sizeof *rotated);
         if (sizes[0] > 1 && sizes[1] > 1) {
-            op *transpose = add_move(self, pass, OP_TRANSPOSE, &values);
+            op *transpose = layer_apply(self, pass, OP_TRANSPOSE, &values);
             transpose->batch *= outer;
             transpose->input = transpose->output = (shape){sizes[1], 1, sizes[0], SHAPE_IMAGE};
         }

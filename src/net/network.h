@@ -33,7 +33,7 @@ typedef struct {
 xarxa_status network_parse(network **self, const char *text, const char *origin, network_fit fit);
 
 /* Reads a built-in network's name, a file's path, or a description. A built-in network is fitted
- * to the data if `fit.overrides`, and any change is said in `notes`. */
+ * to the data if `fit.overrides`, and any change is said in `notes`, which may be NULL. */
 xarxa_status network_open(network **self, const char *source, network_fit fit, text_builder *notes);
 
 /* What a description says of its input before there is any data. */

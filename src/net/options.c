@@ -23,6 +23,19 @@ layer_word word_real(const char *key, float value)
     return (layer_word){.key = key, .made = text_float(value)};
 }
 
+bool word_has_key(const layer_word *self, const char *key)
+{
+    return key ? self->key && text_same_word(self->key, key) : !self->key;
+}
+
+int options_find(const layer_options *self, const char *key)
+{
+    for (int i = 0; i < self->count; i++)
+        if (word_has_key(&self->words[i], key))
+            return i;
+    return -1;
+}
+
 xarxa_status options_add(layer_options *self, layer_word word)
 {
     if (!*word_value(&word))
@@ -35,10 +48,7 @@ xarxa_status options_add(layer_options *self, layer_word word)
 
 xarxa_status options_default(layer_options *self, layer_word word)
 {
-    for (int i = 0; i < self->count; i++)
-        if (self->words[i].key && text_same_word(self->words[i].key, word.key))
-            return XARXA_OK;
-    return options_add(self, word);
+    return options_find(self, word.key) < 0 ? options_add(self, word) : XARXA_OK;
 }
 
 xarxa_status options_add_all(layer_options *self, const layer_word *words, size_t count)
@@ -80,6 +90,17 @@ int parse_sizes(const char *text, int *sizes, int capacity, int least, int great
             return 0;
     }
     return 0;
+}
+
+bool parse_shape(const char *text, shape *result)
+{
+    int sizes[3];
+    const int count = parse_sizes(text, sizes, 3, 1, SHAPE_MAX_SIZE);
+    if (count > 0)
+        *result = count == 1   ? shape_flat(sizes[0])
+                  : count == 2 ? shape_sequence(sizes[0], sizes[1])
+                               : (shape){sizes[0], sizes[1], sizes[2], SHAPE_IMAGE};
+    return count > 0;
 }
 
 xarxa_status parse_extent(const char *text, const char *what, extent *size)
@@ -129,16 +150,23 @@ xarxa_status options_count_argument(layer_options *self, const char *what, int *
     return parse_count(text, what, count);
 }
 
+static bool is_known(const layer_options *self, const char *key)
+{
+    for (int i = 0; i < self->known_count; i++)
+        if (text_same_word(self->known[i], key))
+            return true;
+    return false;
+}
+
 const char *options_text(layer_options *self, const char *key)
 {
-    if (self->known_count < MAX_WORDS)
+    if (self->known_count < MAX_WORDS && !is_known(self, key))
         self->known[self->known_count++] = key;
-    for (int i = 0; i < self->count; i++)
-        if (self->words[i].key && text_same_word(self->words[i].key, key)) {
-            self->words[i].used = true;
-            return word_value(&self->words[i]);
-        }
-    return NULL;
+    const int index = options_find(self, key);
+    if (index < 0)
+        return NULL;
+    self->words[index].used = true;
+    return word_value(&self->words[index]);
 }
 
 xarxa_status options_count(layer_options *self, const char *key, int *count)
@@ -177,12 +205,11 @@ xarxa_status options_real(layer_options *self, const char *key, double least, do
 
 static xarxa_status refuse_option(const layer_options *self, const char *key)
 {
+    if (is_known(self, key))
+        return FAIL(XARXA_ERROR_INPUT, "the option '%s' is given twice", key);
     suggestion closest = {.word = key};
-    for (int i = 0; i < self->known_count; i++) {
-        if (text_same_word(self->known[i], key))
-            return FAIL(XARXA_ERROR_INPUT, "the option '%s' is given twice", key);
+    for (int i = 0; i < self->known_count; i++)
         suggestion_consider(&closest, self->known[i]);
-    }
     error_set("%s has no option '%s'", self->layer, key);
     if (!suggestion_offer(&closest))
         for (int i = 0; i < self->known_count; i++)

@@ -18,6 +18,9 @@ static inline const char *word_value(const layer_word *self)
     return self->text ? self->text : self->made.text;
 }
 
+/* A NULL key is that of an argument. */
+bool word_has_key(const layer_word *self, const char *key);
+
 /* Words that no text has spelled. `key` and `text` must outlive them. */
 layer_word word_text(const char *key, const char *text);
 layer_word word_count(const char *key, int64_t count);
@@ -32,6 +35,9 @@ typedef struct {
     const char *known[MAX_WORDS]; /* the keys that were asked for, to suggest one */
     int known_count;
 } layer_options;
+
+/* The first word with this key, or -1. */
+int options_find(const layer_options *self, const char *key);
 
 /* Adds a word, unless it is NO_WORD. */
 xarxa_status options_add(layer_options *self, layer_word word);
@@ -70,6 +76,9 @@ xarxa_status options_finish(const layer_options *self);
 /* Reads "3" or "3x5x..." and returns how many numbers there were; 0 if the text is anything else,
  * or a number is out of range. */
 int parse_sizes(const char *text, int *sizes, int capacity, int least, int greatest);
+/* 784, 96x7 or 3x32x32. */
+bool parse_shape(const char *text, shape *result);
+
 xarxa_status parse_probability(const char *text, const char *what, float *probability);
 xarxa_status parse_extent(const char *text, const char *what, extent *size);
 

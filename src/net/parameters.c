@@ -19,46 +19,44 @@ xarxa_status layer_add_parameter(layer *self, parameter added)
     return XARXA_OK;
 }
 
-void layer_add_vector(layer *self, const char *suffix, parameter_start start, bool is_statistic)
+void layer_add_vector(layer *self, const char *suffix, parameter_init init, bool is_statistic)
 {
     const int columns = self->output.channels;
     (void)layer_add_parameter(
-        self,
-        (parameter){suffix, columns, 1, 1, 1, {columns}, start, .is_statistic = is_statistic});
+        self, (parameter){suffix, columns, 1, 1, 1, {columns}, init, .is_statistic = is_statistic});
 }
 
 static xarxa_status read_deviation(parameter *self, layer_options *options)
 {
-    self->start = START_NORMAL;
+    self->init = INIT_NORMAL;
     self->spread = usual_deviation;
     return options_real(options, "std", 0, 1e6, &self->spread);
 }
 
-static xarxa_status read_start(parameter *self, layer_options *options)
+static xarxa_status read_init(parameter *self, layer_options *options)
 {
-    static const parameter_start starts[] = {START_KAIMING, START_XAVIER, START_NORMAL,
-                                             START_IDENTITY, START_WHITEN};
+    static const parameter_init inits[] = {INIT_KAIMING, INIT_XAVIER, INIT_NORMAL, INIT_IDENTITY,
+                                           INIT_WHITEN};
     static const char *const names[] = {"kaiming", "xavier", "normal", "identity", "whiten", NULL};
     int chosen = -1;
     TRY(options_choice(options, "init", names, &chosen));
-    self->start = chosen < 0 ? START_AUTOMATIC : starts[chosen];
-    if (self->start == START_NORMAL)
+    self->init = chosen < 0 ? INIT_AUTOMATIC : inits[chosen];
+    if (self->init == INIT_NORMAL)
         return read_deviation(self, options);
     return options_text(options, "std") ? FAIL(XARXA_ERROR_INPUT, "std goes with init=normal")
                                         : XARXA_OK;
 }
 
-static xarxa_status check_start(const layer *self, const parameter *weight)
+static xarxa_status check_init(const layer *self, const parameter *weight)
 {
     const bool is_whole_conv = weight->rank == 4 && weight->channels == self->input.channels;
-    if (self->kind->is_transposed &&
-        (weight->start == START_IDENTITY || weight->start == START_WHITEN))
+    if (self->kind->is_transposed && (weight->init == INIT_IDENTITY || weight->init == INIT_WHITEN))
         return FAIL(XARXA_ERROR_INPUT, "the init of a %s is kaiming, xavier or normal",
                     self->kind->name);
-    if (weight->start == START_IDENTITY && weight->rank > 2 &&
+    if (weight->init == INIT_IDENTITY && weight->rank > 2 &&
         weight->channels != self->input.channels)
         return FAIL(XARXA_ERROR_INPUT, "init=identity is not for groups; leave one of them out");
-    if (weight->start != START_WHITEN)
+    if (weight->init != INIT_WHITEN)
         return XARXA_OK;
     const size_t patch = size_multiply((size_t)weight->taps, (size_t)weight->channels);
     if (!is_whole_conv || self->sources[0] != NETWORK_INPUT || self->input.kind != SHAPE_IMAGE)
@@ -83,12 +81,12 @@ xarxa_status layer_add_matrix(layer *self, layer_options *options, parameter wei
     TRY(options_flag(options, "bias", &self->has_bias));
     weight.suffix = "weight";
     if (!self->is_tied) {
-        TRY(read_start(&weight, options));
-        TRY(check_start(self, &weight));
+        TRY(read_init(&weight, options));
+        TRY(check_init(self, &weight));
         TRY(layer_add_parameter(self, weight));
     }
     if (self->has_bias)
-        layer_add_vector(self, "bias", START_ZERO, false);
+        layer_add_vector(self, "bias", INIT_ZERO, false);
     else if (!self->is_tied)
         self->weights_size += parameter_stride(self->output.channels);
     return XARXA_OK;
@@ -104,16 +102,17 @@ xarxa_status layer_add_table(layer *self, layer_options *options, int rows, int 
 }
 
 /* A table then lies as the matrix does. Looking up its columns costs little beside the product. */
-static xarxa_status turn_table(layer *owner)
+static xarxa_status transpose_table(layer *owner)
 {
-    parameter turned = owner->parameters[0];
-    turned.columns = turned.channels;
-    turned.channels = owner->output.channels;
-    turned.is_table = false;
-    const size_t size = size_multiply((size_t)turned.channels, parameter_stride(turned.columns));
+    parameter transposed = owner->parameters[0];
+    transposed.columns = transposed.channels;
+    transposed.channels = owner->output.channels;
+    transposed.is_table = false;
+    const size_t size =
+        size_multiply((size_t)transposed.channels, parameter_stride(transposed.columns));
     if (size > INT32_MAX)
         return FAIL(XARXA_ERROR_INPUT, "the tied weights are more than the limit of 2^31 a layer");
-    owner->parameters[0] = turned;
+    owner->parameters[0] = transposed;
     owner->weights_size = size;
     return XARXA_OK;
 }
@@ -136,5 +135,5 @@ xarxa_status layer_tie(const layer *self, layer *owner)
                     owner->name, text_sizes(2, sizes).text, self->output.channels,
                     self->input.channels, (long long)sizes[0], (long long)sizes[1]);
     owner->is_shared = true;
-    return owner->parameters[0].is_table ? turn_table(owner) : XARXA_OK;
+    return owner->parameters[0].is_table ? transpose_table(owner) : XARXA_OK;
 }

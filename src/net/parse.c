@@ -112,16 +112,11 @@ static xarxa_status read_input(parser *self, shape *input)
     TRY(options_split(&options, self->statements[0].text));
     const char *text;
     TRY(options_argument(&options, "a size, like 784, 96x7 or 3x32x32", &text));
-    int sizes[3];
-    const int count = parse_sizes(text, sizes, 3, 1, SHAPE_MAX_SIZE);
-    if (count == 0)
+    if (!parse_shape(text, input))
         return FAIL(XARXA_ERROR_INPUT,
                     "the input should be like 784, 96x7 (steps, features) or 3x32x32 (channels, "
                     "height, width), not '%s'",
                     text);
-    *input = count == 1   ? shape_flat(sizes[0])
-             : count == 2 ? shape_sequence(sizes[0], sizes[1])
-                          : (shape){sizes[0], sizes[1], sizes[2], SHAPE_IMAGE};
     return options_finish(&options);
 }
 
@@ -173,17 +168,15 @@ static xarxa_status read_links(const parser *self, layer_spec *spec)
  * word is the first with this key. */
 static xarxa_status fit_word(layer_options *options, const char *key, int number, bool overrides)
 {
-    for (layer_word *word = options->words; word < options->words + options->count; word++) {
-        if (key ? !word->key || !text_same_word(word->key, key) : word->key != NULL)
-            continue;
-        const bool asked = text_same_word(word_value(word), "outputs");
-        if (asked && number == 0)
-            return FAIL(XARXA_ERROR_INPUT,
-                        "'outputs' needs data with targets; give that, or write the number");
-        if (asked || (overrides && number > 0))
-            *word = word_count(key, number);
-        break;
-    }
+    const int index = options_find(options, key);
+    if (index < 0)
+        return XARXA_OK;
+    const bool asked = text_same_word(word_value(&options->words[index]), "outputs");
+    if (asked && number == 0)
+        return FAIL(XARXA_ERROR_INPUT,
+                    "'outputs' needs data with targets; give that, or write the number");
+    if (asked || (overrides && number > 0))
+        options->words[index] = word_count(key, number);
     return XARXA_OK;
 }
 

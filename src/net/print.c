@@ -8,29 +8,21 @@ static const char *name_of(const network *self, int source)
     return source == NETWORK_INPUT ? "input" : self->layers[source].name;
 }
 
-static bool has_key(const layer_options *options, const char *key)
-{
-    for (const layer_word *word = options->words; word < options->words + options->count; word++)
-        if (key ? word->key && text_same_word(word->key, key) : !word->key)
-            return true;
-    return false;
-}
-
 /* Words stay as they were written. The links and the name are added where those leave them out. */
 static xarxa_status spell(text_builder *text, const network *self, int index,
                           const layer_options *options)
 {
     const layer *spelled = &self->layers[index];
     TRY(text_append(text, "%s", ""));
-    if (spelled->kind->joins && !has_key(options, NULL))
+    if (spelled->kind->joins && options_find(options, NULL) < 0)
         TRY(text_append(text, " %s", name_of(self, spelled->sources[1])));
     for (const layer_word *word = options->words; word < options->words + options->count; word++)
         TRY(text_append(text, " %s%s%s", word->key ? word->key : "", word->key ? "=" : "",
                         word_value(word)));
-    if (spelled->sources[0] != index - 1 && !has_key(options, "from"))
+    if (spelled->sources[0] != index - 1 && options_find(options, "from") < 0)
         TRY(text_append(text, " from=%s", name_of(self, spelled->sources[0])));
     if (strcmp(spelled->name, text_sizes(1, &(int64_t){index}).text) != 0 &&
-        !has_key(options, "name"))
+        options_find(options, "name") < 0)
         TRY(text_append(text, " name=%s", spelled->name));
     return XARXA_OK;
 }

@@ -67,7 +67,7 @@ xarxa_status layer_reuse(layer *self, layer *owner)
         self->parameters[i] = owner->parameters[i];
         self->parameters[i].original = owner->parameters[i].name;
         self->parameters[i].name = NULL;
-        self->parameters[i].start = START_ZERO;
+        self->parameters[i].init = INIT_ZERO;
     }
     return XARXA_OK;
 }

@@ -1,5 +1,4 @@
-/* Opens a network: a built-in one by its name, a file, a description, or another at a new length.
- */
+/* Opens a network: a built-in one, a file, a description, or another at a new length. */
 #include "base/file.h"
 #include "net/network.h"
 
@@ -33,7 +32,8 @@ static xarxa_status open_builtin(network **self, const builtin_network *builtin,
     network_free(written);
 
     TRY(network_parse(self, builtin->text, builtin->name, fit));
-    if (shape_equal(input, (*self)->input) && shape_equal(output, network_output(*self)))
+    if (!notes ||
+        (shape_equal(input, (*self)->input) && shape_equal(output, network_output(*self))))
         return XARXA_OK;
     return text_append(notes, "fitted %s to the data: input %s, %d outputs\n", builtin->name,
                        shape_text((*self)->input).text, network_output(*self).channels);

@@ -45,13 +45,10 @@ tensor layer_mask(const layer *self, layer_pass *pass, tensor values, bool repea
 {
     if (!is_ragged(self, pass) || !tensor_present(values))
         return values;
-    const tensor masked = program_tensor(pass->program, values.type);
-    op *mask = layer_across_steps(self, pass, layer_op(self, pass, OP_MASK));
+    op *mask = layer_across_steps(self, pass, layer_apply(self, pass, OP_MASK, &values));
     mask->output = mask->input;
     mask->repeats_last = repeats_last;
-    mask->tensors[SLOT_INPUT] = values;
-    mask->tensors[SLOT_OUTPUT] = masked;
-    return masked;
+    return values;
 }
 
 /* At several steps it is a 1x1 convolution. */

@@ -1,12 +1,5 @@
-/* The windows of convolutions and pools, on images and on sequences. */
-#include "net/layer.h"
-
-/* One direction of a window. */
-typedef struct {
-    int input, stride;
-    int64_t span; /* of the dilated kernel */
-    int *before, *after;
-} window_axis;
+/* Reads a window's strides and pads, and counts the places that it takes. */
+#include "net/window.h"
 
 /* As ONNX's SAME_UPPER: an odd pixel goes at the end. */
 static void pad_to_same(window_axis axis)
@@ -53,7 +46,7 @@ static xarxa_status read_step_pads(const char *text, window_axis axis)
     return XARXA_OK;
 }
 
-static xarxa_status read_pads(layer *owner, layer_options *options, const window_axis axes[2],
+xarxa_status window_read_pads(layer *owner, layer_options *options, const window_axis axes[2],
                               bool *round_up)
 {
     window *self = &owner->window;
@@ -111,7 +104,7 @@ static void follow_steps(layer *self, window_axis axis, bool round_up)
         self->looks_ahead = "is not causal; give it pad=causal";
 }
 
-static xarxa_status need_places(const layer *self)
+xarxa_status layer_need_places(const layer *self)
 {
     if (self->input.kind != SHAPE_FLAT)
         return XARXA_OK;
@@ -121,9 +114,9 @@ static xarxa_status need_places(const layer *self)
                 self->kind->name, self->input.channels);
 }
 
-static xarxa_status read_axes(layer *self, layer_options *options, window_axis axes[2])
+xarxa_status window_read_axes(layer *self, layer_options *options, window_axis axes[2])
 {
-    TRY(need_places(self));
+    TRY(layer_need_places(self));
     window *window = &self->window;
     TRY(layer_read_extent(self, options_text(options, "stride"), "stride", &window->stride));
     axes[0] = (window_axis){self->input.height, window->stride.height,
@@ -135,7 +128,7 @@ static xarxa_status read_axes(layer *self, layer_options *options, window_axis a
     return XARXA_OK;
 }
 
-static xarxa_status check_padded(const window *self, shape image)
+xarxa_status window_check_padded(const window *self, shape image)
 {
     const shape padded = {image.channels, image.height + self->pad_top + self->pad_bottom,
                           image.width + self->pad_left + self->pad_right, SHAPE_IMAGE};
@@ -148,8 +141,8 @@ static xarxa_status check_padded(const window *self, shape image)
 xarxa_status layer_configure_window(layer *self, layer_options *options, bool round_up)
 {
     window_axis axes[2];
-    TRY(read_axes(self, options, axes));
-    TRY(read_pads(self, options, axes, &round_up));
+    TRY(window_read_axes(self, options, axes));
+    TRY(window_read_pads(self, options, axes, &round_up));
     self->output.height = count_outputs(axes[0], round_up);
     self->output.width = count_outputs(axes[1], round_up);
     if (self->input.kind == SHAPE_SEQUENCE && self->output.width == 0)
@@ -165,12 +158,12 @@ xarxa_status layer_configure_window(layer *self, layer_options *options, bool ro
                     "pool less before it",
                     (long long)axes[0].span, (long long)axes[1].span, self->kind->name,
                     shape_text(self->input).text);
-    return check_padded(&self->window, self->input);
+    return window_check_padded(&self->window, self->input);
 }
 
 xarxa_status layer_enlarge(layer *self, int64_t height, int64_t width)
 {
-    TRY(need_places(self));
+    TRY(layer_need_places(self));
     if (size_multiply((size_t)height, (size_t)width) > SHAPE_MAX_SIZE)
         return FAIL(XARXA_ERROR_INPUT, "the output is beyond the limit of 2^30 values a sample");
     self->output.height = (int)height;
@@ -179,82 +172,4 @@ xarxa_status layer_enlarge(layer *self, int64_t height, int64_t width)
     if (self->input.kind == SHAPE_SEQUENCE)
         self->looks_ahead = "makes further steps";
     return XARXA_OK;
-}
-
-static xarxa_status read_outpad(const layer *self, const char *text, int added[2])
-{
-    const bool has_steps = self->input.kind == SHAPE_SEQUENCE;
-    const int count = parse_sizes(text, added, 2 - has_steps, 0, MAX_WINDOW);
-    if (count == 1)
-        added[1] = added[0];
-    if (has_steps)
-        added[0] = 0;
-    if (count == 0 || added[0] >= self->window.stride.height ||
-        added[1] >= self->window.stride.width)
-        return FAIL(XARXA_ERROR_INPUT, "outpad=%s should be like %s, and less than the stride",
-                    text, has_steps ? "1" : "1 or 0x1");
-    return XARXA_OK;
-}
-
-/* Its pads are those of the convolution that leads back from the output. */
-xarxa_status layer_configure_transposed_window(layer *self, layer_options *options)
-{
-    window_axis axes[2];
-    TRY(read_axes(self, options, axes));
-    const char *pad = options_text(options, "pad"), *outpad = options_text(options, "outpad");
-    const bool is_same = pad && text_same_word(pad, "same");
-    int added[2] = {0, 0};
-    if (outpad && is_same)
-        return FAIL(XARXA_ERROR_INPUT, "pad=same sets the output's size; leave out outpad");
-    if (outpad)
-        TRY(read_outpad(self, outpad, added));
-    if (!is_same)
-        TRY(read_pads(self, options, axes, &(bool){false}));
-    int64_t sizes[2];
-    for (int i = 0; i < 2; i++) {
-        const window_axis axis = axes[i];
-        const int64_t overlap = axis.span - axis.stride;
-        if (is_same) {
-            *axis.before = (int)(MIN(MAX(overlap, 0), SHAPE_MAX_SIZE) / 2);
-            *axis.after = (int)MIN(MAX(overlap, 0), SHAPE_MAX_SIZE) - *axis.before;
-            added[i] = (int)MAX(-overlap, 0);
-        }
-        sizes[i] =
-            (int64_t)axis.input * axis.stride + overlap + added[i] - *axis.before - *axis.after;
-        if (sizes[i] < 1)
-            return FAIL(XARXA_ERROR_INPUT, "pad=%s leaves nothing of this %s's output; pad less",
-                        pad, self->kind->name);
-    }
-    TRY(layer_enlarge(self, sizes[0], sizes[1]));
-    return check_padded(&self->window, self->output);
-}
-
-xarxa_status layer_read_filters(layer *self, layer_options *options)
-{
-    self->window = (window){.kernel = {3, 3}, .stride = {1, 1}, .dilation = {1, 1}};
-    self->groups = 1;
-    TRY(options_count_argument(options, "the number of output channels", &self->output.channels));
-    TRY(layer_read_extent(self, options_text(options, "kernel"), "kernel", &self->window.kernel));
-    TRY(layer_read_extent(self, options_text(options, "dilation"), "dilation",
-                          &self->window.dilation));
-    TRY(options_count(options, "groups", &self->groups));
-    TRY(need_places(self));
-    const int inputs = self->input.channels, outputs = self->output.channels;
-    if (inputs % self->groups != 0 || outputs % self->groups != 0)
-        return FAIL(XARXA_ERROR_INPUT,
-                    "groups=%d should divide both the %d input and the %d output channels",
-                    self->groups, inputs, outputs);
-    return XARXA_OK;
-}
-
-parameter layer_filters(const layer *self, int inputs, int outputs)
-{
-    const extent kernel = self->window.kernel;
-    const bool has_steps = self->input.kind == SHAPE_SEQUENCE;
-    return (parameter){.columns = outputs,
-                       .channels = inputs / self->groups,
-                       .taps = kernel.height * kernel.width,
-                       .rank = 4 - has_steps,
-                       .dimensions = {outputs, inputs / self->groups,
-                                      has_steps ? kernel.width : kernel.height, kernel.width}};
 }

@@ -42,7 +42,7 @@ static bool is_normalized(const network *self, int index)
 {
     const layer *reader = NULL;
     for (const layer *each = self->layers + index + 1; each < self->layers + self->count; each++) {
-        if (each->sources[0] != index && !(each->kind->joins && each->sources[1] == index))
+        if (!layer_reads(each, index))
             continue;
         if (reader)
             return false;

@@ -27,7 +27,9 @@ def test_they_have_each_option_of_every_layer(xarxa):
             continue
         asked.add((kind, keys))  # one option may bring another, or rule it out
         message = xarxa.fails("info", "; ".join([*before, f"{line} unheard-of=1", *after]))
-        known |= {(kind, key) for key in message.split("; it has ")[1].strip().split(", ")}
+        listed = message.split("; it has ")[1].strip().split(", ")
+        assert len(set(listed)) == len(listed), message
+        known |= {(kind, key) for key in listed}
     links = {"from", "name"}  # which all layers share
     assert links <= {key for _, key in used}
     assert {(kind, key) for kind, key in known - used if key not in links} == set()

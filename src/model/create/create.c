@@ -253,7 +253,7 @@ static xarxa_status whiten(creation *self)
 {
     const network *network = self->model->network;
     for (const layer *each = network->layers; each < network->layers + network->count; each++)
-        if (self->data && each->parameters[0].start == START_WHITEN &&
+        if (self->data && each->parameters[0].init == INIT_WHITEN &&
             (!self->options.weights || pattern_matches(self->options.reset, each->name)))
             TRY(model_whiten(self->model, each, &self->data->training));
     return XARXA_OK;

@@ -20,15 +20,11 @@ enum { HEAD_STEPS = 200, TUNED_PICTURES = 20000 };
 static xarxa_status find_body(const char **name, const model_source *weights)
 {
     for (size_t i = 0; !*name && i < COUNT_OF(bodies); i++) {
-        network *tried;
-        text_builder notes = {0};
-        const xarxa_status status =
-            network_open(&tried, bodies[i].network, (network_fit){0}, &notes);
-        free(notes.text);
-        TRY(status);
-        if (weights_cover(&weights->tensors, tried, network_find(tried, bodies[i].head)))
+        network *body;
+        TRY(network_open(&body, bodies[i].network, (network_fit){0}, NULL));
+        if (weights_cover(&weights->tensors, body, network_find(body, bodies[i].head)))
             *name = bodies[i].network;
-        network_free(tried);
+        network_free(body);
     }
     return XARXA_OK;
 }

@@ -27,11 +27,9 @@ void autoencoder_fit_outputs(network_fit *fit, const char *source)
         network_fit tried = *fit;
         tried.outputs = candidates[i];
         network *opened;
-        text_builder notes = {0};
-        const bool fits = network_open(&opened, source, tried, &notes) == XARXA_OK &&
+        const bool fits = network_open(&opened, source, tried, NULL) == XARXA_OK &&
                           shape_size(network_output(opened)) == shape_size(opened->input);
         network_free(opened);
-        free(notes.text);
         if (fits) {
             *fit = tried;
             return;

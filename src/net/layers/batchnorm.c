@@ -8,10 +8,10 @@ static xarxa_status configure(layer *self, layer_options *options)
     self->norm.momentum = 0.1f;
     TRY(options_real(options, "eps", 1e-30, 1, &self->norm.epsilon));
     TRY(options_real(options, "momentum", 0, 1, &self->norm.momentum));
-    layer_add_vector(self, "weight", START_ONE, false);
-    layer_add_vector(self, "bias", START_ZERO, false);
-    layer_add_vector(self, "running_mean", START_ZERO, true);
-    layer_add_vector(self, "running_var", START_ONE, true);
+    layer_add_vector(self, "weight", INIT_ONE, false);
+    layer_add_vector(self, "bias", INIT_ZERO, false);
+    layer_add_vector(self, "running_mean", INIT_ZERO, true);
+    layer_add_vector(self, "running_var", INIT_ONE, true);
     return XARXA_OK;
 }
 

@@ -1,5 +1,5 @@
 /* Convolution over an image or along a sequence, with stride, padding, dilation and groups. */
-#include "net/layer.h"
+#include "net/window.h"
 
 /* The earlier steps that a causal one reads. */
 static int history_of(const layer *self)

@@ -12,8 +12,8 @@ static xarxa_status configure(layer *self, layer_options *options)
                     norm->groups, self->input.channels);
     if (self->input.kind == SHAPE_SEQUENCE)
         self->looks_ahead = "normalises over all steps; use 'layernorm'";
-    layer_add_vector(self, "weight", START_ONE, false);
-    layer_add_vector(self, "bias", START_ZERO, false);
+    layer_add_vector(self, "weight", INIT_ONE, false);
+    layer_add_vector(self, "bias", INIT_ZERO, false);
     return XARXA_OK;
 }
 

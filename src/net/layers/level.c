@@ -25,11 +25,10 @@ static tensor sign(const layer *self, layer_pass *pass, tensor values)
 {
     if (self->kind->restores_level)
         return values;
-    op *map = layer_op(self, pass, OP_MAP);
+    op *map = layer_apply(self, pass, OP_MAP, &values);
     map->input = map->output = self->other;
     map->epilogue.activation = (activation){ACTIVATION_TIMES, -1};
-    map->tensors[SLOT_INPUT] = values;
-    return map->tensors[SLOT_OUTPUT] = program_tensor(pass->program, values.type);
+    return values;
 }
 
 /* The sum of the steps, or its gradient: a copy for each. */

@@ -23,33 +23,18 @@ static layer_product product_of(const layer *self, const layer_pass *pass)
                            self->has_bias && !self->is_tied};
 }
 
-/* A tied layer's bias does not lie after its matrix, so it has an op of its own. */
-static op *add_bias_op(const layer *self, layer_pass *pass, op_kind kind)
-{
-    op *added = layer_op(self, pass, kind);
-    added->input = self->output;
-    added->table = (table_setting){.rows = 1, .broadcast = true};
-    return added;
-}
-
+/* A tied layer's bias does not lie after its matrix. */
 static void emit_forward(const layer *self, layer_pass *pass)
 {
     pass->output = layer_multiply(self, pass, product_of(self, pass));
-    if (!self->is_tied || !self->has_bias)
-        return;
-    op *bias = add_bias_op(self, pass, OP_ADD_ROWS);
-    bias->tensors[SLOT_INPUT] = pass->output;
-    bias->tensors[SLOT_WEIGHTS] = pass->weights;
-    bias->tensors[SLOT_OUTPUT] = pass->output = program_tensor(pass->program, pass->output.type);
+    if (self->is_tied && self->has_bias)
+        layer_emit_bias(self, pass, pass->weights);
 }
 
 static void emit_backward(const layer *self, layer_pass *pass)
 {
-    if (self->is_tied && tensor_present(pass->weight_gradient)) {
-        op *bias = add_bias_op(self, pass, OP_SUM_ROWS);
-        bias->tensors[SLOT_GRADIENT] = pass->gradient;
-        bias->tensors[SLOT_WEIGHT_GRADIENT] = pass->weight_gradient;
-    }
+    if (self->is_tied && tensor_present(pass->weight_gradient))
+        layer_emit_bias_backward(self, pass, pass->weight_gradient);
     pass->gradients[0] =
         layer_multiply_backward(self, pass, product_of(self, pass), pass->gradient);
 }

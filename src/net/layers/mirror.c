@@ -33,16 +33,10 @@ static void emit_forward(const layer *self, layer_pass *pass)
     mean->tensors[SLOT_INPUT] = both;
 }
 
-static void emit_backward(const layer *self, layer_pass *pass)
-{
-    (void)self;
-    pass->gradients[0] = pass->gradient;
-}
-
 const layer_kind mirror_layer = {
     .name = "mirror",
     .configure = configure,
     .forward = emit_forward,
-    .backward = emit_backward,
+    .backward = layer_emit_identity_backward,
     .mirrors = true,
 };

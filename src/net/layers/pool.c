@@ -1,5 +1,5 @@
 /* Pooling: the maximum or the average of each window, channel by channel. */
-#include "net/layer.h"
+#include "net/window.h"
 
 static xarxa_status configure_window(layer *self, layer_options *options, const char *size)
 {

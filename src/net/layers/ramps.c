@@ -25,7 +25,7 @@ static xarxa_status configure(layer *self, layer_options *options)
                                        "features; put them first, or give from=input");
     self->output = shape_flat(count);
     for (int row = 0; row < RAMP_ROWS; row++)
-        layer_add_vector(self, suffixes[row], START_ZERO, true);
+        layer_add_vector(self, suffixes[row], INIT_ZERO, true);
     return XARXA_OK;
 }
 

@@ -32,15 +32,10 @@ static void emit_shuffle_backward(const layer *self, layer_pass *pass)
 static xarxa_status read_shape(layer *self, layer_options *options)
 {
     const char *text;
-    int sizes[3];
     TRY(options_argument(options, "the new shape", &text));
-    const int count = parse_sizes(text, sizes, 3, 1, SHAPE_MAX_SIZE);
-    if (count == 0)
+    if (!parse_shape(text, &self->output))
         return FAIL(XARXA_ERROR_INPUT,
                     "the new shape should be like 784, 96x7 or 3x32x32, not '%s'", text);
-    self->output = count == 1   ? shape_flat(sizes[0])
-                   : count == 2 ? shape_sequence(sizes[0], sizes[1])
-                                : (shape){sizes[0], sizes[1], sizes[2], SHAPE_IMAGE};
     if (shape_size(self->output) != shape_size(self->input))
         return FAIL(XARXA_ERROR_INPUT, "%s cannot become %s; give a shape of %zu values",
                     shape_text(self->input).text, text, shape_size(self->input));

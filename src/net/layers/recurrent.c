@@ -33,7 +33,7 @@ static xarxa_status add_direction(layer *self, int direction)
                                                   1,
                                                   rank,
                                                   {columns, rows[i]},
-                                                  START_UNIFORM,
+                                                  INIT_UNIFORM,
                                                   .spread = 1 / sqrtf((float)units)}));
     }
     return XARXA_OK;
@@ -119,15 +119,14 @@ static void emit_forward(const layer *self, layer_pass *pass)
 
 static tensor gradient_of(const layer *self, layer_pass *pass, int direction)
 {
+    tensor gradient = pass->gradient;
     if (self->recurrent.directions == 1)
-        return pass->gradient;
-    op *slice = layer_op(self, pass, OP_SLICE);
+        return gradient;
+    op *slice = layer_apply(self, pass, OP_SLICE, &gradient);
     slice->input = self->output;
     slice->output = hidden_of(self);
     slice->first_channel = direction * slice->output.channels;
-    slice->tensors[SLOT_INPUT] = pass->gradient;
-    slice->tensors[SLOT_OUTPUT] = program_tensor(pass->program, pass->gradient.type);
-    return slice->tensors[SLOT_OUTPUT];
+    return gradient;
 }
 
 /* From the last tensor to the first, which is how ranks know what is ready to be summed. */

@@ -8,9 +8,9 @@ static xarxa_status configure(layer *self, layer_options *options, bool centers)
     TRY(options_real(options, "eps", 1e-30, 1, &self->row_norm.epsilon));
     if (centers)
         TRY(options_flag(options, "bias", &self->has_bias));
-    layer_add_vector(self, "weight", START_ONE, false);
+    layer_add_vector(self, "weight", INIT_ONE, false);
     if (self->has_bias)
-        layer_add_vector(self, "bias", START_ZERO, false);
+        layer_add_vector(self, "bias", INIT_ZERO, false);
     else
         self->weights_size += parameter_stride(self->output.channels);
     return XARXA_OK;

@@ -42,10 +42,10 @@ static xarxa_status add_factors(layer *self, layer_options *options, float start
     TRY(options_flag(options, "shared", &is_shared));
     const int count = is_shared ? 1 : self->input.channels;
     TRY(layer_add_parameter(
-        self, (parameter){"weight", count, 1, 1, 1, {count}, START_CONSTANT, .spread = start}));
+        self, (parameter){"weight", count, 1, 1, 1, {count}, INIT_CONSTANT, .spread = start}));
     if (self->has_bias)
-        return layer_add_parameter(
-            self, (parameter){"bias", count, 1, 1, 1, {count}, .start = START_ZERO});
+        return layer_add_parameter(self,
+                                   (parameter){"bias", count, 1, 1, 1, {count}, .init = INIT_ZERO});
     self->weights_size += parameter_stride(count);
     return XARXA_OK;
 }
@@ -76,16 +76,6 @@ static xarxa_status configure_prelu(layer *self, layer_options *options)
     return add_factors(self, options, start);
 }
 
-static tensor map(const layer *self, layer_pass *pass, tensor values, op_epilogue epilogue,
-                  tensor saved)
-{
-    op *added = layer_op(self, pass, OP_MAP);
-    added->epilogue = epilogue;
-    added->tensors[SLOT_INPUT] = values;
-    added->tensors[SLOT_SAVED] = saved;
-    return added->tensors[SLOT_OUTPUT] = program_tensor(pass->program, values.type);
-}
-
 /* The activation that only holds its input above 0. */
 static activation rectifier(void)
 {
@@ -98,29 +88,31 @@ static activation rectifier(void)
 /* The values where `positive` is above zero, and zeros elsewhere. */
 static tensor where_positive(const layer *self, layer_pass *pass, tensor values, tensor positive)
 {
-    return map(self, pass, values, (op_epilogue){.derivative = rectifier()}, positive);
+    op *map = layer_apply(self, pass, OP_MAP, &values);
+    map->epilogue.derivative = rectifier();
+    map->tensors[SLOT_SAVED] = positive;
+    return values;
 }
 
 static tensor negate(const layer *self, layer_pass *pass, tensor values)
 {
-    return map(self, pass, values, (op_epilogue){.activation = {ACTIVATION_TIMES, -1}},
-               (tensor){0});
+    layer_apply(self, pass, OP_MAP, &values)->epilogue.activation =
+        (activation){ACTIVATION_TIMES, -1};
+    return values;
 }
 
 static tensor add(const layer *self, layer_pass *pass, tensor values, tensor more)
 {
-    op *sum = layer_op(self, pass, OP_MAP);
-    sum->tensors[SLOT_INPUT] = values;
-    sum->tensors[SLOT_RESIDUAL] = more;
-    return sum->tensors[SLOT_OUTPUT] = program_tensor(pass->program, values.type);
+    layer_apply(self, pass, OP_MAP, &values)->tensors[SLOT_RESIDUAL] = more;
+    return values;
 }
 
 /* `kept` is the input's negative part. Each sum has a zero for one term, and so is exact. */
 static void emit_prelu(const layer *self, layer_pass *pass)
 {
     const tensor input = pass->inputs[0];
-    const tensor positive =
-        map(self, pass, input, (op_epilogue){.activation = rectifier()}, (tensor){0});
+    tensor positive = input;
+    layer_apply(self, pass, OP_MAP, &positive)->epilogue.activation = rectifier();
     pass->kept[0] = add(self, pass, negate(self, pass, positive), input);
     pass->kept[1] = positive;
     pass->output = add(self, pass, multiply(self, pass, pass->kept[0]), positive);

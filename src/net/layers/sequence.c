@@ -31,22 +31,10 @@ static xarxa_status configure(layer *self, layer_options *options)
     return XARXA_OK;
 }
 
-static void emit_forward(const layer *self, layer_pass *pass)
-{
-    (void)self;
-    pass->output = pass->inputs[0];
-}
-
-static void emit_backward(const layer *self, layer_pass *pass)
-{
-    (void)self;
-    pass->gradients[0] = pass->gradient;
-}
-
 const layer_kind sequence_layer = {
     .name = "sequence",
     .configure = configure,
-    .forward = emit_forward,
-    .backward = emit_backward,
+    .forward = layer_emit_identity,
+    .backward = layer_emit_identity_backward,
     .makes_sequence = true,
 };

@@ -1,13 +1,6 @@
 /* Softmax, and its logarithm, over the channels: of each pixel, when the input is an image. */
 #include "net/layer.h"
 
-static xarxa_status configure(layer *self, layer_options *options)
-{
-    (void)self;
-    (void)options;
-    return XARXA_OK;
-}
-
 static void emit_forward(const layer *self, layer_pass *pass)
 {
     layer_forward_op(self, pass, OP_SOFTMAX)->is_logarithm = !self->kind->gives_shares;
@@ -22,7 +15,6 @@ static void emit_backward(const layer *self, layer_pass *pass)
 
 const layer_kind softmax_layer = {
     .name = "softmax",
-    .configure = configure,
     .forward = emit_forward,
     .backward = emit_backward,
     .gives_shares = true,
@@ -30,7 +22,6 @@ const layer_kind softmax_layer = {
 
 const layer_kind logsoftmax_layer = {
     .name = "logsoftmax",
-    .configure = configure,
     .forward = emit_forward,
     .backward = emit_backward,
 };

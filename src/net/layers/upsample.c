@@ -1,5 +1,5 @@
 /* Upsample: an image or a sequence at another size, from the nearest pixels or between them. */
-#include "net/layer.h"
+#include "net/window.h"
 
 static xarxa_status read_size(layer *self, layer_options *options)
 {
