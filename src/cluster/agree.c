@@ -19,7 +19,7 @@ static xarxa_status find_first(const cluster *self, bool failed, int *first)
     for (int end = self->ranks; end - *first > 1;) {
         const int middle = *first + (end - *first) / 2;
         double below = failed && self->rank < middle;
-        TRY(cluster_total(self, &below, 1));
+        TRY(cluster_allreduce(self, &below, 1));
         *(below > 0 ? &end : first) = middle;
     }
     return XARXA_OK;
@@ -30,7 +30,7 @@ xarxa_status cluster_agree(const cluster *self, xarxa_status status)
     if (self->ranks == 1)
         return status;
     double failures = status != XARXA_OK;
-    TRY(cluster_total(self, &failures, 1));
+    TRY(cluster_allreduce(self, &failures, 1));
     if (failures == 0)
         return status;
     int first;

@@ -52,12 +52,12 @@ void cluster_close(cluster *self)
     *self = (cluster){0};
 }
 
-void cluster_desert(const cluster *self)
+void cluster_abandon(const cluster *self)
 {
     if (self->ranks <= 1)
         return;
     cluster_sign_error(self);
-    self->mpi->desert();
+    self->mpi->abandon();
 }
 
 xarxa_status cluster_wait(const cluster *self, mpi_request *request)
@@ -72,7 +72,7 @@ xarxa_status cluster_wait(const cluster *self, mpi_request *request)
     }
 }
 
-xarxa_status cluster_total(const cluster *self, double *values, size_t count)
+xarxa_status cluster_allreduce(const cluster *self, double *values, size_t count)
 {
     if (self->ranks == 1)
         return XARXA_OK;
@@ -82,9 +82,9 @@ xarxa_status cluster_total(const cluster *self, double *values, size_t count)
     return cluster_wait(self, &request);
 }
 
-xarxa_status cluster_meet(const cluster *self)
+xarxa_status cluster_barrier(const cluster *self)
 {
-    return cluster_total(self, &(double){0}, 1);
+    return cluster_allreduce(self, &(double){0}, 1);
 }
 
 xarxa_status cluster_broadcast(const cluster *self, void *bytes, size_t size, int root)

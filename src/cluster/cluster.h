@@ -27,7 +27,7 @@ void cluster_close(cluster *self);
 
 /* Not collective. To be called after an error that the other ranks know nothing of: puts this
  * rank's name before the message, and has the launcher end the job when this process exits. */
-void cluster_desert(const cluster *self);
+void cluster_abandon(const cluster *self);
 
 /* Not collective. Makes a status of a plugin function's result. */
 xarxa_status cluster_check(const cluster *self, int code);
@@ -36,10 +36,10 @@ xarxa_status cluster_check(const cluster *self, int code);
 xarxa_status cluster_wait(const cluster *self, mpi_request *request);
 
 /* Sums a few numbers over the ranks, in place. */
-xarxa_status cluster_total(const cluster *self, double *values, size_t count);
+xarxa_status cluster_allreduce(const cluster *self, double *values, size_t count);
 
 /* Returns once every rank has called it. */
-xarxa_status cluster_meet(const cluster *self);
+xarxa_status cluster_barrier(const cluster *self);
 
 xarxa_status cluster_broadcast(const cluster *self, void *bytes, size_t size, int root);
 

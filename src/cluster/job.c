@@ -27,7 +27,7 @@ static bool gather_statuses(cluster_job *self, int exit_status)
 {
     const cluster *cluster = &self->cluster;
     const double deadline = system_seconds() + 2 + 0.1 * MIN(cluster->rank, 20);
-    if (!self->statuses || cluster->mpi->has_deserted())
+    if (!self->statuses || cluster->mpi->is_abandoned())
         return false;
     self->statuses[cluster->rank] = (float)exit_status;
     mpi_request request;
@@ -44,8 +44,8 @@ static int end_together(cluster_job *self, int exit_status, void (*print_error)(
 {
     const cluster *cluster = &self->cluster;
     if (!gather_statuses(self, exit_status)) {
-        if (!cluster->mpi->has_deserted())
-            cluster_desert(cluster);
+        if (!cluster->mpi->is_abandoned())
+            cluster_abandon(cluster);
         if (exit_status != 0)
             print_error();
         system_sleep(0.2); /* some launchers drop what they have not yet passed on */

@@ -71,7 +71,7 @@ static xarxa_status check_start(const nccl *self, int code)
 static xarxa_status vote(const nccl *self, xarxa_status own, bool *is_unanimous)
 {
     double against = own != XARXA_OK;
-    TRY(cluster_total(self->cluster, &against, 1));
+    TRY(cluster_allreduce(self->cluster, &against, 1));
     *is_unanimous = own == XARXA_OK && against == 0;
     if (*is_unanimous)
         return XARXA_OK;
@@ -124,7 +124,7 @@ xarxa_status nccl_open(nccl **self, const cluster *cluster, device *device)
 void nccl_close(nccl *self)
 {
     if (self)
-        release(self, self->cluster->mpi->has_deserted());
+        release(self, self->cluster->mpi->is_abandoned());
 }
 
 static xarxa_status check(const nccl *self, int code)

@@ -45,8 +45,8 @@ typedef struct {
 
     /* Notes that this rank has fallen out of step with the others. It then exits without ending
      * MPI, which would wait for them, and the launcher ends the job. */
-    void (*desert)(void);
-    bool (*has_deserted)(void);
+    void (*abandon)(void);
+    bool (*is_abandoned)(void);
     void (*abort)(int exit_status);
 } mpi_plugin;
 

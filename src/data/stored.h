@@ -21,6 +21,13 @@ struct stored_rows {
 
 void stored_rows_free(stored_rows *self);
 
+/* One of some values of a sample set's `type`. */
+static inline float stored_value(const void *values, element_type type, size_t index)
+{
+    return type == TYPE_U8 ? (float)((const uint8_t *)values)[index]
+                           : ((const float *)values)[index];
+}
+
 /* The values of all samples, and their number; NULL for those that are streamed. */
 static inline void *stored_values(const sample_set *self)
 {

@@ -8,7 +8,7 @@
 
 #define BEYOND "beyond fp16's range of 65,504"
 
-static bool is_narrow(const engine *engine)
+static bool is_fp16(const engine *engine)
 {
     return engine->device->precision == TYPE_F16;
 }
@@ -36,7 +36,7 @@ static xarxa_status check_matrix(const engine *engine, const layer *owner, const
 xarxa_status range_check_weights(const engine *engine, const float *values)
 {
     const network *network = engine->setting.network;
-    for (int i = 0; is_narrow(engine) && i < network->count; i++) {
+    for (int i = 0; is_fp16(engine) && i < network->count; i++) {
         const layer *each = &network->layers[i];
         if (each->kind->has_matrix)
             TRY(check_matrix(engine, each, values));
@@ -76,14 +76,14 @@ static xarxa_status check_input(const engine *engine, size_t channel, double val
 }
 
 /* Tokens stay in FP32. */
-static bool narrows_inputs(const engine *engine)
+static bool has_fp16_inputs(const engine *engine)
 {
-    return is_narrow(engine) && engine->setting.network->tokens == 0;
+    return is_fp16(engine) && engine->setting.network->tokens == 0;
 }
 
 xarxa_status range_check_input(const engine *engine, size_t channel, float value)
 {
-    return narrows_inputs(engine) ? check_input(engine, channel, value) : XARXA_OK;
+    return has_fp16_inputs(engine) ? check_input(engine, channel, value) : XARXA_OK;
 }
 
 static bool every_byte_fits(const scaling *scaling)
@@ -99,16 +99,14 @@ static xarxa_status check_values(const engine *engine, const plan_data *data, co
 {
     const scaling *scaling = &engine->model->inputs;
     const bool are_bytes = data->samples.type == TYPE_U8;
-    if (!narrows_inputs(engine) || (are_bytes && every_byte_fits(scaling)))
+    if (!has_fp16_inputs(engine) || (are_bytes && every_byte_fits(scaling)))
         return XARXA_OK;
     const shape input = engine->setting.network->input;
     const size_t run = data->planar && input.kind == SHAPE_IMAGE ? shape_pixels(input) : 1;
     for (size_t i = 0; i < end;)
         for (size_t channel = 0; channel < (size_t)input.channels; channel++)
             for (const size_t stop = i + run; i < stop; i++)
-                TRY(check_input(engine, channel,
-                                are_bytes ? (double)((const uint8_t *)samples)[i]
-                                          : ((const float *)samples)[i]));
+                TRY(check_input(engine, channel, stored_value(samples, data->samples.type, i)));
     return XARXA_OK;
 }
 
@@ -129,7 +127,7 @@ xarxa_status range_check_steps(const engine *engine, const plan_data *data, cons
 xarxa_status range_check_stored(const engine *engine, const plan_data *data, const sample_set *set,
                                 const void *samples, size_t count)
 {
-    if (!is_narrow(engine) || !stored_is_encoded(set))
+    if (!is_fp16(engine) || !stored_is_encoded(set))
         return range_check_inputs(engine, data, samples, count);
     const shape input = engine->setting.network->input;
     const size_t run = data->planar ? shape_pixels(input) : 1, fields = stored_fields(set);
@@ -169,7 +167,7 @@ static xarxa_status check_output(engine *engine, const op *done)
 xarxa_status range_find_overflow(engine *engine, const plan *examined)
 {
     device *device = engine->device;
-    for (size_t i = 0; is_narrow(engine) && i < examined->stage_count; i++) {
+    for (size_t i = 0; is_fp16(engine) && i < examined->stage_count; i++) {
         const plan_stage *stage = &examined->stages[i];
         for (size_t index = 0; index < stage->count; index++) {
             const op *next = &examined->program.ops[stage->first + index];

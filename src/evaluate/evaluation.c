@@ -64,10 +64,6 @@ void xarxa_evaluation_free(xarxa_evaluation *evaluation)
 {
     if (!evaluation)
         return;
-    free(evaluation->per_class);
-    free(evaluation->confusion);
-    free(evaluation->each_auc);
-    free(evaluation->per_target);
-    free(evaluation->per_label);
+    evaluation_free_arrays(evaluation);
     free(evaluation);
 }

@@ -22,11 +22,6 @@ static size_t choose_batch(const network *network, size_t known_to_fit)
     return MIN(MAX(known_to_fit, BATCH_VALUES / 4 / largest), GREATEST_BATCH);
 }
 
-static size_t places_of(const evaluator *self)
-{
-    return sample_set_places(self->feed.part->samples);
-}
-
 /* Of one place. An autoencoder's is the whole sample. */
 static size_t outputs_of(const evaluator *self)
 {
@@ -43,8 +38,8 @@ size_t evaluator_target_count(const evaluator *self)
 static xarxa_status allocate_batch(evaluator *self, size_t classes)
 {
     engine *engine = self->feed.engine;
-    const size_t outputs = outputs_of(self), places = self->batch * places_of(self);
-    if (places_of(self) == 1 || classes != outputs || self->replace)
+    const size_t outputs = outputs_of(self), places = self->batch * evaluator_places(self);
+    if (evaluator_places(self) == 1 || classes != outputs || self->replace)
         return ALLOCATE(self->outputs, places * outputs);
     TRY(ALLOCATE(self->choices, 2 * places));
     return engine_allocate(engine, &self->feed.data.choices, TYPE_I32, 2 * places, NULL);
@@ -54,7 +49,7 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
 {
     const xarxa_model *model = engine->model;
     const size_t classes = xarxa_model_class_count(model);
-    TRY(feed_cut(&self->feed, &part, model, false));
+    TRY(feed_choose_tiles(&self->feed, &part, model, false));
     self->batch = MIN(choose_batch(model->network, batch), part->count);
     TRY(feed_start(
         &self->feed, engine, part,
@@ -75,7 +70,7 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
     self->values = of_samples + evaluator_open_series(self) + evaluator_open_masks(self) +
                    (self->example_count + self->ranked) * outputs;
     TRY(ALLOCATE(self->losses, self->values));
-    self->forecasts = self->sketches = self->losses + of_samples;
+    self->forecasts = self->previews = self->losses + of_samples;
     self->predictions = self->losses + part->count;
     self->shown = has_steps ? self->predictions + part->count * self->kept : NULL;
     self->scores = self->losses + self->values - self->ranked * outputs;
@@ -84,7 +79,7 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
     self->result.places = part->samples->weights
                               ? part->count
                               : (size_t)llround(feed_loss_divisor(&self->feed, 0, part->count) *
-                                                (double)places_of(self));
+                                                (double)evaluator_places(self));
     self->result.classes = classes;
     if (classes == 0)
         TRY(ALLOCATE(self->errors, outputs));
@@ -97,6 +92,15 @@ xarxa_status evaluator_open(evaluator *self, engine *engine, const data_part *pa
                           &prepared);
 }
 
+void evaluation_free_arrays(xarxa_evaluation *result)
+{
+    free(result->per_class);
+    free(result->confusion);
+    free(result->each_auc);
+    free(result->per_target);
+    free(result->per_label);
+}
+
 void evaluator_close(evaluator *self)
 {
     feed_close(&self->feed);
@@ -106,104 +110,8 @@ void evaluator_close(evaluator *self)
     free(self->errors);
     free(self->inputs);
     free(self->sorted);
-    free(self->result.per_label);
-    free(self->result.per_class);
-    free(self->result.confusion);
-    free(self->result.each_auc);
-    free(self->result.per_target);
+    evaluation_free_arrays(&self->result);
     *self = (evaluator){0};
-}
-
-/* As the loss's CHOICES. */
-typedef struct {
-    size_t predicted, above_label;
-} choice;
-
-/* For place `index` of the batch. Ties go to the lower class. */
-static choice choose(const evaluator *self, size_t index, size_t label)
-{
-    if (self->choices)
-        return (choice){(size_t)self->choices[2 * index], (size_t)self->choices[2 * index + 1]};
-    const xarxa_model *model = self->feed.engine->model;
-    const size_t count = model_outputs(model);
-    const float *outputs = self->outputs + index * count;
-    choice result = {0, 0};
-    if (count == 1)
-        result.predicted = outputs[0] > (model->loss == LOSS_BCE ? 0 : 0.5f);
-    for (size_t i = 0; count > 1 && i < count; i++) {
-        result.predicted = outputs[i] > outputs[result.predicted] ? i : result.predicted;
-        result.above_label +=
-            i < label ? !(outputs[i] < outputs[label]) : outputs[i] > outputs[label];
-    }
-    return result;
-}
-
-static void count_class(xarxa_evaluation *result, size_t label, size_t predicted)
-{
-    result->per_class[label].samples++;
-    result->per_class[label].correct += predicted == label;
-    result->per_class[predicted].predicted++;
-    if (result->confusion)
-        result->confusion[label * result->classes + predicted]++;
-}
-
-/* Of the batch's `sample`, at this position. The two accuracies hold counts until the end. */
-static void score_classes(evaluator *self, size_t sample, size_t position)
-{
-    const int32_t *labels = feed_labels(&self->feed, sample, position);
-    bool has_mistake = false;
-    for (size_t place = 0, places = places_of(self); place < places; place++) {
-        if (labels[place] < 0)
-            continue;
-        const size_t label = (size_t)labels[place];
-        const choice made = choose(self, sample * places + place, label);
-        self->result.accuracy += evaluator_weight(self, position) * (made.predicted == label);
-        self->result.top5_accuracy += evaluator_weight(self, position) * (made.above_label < 5);
-        if (self->shown)
-            count_class(&self->result, label, made.predicted);
-        if (has_mistake)
-            continue;
-        has_mistake = made.predicted != label;
-        self->predictions[position] = (float)made.predicted;
-        if (self->shown)
-            self->shown[position] = (float)place;
-    }
-}
-
-/* All is reckoned less the targets' offsets, as they are stored. */
-static void count_errors(const evaluator *self, const float *outputs, const float *targets,
-                         float *kept, double weight)
-{
-    const xarxa_model *model = self->feed.engine->model;
-    const sample_set *samples = self->feed.part->samples;
-    struct target_errors *errors = self->errors;
-    for (size_t i = 0, count = model_outputs(model); i < count; i++) {
-        const double answer = model->loss == LOSS_BCE
-                                  ? 1 / (1 + exp(-(double)outputs[i]))
-                                  : scaling_undo(&model->targets, i, outputs[i]);
-        const double predicted = answer - offset_at(samples->target_offsets, i);
-        if (i < self->kept)
-            kept[i] = (float)predicted;
-        target_errors_add(&errors[i], predicted, targets[i], weight);
-    }
-}
-
-static void score_numbers(evaluator *self, size_t sample, size_t position)
-{
-    const size_t outputs = model_outputs(self->feed.engine->model), places = places_of(self);
-    const float *targets = feed_targets(&self->feed, self->feed.part->rows[position]);
-    evaluator_score_forecast(self, self->outputs + sample * places * outputs, targets, position);
-    for (size_t place = 0; place < places; place++) {
-        if (isnan(targets[place * outputs]))
-            continue;
-        evaluator_score_labels(self, self->outputs + (sample * places + place) * outputs,
-                               targets + place * outputs, position);
-        count_errors(self, self->outputs + (sample * places + place) * outputs,
-                     targets + place * outputs, self->predictions + position * self->kept,
-                     evaluator_weight(self, position));
-        if (self->shown)
-            self->shown[position] = (float)place;
-    }
 }
 
 static void clear(evaluator *self, size_t outputs)
@@ -254,13 +162,14 @@ static xarxa_status run_batch(evaluator *self, span batch)
         return evaluator_score_reconstructions(self, batch);
     if (self->choices)
         TRY(engine_download(self->feed.engine, self->choices, self->feed.data.choices,
-                            2 * batch.count * places_of(self)));
+                            2 * batch.count * evaluator_places(self)));
     for (size_t i = 0; i < batch.count; i++) {
         if (self->shown)
             self->shown[batch.first + i] = -1;
-        (self->errors ? score_numbers : score_classes)(self, i, batch.first + i);
+        (self->errors ? evaluator_score_numbers : evaluator_score_classes)(self, i,
+                                                                           batch.first + i);
         ranking_take(self, i, batch.first + i);
-        evaluator_sketch_mask(self, i, batch.first + i);
+        evaluator_preview_mask(self, i, batch.first + i);
     }
     return XARXA_OK;
 }
@@ -273,7 +182,7 @@ static xarxa_status total_counts(cluster *cluster, size_t *counts, size_t count)
         const size_t taken = MIN(count - first, AT_ONCE);
         for (size_t i = 0; i < taken; i++)
             totals[i] = (double)counts[first + i];
-        TRY(cluster_total(cluster, totals, taken));
+        TRY(cluster_allreduce(cluster, totals, taken));
         for (size_t i = 0; i < taken; i++)
             counts[first + i] = (size_t)totals[i];
     }
@@ -286,8 +195,8 @@ static xarxa_status count_classes(evaluator *self, cluster *cluster)
     const data_part *part = self->feed.part;
     xarxa_evaluation *result = &self->result;
     for (size_t i = 0; !self->shown && i < part->count; i++)
-        count_class(result, (size_t)*sample_set_labels(part->samples, part->rows[i]),
-                    (size_t)self->predictions[i]);
+        evaluation_count_class(result, (size_t)*sample_set_labels(part->samples, part->rows[i]),
+                               (size_t)self->predictions[i]);
     if (!self->shown)
         return XARXA_OK;
     TRY(total_counts(cluster, (size_t *)result->per_class,
@@ -305,7 +214,7 @@ static xarxa_status combine(evaluator *self, cluster *cluster)
     double totals[COUNT_OF(means)];
     for (size_t i = 0; i < COUNT_OF(means); i++)
         totals[i] = *means[i];
-    TRY(cluster_total(cluster, totals, COUNT_OF(totals)));
+    TRY(cluster_allreduce(cluster, totals, COUNT_OF(totals)));
     for (size_t i = 0; i < COUNT_OF(means); i++)
         *means[i] = totals[i];
     return sum_floats(cluster, self->losses, self->values);

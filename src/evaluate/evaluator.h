@@ -61,13 +61,19 @@ typedef struct {
     double threshold; /* that these samples' errors give; NaN for other models */
 
     /* Of a segmentation, in the place of `forecasts`: some of the predicted masks, shrunk. */
-    float *sketches;
+    float *previews;
 
     /* If it is set before opening, it gives the outputs that are scored in the place of the model's
      * own. The loss stays the model's. */
     xarxa_status (*replace)(void *context, span batch, float *outputs);
     void *replace_context;
 } evaluator;
+
+/* Of a sample: its steps or pixels that have targets of their own, or 1. */
+static inline size_t evaluator_places(const evaluator *self)
+{
+    return sample_set_places(self->feed.part->samples);
+}
 
 static inline double evaluator_weight(const evaluator *self, size_t position)
 {
@@ -84,6 +90,17 @@ xarxa_status evaluator_run(evaluator *self, cluster *cluster);
 
 /* The errors of a forecast's quantiles are all the median's, and so count once. */
 size_t evaluator_target_count(const evaluator *self);
+
+/* Frees what a result points to. */
+void evaluation_free_arrays(xarxa_evaluation *result);
+
+/* ---- scores.c ---- */
+
+/* Of the latest batch's `sample`, which is at this position. */
+void evaluator_score_classes(evaluator *self, size_t sample, size_t position);
+void evaluator_score_numbers(evaluator *self, size_t sample, size_t position);
+
+void evaluation_count_class(xarxa_evaluation *result, size_t label, size_t predicted);
 
 /* ---- labels.c. These do nothing unless the outputs are probabilities of flags ---- */
 
@@ -126,23 +143,23 @@ void evaluation_judge_forecast(const xarxa_evaluation *result, double rmse);
 
 /* ---- masks.c. These do nothing for other data ---- */
 
-enum { MOST_SKETCHES = 6, SKETCH_SIDE = 128 };
+enum { MOST_PREVIEWS = 6, PREVIEW_SIDE = 128 };
 
-/* A picture that a report shows. Its sketch has a class for every `step`th pixel. */
+/* A picture that a report shows. Its preview has a class for every `step`th pixel. */
 typedef struct {
     size_t row;
     shape mask;
     int step, width, height;
-} sketch;
+} mask_preview;
 
-size_t evaluator_sketch_count(const evaluator *self);
-sketch evaluator_sketch(const evaluator *self, size_t index);
+size_t evaluator_preview_count(const evaluator *self);
+mask_preview evaluator_preview(const evaluator *self, size_t index);
 
-/* Returns the floats that `sketches` needs. */
+/* Returns the floats that `previews` needs. */
 size_t evaluator_open_masks(const evaluator *self);
 
-/* Adds what the batch's `sample`, at this position, has of any sketch. */
-void evaluator_sketch_mask(evaluator *self, size_t sample, size_t position);
+/* Adds what the batch's `sample`, at this position, has of any preview. */
+void evaluator_preview_mask(evaluator *self, size_t sample, size_t position);
 
 double evaluation_mean_iou(const xarxa_evaluation *result);
 

@@ -5,26 +5,27 @@
 
 static const data_part *pictures_of(const evaluator *self)
 {
-    return feed_is_cut(&self->feed) ? self->feed.tiles.source : self->feed.part;
+    return feed_is_tiled(&self->feed) ? self->feed.tiles.source : self->feed.part;
 }
 
-size_t evaluator_sketch_count(const evaluator *self)
+size_t evaluator_preview_count(const evaluator *self)
 {
-    return self->feed.data.has_pixels ? MIN(pictures_of(self)->count, MOST_SKETCHES) : 0;
+    return self->feed.data.has_pixels ? MIN(pictures_of(self)->count, MOST_PREVIEWS) : 0;
 }
 
-sketch evaluator_sketch(const evaluator *self, size_t index)
+mask_preview evaluator_preview(const evaluator *self, size_t index)
 {
     const data_part *part = pictures_of(self);
-    const size_t row = part->rows[index * part->count / MIN(part->count, MOST_SKETCHES)];
+    const size_t row = part->rows[index * part->count / MIN(part->count, MOST_PREVIEWS)];
     const shape mask = part->samples->masks ? scene_shape(part->samples, row) : part->samples->mask;
-    const int step = DIVIDE_UP(MAX(mask.height, mask.width), SKETCH_SIDE);
-    return (sketch){row, mask, step, DIVIDE_UP(mask.width, step), DIVIDE_UP(mask.height, step)};
+    const int step = DIVIDE_UP(MAX(mask.height, mask.width), PREVIEW_SIDE);
+    return (mask_preview){row, mask, step, DIVIDE_UP(mask.width, step),
+                          DIVIDE_UP(mask.height, step)};
 }
 
 size_t evaluator_open_masks(const evaluator *self)
 {
-    return evaluator_sketch_count(self) * SKETCH_SIDE * SKETCH_SIDE;
+    return evaluator_preview_count(self) * PREVIEW_SIDE * PREVIEW_SIDE;
 }
 
 static float class_at(const evaluator *self, size_t place)
@@ -34,19 +35,19 @@ static float class_at(const evaluator *self, size_t place)
     return (float)(self->outputs[place] > (self->feed.engine->model->loss == LOSS_BCE ? 0 : 0.5f));
 }
 
-void evaluator_sketch_mask(evaluator *self, size_t sample, size_t position)
+void evaluator_preview_mask(evaluator *self, size_t sample, size_t position)
 {
     const feed *feed = &self->feed;
-    for (size_t i = 0; i < evaluator_sketch_count(self); i++) {
-        const sketch small = evaluator_sketch(self, i);
+    for (size_t i = 0; i < evaluator_preview_count(self); i++) {
+        const mask_preview small = evaluator_preview(self, i);
         if (small.row != feed->order[position])
             continue;
         const rectangle all = {0, 0, small.mask.width, small.mask.height};
-        const tile part =
-            feed_is_cut(feed) ? tiling_at(&feed->tiles, small.row, position, 0) : (tile){all, all};
+        const tile part = feed_is_tiled(feed) ? tiling_at(&feed->tiles, small.row, position, 0)
+                                              : (tile){all, all};
         const rectangle seen = part.seen, given = part.given;
         const size_t first = sample * sample_set_places(feed->part->samples);
-        float *classes = self->sketches + i * SKETCH_SIDE * SKETCH_SIDE;
+        float *classes = self->previews + i * PREVIEW_SIDE * PREVIEW_SIDE;
         for (int y = ROUND_UP(given.top, small.step); y < given.top + given.height; y += small.step)
             for (int x = ROUND_UP(given.left, small.step); x < given.left + given.width;
                  x += small.step)

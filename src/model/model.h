@@ -53,18 +53,20 @@ void model_set_task(xarxa_model *self, task_kind task);
  */
 void model_meet_data(xarxa_model *self, const xarxa_data *data);
 
+/* The layer whose output goes into the loss: the last one's source, if the loss includes that. */
+int model_loss_layer(const xarxa_model *self);
+
+/* The targets' scaling under the model's loss. Those of `bce` are probabilities, and have none. */
+const scaling *model_target_scaling(const xarxa_model *self);
+
+/* ---- tasks/samples.c ---- */
+
 /* Refuses samples of another shape and, `with_targets`, targets that do not fit the outputs. */
 xarxa_status model_check_samples(const xarxa_model *self, const sample_set *samples,
                                  bool with_targets);
 
 /* The part of that which does not depend on the number of steps. */
 xarxa_status model_check_targets(const xarxa_model *self, const sample_set *samples);
-
-/* The layer whose output goes into the loss: the last one's source, if the loss includes that. */
-int model_loss_layer(const xarxa_model *self);
-
-/* The targets' scaling under the model's loss. Those of `bce` are probabilities, and have none. */
-const scaling *model_target_scaling(const xarxa_model *self);
 
 /* ---- tasks/sequences.c: sequences of any length ---- */
 
@@ -128,13 +130,6 @@ xarxa_status model_check_masks(const xarxa_model *self, const sample_set *sample
 /* Refuses a network whose output is not of its input's size, as tiles need it. */
 xarxa_status model_check_tiles(const xarxa_model *self, const char *origin);
 
-/* ---- create/level_scaling.c ---- */
-
-/* A network that puts a window's level back needs one scaling for a column of the series, in every
- * row of the window and of the forecast. Any other keeps what was measured. Inputs that are not new
- * have a scaling that weights were trained on. */
-xarxa_status model_share_scaling(xarxa_model *self, const data_part *training, bool inputs_are_new);
-
 /* ---- ignored_inputs.c ---- */
 
 /* Leaves a call's note if the model ignores inputs that vary in `training`, or with NULL, any. */
@@ -163,11 +158,6 @@ xarxa_status model_choose_recipe(xarxa_model *self, const char *options);
  * have another context. */
 xarxa_status model_check_text_network(const xarxa_model *self, const data_schema *text,
                                       bool is_new);
-
-/* ---- create/whiten.c ---- */
-
-/* Gives a layer that starts by `init=whiten` its filters, once the inputs' scaling is set. */
-xarxa_status model_whiten(xarxa_model *self, const layer *first, const data_part *training);
 
 /* ---- fold.c: the network for inference, with batch norm folded into the layer before it ---- */
 

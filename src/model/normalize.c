@@ -21,19 +21,13 @@ typedef struct {
     double *origins, *sums, *squares;
 } position_sums;
 
-static double value_at(const void *values, element_type type, size_t index)
-{
-    return type == TYPE_U8 ? (double)((const uint8_t *)values)[index]
-                           : (double)((const float *)values)[index];
-}
-
 static void add_distances(position_sums to, size_t first, const void *values, element_type type,
                           size_t count, double weight)
 {
     const double *restrict origins = to.origins + first;
     double *restrict sums = to.sums + first, *restrict squares = to.squares + first;
     for (size_t i = 0; i < count; i++) {
-        const double distance = value_at(values, type, i) - origins[i];
+        const double distance = stored_value(values, type, i) - origins[i];
         sums[i] += weight * distance;
         squares[i] += weight * distance * distance;
     }
@@ -50,7 +44,7 @@ static void sum_positions(position_sums to, const sample_table *table, const dat
                                  ? stored_sample(samples, row)
                                  : (const float *)samples->targets + row * table->size;
         for (size_t i = 0; sample == 0 && i < table->size; i++)
-            to.origins[i] = value_at(values, type, i);
+            to.origins[i] = stored_value(values, type, i);
         add_distances(to, 0, values, type, table->size, sample_set_weight(samples, row));
     }
 }
@@ -101,7 +95,7 @@ static double sum_steps(position_sums to, const sample_table *table, const data_
             if (!table->are_inputs && !sample_set_counts(samples, *row, step))
                 continue;
             for (size_t i = 0; count == 0 && i < table->size; i++)
-                to.origins[i] = value_at(values, type, i);
+                to.origins[i] = stored_value(values, type, i);
             add_distances(to, 0, values, type, table->size, sample_set_weight(samples, *row));
             count += sample_set_weight(samples, *row);
         }

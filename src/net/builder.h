@@ -1,5 +1,5 @@
-/* Builds a network a layer at a time. The parser, the ONNX importer and the default networks all
- * come through here, and network_print() is its inverse. */
+/* Builds a network a layer at a time. The parser and the ONNX importer both come through here, and
+ * network_print() is its inverse. */
 #ifndef XARXA_NET_BUILDER_H
 #define XARXA_NET_BUILDER_H
 

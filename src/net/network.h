@@ -56,10 +56,8 @@ bool network_is_builtin(const char *source);
 /* Whether the first word of a file's text is one that a description can begin with. */
 bool network_starts_text(const char *text);
 
-/* The description, for the caller to free; and the first `count` layers, each with `ending`. */
+/* The description, for the caller to free. */
 xarxa_status network_print(char **description, const network *self);
-xarxa_status network_print_layers(text_builder *text, const network *self, int count,
-                                  const char *ending);
 
 /* For the builder: keeps the words that describe a layer which has these options. */
 xarxa_status network_spell_layer(network *self, int index, const layer_options *options);

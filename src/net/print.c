@@ -35,20 +35,12 @@ xarxa_status network_spell_layer(network *self, int index, const layer_options *
     return status;
 }
 
-xarxa_status network_print_layers(text_builder *text, const network *self, int count,
-                                  const char *ending)
-{
-    for (const layer *each = self->layers; each < self->layers + count; each++)
-        TRY(text_append(text, "%s%s%s", each->kind->name, each->words, ending));
-    return XARXA_OK;
-}
-
 xarxa_status network_print(char **description, const network *self)
 {
     text_builder text = {0};
     xarxa_status status = text_append(&text, "input %s\n", shape_text(self->input).text);
-    if (status == XARXA_OK)
-        status = network_print_layers(&text, self, self->count, "\n");
+    for (int i = 0; status == XARXA_OK && i < self->count; i++)
+        status = text_append(&text, "%s%s\n", self->layers[i].kind->name, self->layers[i].words);
     *description = text.text;
     return status;
 }

@@ -16,7 +16,7 @@ struct xarxa_generator {
     xarxa_stream *stream;
     alphabet alphabet;
     character *characters;
-    token_draw draw;
+    token_sampler sampler;
     uint64_t key, drawn;
 
     /* The tokens since the stream began, of which it has had the first `fed`. Without a context,
@@ -44,8 +44,8 @@ static xarxa_status read_alphabet(xarxa_generator *self, const xarxa_model *mode
     TRY(ALLOCATE(self->characters, (size_t)count));
     for (int i = 0; i < count; i++)
         self->characters[i] = alphabet_character(&self->alphabet, i);
-    self->draw.count = count;
-    return ALLOCATE(self->draw.scratch, (size_t)count);
+    self->sampler.count = count;
+    return ALLOCATE(self->sampler.scratch, (size_t)count);
 }
 
 static xarxa_status read_prompt(xarxa_generator *self, const char *prompt, size_t context)
@@ -114,7 +114,7 @@ static xarxa_status open_generator(xarxa_generator *self, const xarxa_model *mod
     xarxa_generator_options options;
     TRY(options_adopt(&options, sizeof options, given));
     TRY(options_complete(SCOPE(generator), &options));
-    self->draw = (token_draw){.top = options.top, .temperature = options.temperature};
+    self->sampler = (token_sampler){.top = options.top, .temperature = options.temperature};
     self->key = random_key((uint64_t)options.seed, STREAM_TEXT);
     TRY(read_alphabet(self, model));
     TRY(read_prompt(self, options.prompt ? options.prompt : "",
@@ -157,14 +157,14 @@ xarxa_status xarxa_generator_next(xarxa_generator *generator, const char **chara
     HOLD_TRAPS();
     *character = NULL;
     TRY(catch_up(generator));
-    for (int i = 0; i < generator->draw.count; i++)
+    for (int i = 0; i < generator->sampler.count; i++)
         if (!isfinite(generator->logits[i]))
             return FAIL(XARXA_ERROR_INPUT,
                         "the model's output for character %llu is not finite; train it again, "
                         "with a lower `learning_rate`",
                         (unsigned long long)generator->drawn + 1);
-    const int token = token_draw_from(&generator->draw, generator->logits,
-                                      random_unit(generator->key, generator->drawn++));
+    const int token = sample_token(&generator->sampler, generator->logits,
+                                   random_unit(generator->key, generator->drawn++));
     generator->tokens[generator->count++] = (float)token;
     *character = generator->characters[token].text;
     return XARXA_OK;
@@ -182,7 +182,7 @@ void xarxa_generator_free(xarxa_generator *generator)
     xarxa_stream_free(generator->stream);
     free(generator->alphabet.codes);
     free(generator->characters);
-    free(generator->draw.scratch);
+    free(generator->sampler.scratch);
     free(generator->tokens);
     free(generator->outputs);
     free(generator);

@@ -30,7 +30,7 @@ static float select_ranked(float *values, int count, int rank)
 }
 
 /* Leaves each token's weight in `scratch`, and returns their sum. */
-static double weigh(const token_draw *self, const float *logits, float greatest)
+static double weigh(const token_sampler *self, const float *logits, float greatest)
 {
     float least = -INFINITY;
     int ties = self->top; /* the places that are left for tokens whose logit is `least` */
@@ -50,7 +50,7 @@ static double weigh(const token_draw *self, const float *logits, float greatest)
     return sum;
 }
 
-int token_draw_from(const token_draw *self, const float *logits, double chance)
+int sample_token(const token_sampler *self, const float *logits, double chance)
 {
     int likeliest = 0;
     for (int i = 1; i < self->count; i++)

@@ -7,9 +7,9 @@ typedef struct {
     int top;            /* only so many of the likeliest can be drawn; 0 for all */
     double temperature; /* 0 takes the likeliest */
     float *scratch;     /* room for `count` */
-} token_draw;
+} token_sampler;
 
 /* The logits are finite, and `chance` is uniform in [0, 1). Ties go to the lower token. */
-int token_draw_from(const token_draw *self, const float *logits, double chance);
+int sample_token(const token_sampler *self, const float *logits, double chance);
 
 #endif

@@ -4,13 +4,13 @@
 #include "data/stored.h"
 #include "engine/range.h"
 
-static xarxa_status make_room(lane *self, size_t batch)
+static xarxa_status make_room(staging_area *self, size_t batch)
 {
     const size_t needed = size_multiply(batch, shape_size(self->input));
     if (needed > self->capacity) {
         /* An engine frees no buffer, so ever longer sequences must not each take a new one. */
         const size_t capacity = MAX(needed, 2 * self->capacity);
-        TRY(engine_allocate(self->engine, &self->staging, TYPE_F32, capacity, NULL));
+        TRY(engine_allocate(self->engine, &self->samples, TYPE_F32, capacity, NULL));
         if (self->gives_errors) {
             TRY(engine_allocate(self->engine, &self->targets, TYPE_F32, capacity, NULL));
             free(self->compared);
@@ -24,7 +24,7 @@ static xarxa_status make_room(lane *self, size_t batch)
     return ALLOCATE(self->staged_lengths, batch);
 }
 
-xarxa_status lane_open(lane *self, engine *engine, size_t batch, network *resized)
+xarxa_status staging_open(staging_area *self, engine *engine, size_t batch, network *resized)
 {
     if (self->engine)
         engine_drop_plans(engine);
@@ -41,7 +41,7 @@ xarxa_status lane_open(lane *self, engine *engine, size_t batch, network *resize
         self->result = shape_flat(1);
     }
     self->encoded = (plan_data){
-        .samples = self->staging, .targets = self->targets, .reconstructs = self->gives_errors};
+        .samples = self->samples, .targets = self->targets, .reconstructs = self->gives_errors};
     TRY(engine_choose_network(engine, &self->encoded, resized));
     for (int way = 0; way < 8; way++) {
         const bool as_bytes = way & 4, planar = way & 2, has_lengths = way & 1;
@@ -54,17 +54,17 @@ xarxa_status lane_open(lane *self, engine *engine, size_t batch, network *resize
     return XARXA_OK;
 }
 
-void lane_close(lane *self)
+void staging_close(staging_area *self)
 {
     network_free(self->resized);
     free(self->staged_lengths);
     free(self->compared);
     field_tables_free(&self->fields);
-    *self = (lane){0};
+    *self = (staging_area){0};
 }
 
-xarxa_status lane_choose_source(lane *self, const plan_data **source, const sample_set *samples,
-                                bool planar)
+xarxa_status staging_choose_source(staging_area *self, const plan_data **source,
+                                   const sample_set *samples, bool planar)
 {
     *source = &self->sources[samples->type == TYPE_U8][planar][samples->lengths != NULL];
     if (!stored_is_encoded(samples))
@@ -75,7 +75,7 @@ xarxa_status lane_choose_source(lane *self, const plan_data **source, const samp
     return fields_place(&self->fields, self->engine, &self->encoded, samples);
 }
 
-static xarxa_status stage_lengths(lane *self, const plan_data *source, const char *samples,
+static xarxa_status stage_lengths(staging_area *self, const plan_data *source, const char *samples,
                                   const int32_t *lengths, size_t count)
 {
     const size_t bytes = shape_size(self->input) * type_size(source->samples.type);
@@ -86,7 +86,7 @@ static xarxa_status stage_lengths(lane *self, const plan_data *source, const cha
     return engine_upload(self->engine, source->lengths, self->staged_lengths, count);
 }
 
-static xarxa_status measure_errors(lane *self, float *errors, plan_request request)
+static xarxa_status measure_errors(staging_area *self, float *errors, plan_request request)
 {
     if (tensor_present(request.data->lengths))
         return FAIL(XARXA_ERROR_USAGE, "an autoencoder takes whole sequences, without lengths");
@@ -100,8 +100,8 @@ static xarxa_status measure_errors(lane *self, float *errors, plan_request reque
     return XARXA_OK;
 }
 
-xarxa_status lane_run(lane *self, float *outputs, const plan_data *source, const void *samples,
-                      const int32_t *lengths, size_t count)
+xarxa_status staging_run(staging_area *self, float *outputs, const plan_data *source,
+                         const void *samples, const int32_t *lengths, size_t count)
 {
     const bool is_encoded = source == &self->encoded;
     const size_t values = is_encoded ? (size_t)source->field_count : shape_size(self->input);

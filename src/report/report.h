@@ -8,6 +8,9 @@
 #define RUN_METRICS_NAME "metrics.jsonl"
 #define RUN_PAGE_NAME "report.html"
 
+/* What "stopped_by" says of each enum xarxa_stop; NULL for a run that goes on. */
+extern const char *const report_stop_names[];
+
 /* ---- run.c. After a failure the JSON is NULL ---- */
 
 /* A run's facts; an empty object where the folder has none that can be read. */

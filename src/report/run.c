@@ -5,6 +5,9 @@
 
 enum { MAX_RECORDS = 1000, MAX_FACTS_BYTES = 1 << 28 };
 
+const char *const report_stop_names[] = {NULL,          "epochs", "target-loss", "patience",
+                                         "interrupted", "steps",  "time"};
+
 /* Release 0.1 kept a run's facts in its page alone. */
 static xarxa_status read_released_facts(json_t **facts, const char *path)
 {

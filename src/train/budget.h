@@ -20,7 +20,7 @@ void budget_fit(const time_budget *self, run *run, double seconds);
 /* The most seconds until that is due again; infinite without a budget. */
 double budget_interval(const time_budget *self, const run *run);
 
-/* The most steps that ranks may take without meeting. */
+/* The most steps that ranks may take without a barrier. */
 int64_t budget_round(const time_budget *self, const run *run);
 
 /* Checks the state from a checkpoint, and fits it to a budget that was `earlier` seconds, or 0. */

@@ -39,9 +39,9 @@ static xarxa_status find_overflow_in_validation(run *self)
 {
     feed *feed = &self->validator.feed;
     TRY(range_check_trained_weights(feed->engine));
-    if (feed->spoiled == 0)
+    if (feed->first_bad_loss == 0)
         return XARXA_OK;
-    const step_state step = {.position = (uint32_t)(feed->spoiled - 1)};
+    const step_state step = {.position = (uint32_t)(feed->first_bad_loss - 1)};
     const xarxa_status found = feed_find_overflow(feed, PLAN_EVALUATE, 1, &step);
     if (found != XARXA_OK)
         error_prefix("in validation");

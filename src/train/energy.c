@@ -36,7 +36,7 @@ static xarxa_status choose_scope(energy_scope *scope, int *hosts, const cluster 
     TRY(ALLOCATE(keys, (size_t)cluster->ranks + 1));
     keys[cluster->rank] = scope->card ? card_key(device) : -1;
     keys[cluster->ranks] = scope->host;
-    const xarxa_status status = cluster_total(cluster, keys, (size_t)cluster->ranks + 1);
+    const xarxa_status status = cluster_allreduce(cluster, keys, (size_t)cluster->ranks + 1);
     for (int rank = 0; rank < cluster->rank; rank++)
         scope->card &= keys[rank] != keys[cluster->rank];
     *hosts = (int)keys[cluster->ranks];
@@ -77,7 +77,7 @@ xarxa_status run_energy_pause(run_energy *self, bool settle, double *total)
     self->seconds = energy_read(self->meter, false).seconds;
     settle |= self->seconds - before >= ENERGY_BRIEF_SECONDS;
     double sums[] = {energy_read(self->meter, settle).joules, !settle};
-    TRY(cluster_total(self->cluster, sums, COUNT_OF(sums)));
+    TRY(cluster_allreduce(self->cluster, sums, COUNT_OF(sums)));
     self->joules = sums[0];
     self->settled = sums[1] == 0;
     *total = self->earlier + self->joules;

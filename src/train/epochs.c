@@ -229,7 +229,7 @@ static xarxa_status run_epochs(loop *self)
     TRY(facts_open(&self->facts, run, self->energy.meter));
     loop_notify(self, loop_describe(self, XARXA_EVENT_START));
     /* No rank's clock starts while another is still getting ready. */
-    TRY(cluster_meet(&run->cluster));
+    TRY(cluster_barrier(&run->cluster));
     self->budget = budget_start(run);
     while (reason_to_stop(self) == XARXA_STOP_NONE) {
         run->trainer.engine.profile = run->profile;
@@ -255,7 +255,7 @@ xarxa_status run_to_end(run *self)
     status = run_epochs(&state);
     /* Divergence is found in figures that all ranks have. Any other error is this rank's alone. */
     if (status != XARXA_OK && status != XARXA_ERROR_DIVERGED)
-        cluster_desert(&self->cluster);
+        cluster_abandon(&self->cluster);
     if (status == XARXA_OK) {
         status = finish_run(&state, reason_to_stop(&state));
     } else {

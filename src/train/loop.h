@@ -19,10 +19,10 @@ typedef struct {
     run_energy energy;
     run_facts facts;
 
-    /* What the ranks have agreed on. Their clocks differ, so they meet after so many strides: the
-     * steps, or the rounds, that they take together. */
+    /* What the ranks have agreed on. Their clocks differ, so they synchronise after so many
+     * strides: the steps, or the rounds, that they take together. */
     bool cancelled, save_is_due;
-    int64_t strides, strides_between_meetings;
+    int64_t strides, strides_between_barriers;
 } loop;
 
 /* Runs to the end of the epoch, unless it is cancelled. */

@@ -58,7 +58,7 @@ xarxa_status run_join(run *self, xarxa_status opening)
     TRY(run_compare_ranks(self));
     const xarxa_status status = exchange_connect(&self->trainer.exchange);
     if (status != XARXA_OK)
-        cluster_desert(&self->cluster);
+        cluster_abandon(&self->cluster);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* The inner loop: an epoch's steps, and the meetings at which losses are added up, progress is
+/* The inner loop: an epoch's steps, and the barriers at which losses are added up, progress is
  * shown and checkpoints are taken. */
 #include "train/loop.h"
 
@@ -10,7 +10,7 @@
  * its device. */
 static const double report_seconds = 0.1;
 
-static double meeting_interval(const loop *self)
+static double barrier_interval(const loop *self)
 {
     const double every = self->run->recipe.options.checkpoint_every;
     const double interval = every > 0 ? MIN(every, report_seconds) : report_seconds;
@@ -18,8 +18,8 @@ static double meeting_interval(const loop *self)
 }
 
 /* Waits for the steps so far, and brings the loss, the time and the decisions up to date. The last
- * meeting was at position `met`. */
-static xarxa_status meet(loop *self, size_t met)
+ * barrier was at position `checked`. */
+static xarxa_status synchronize(loop *self, size_t checked)
 {
     run *run = self->run;
     run_state *state = &run->state;
@@ -36,30 +36,30 @@ static xarxa_status meet(loop *self, size_t met)
                                 [SAVE] = due && run->folder.path,
                                 [PACE] = run->cluster.rank == 0 ? pace : 0,
                                 [CLOCK] = run->cluster.rank == 0 ? now - self->budget.began : 0};
-    TRY(cluster_total(&run->cluster, votes, VOTE_COUNT));
+    TRY(cluster_allreduce(&run->cluster, votes, VOTE_COUNT));
     state->loss_sum = votes[LOSS];
     self->cancelled = votes[STOP] > 0;
     self->save_is_due = votes[SAVE] > 0;
     budget_fit(&self->budget, run, votes[CLOCK]);
-    self->strides_between_meetings = (int64_t)(votes[PACE] * meeting_interval(self));
+    self->strides_between_barriers = (int64_t)(votes[PACE] * barrier_interval(self));
     self->strides = 0;
     const bool averages = run_average_is_due(run);
     if (run_epoch_is_over(run) || self->save_is_due || self->cancelled || averages)
         TRY(trainer_settle(&run->trainer));
-    xarxa_status status = run_check_steps(run, met);
+    xarxa_status status = run_check_steps(run, checked);
     if (status == XARXA_OK && averages)
         status = run_update_average(run);
     state->seconds += system_seconds() - self->timed;
     return status;
 }
 
-static bool is_time_to_meet(const loop *self)
+static bool barrier_is_due(const loop *self)
 {
     if (run_average_is_due(self->run))
         return true;
     if (self->run->cluster.ranks > 1)
-        return self->strides >= self->strides_between_meetings;
-    return self->asked_to_stop || system_seconds() - self->timed >= meeting_interval(self);
+        return self->strides >= self->strides_between_barriers;
+    return self->asked_to_stop || system_seconds() - self->timed >= barrier_interval(self);
 }
 
 /* The step `ahead` of where the run stands. A schedule over epochs goes by the position and not by
@@ -153,17 +153,17 @@ xarxa_status loop_run_steps(loop *self)
     self->timed = system_seconds();
     if (!options->no_shuffle)
         TRY(feed_shuffle(&run->trainer.feed, (uint64_t)options->seed, run->state.epoch));
-    for (size_t met = (size_t)run->state.position;;) {
+    for (size_t checked = (size_t)run->state.position;;) {
         TRY(run->trainer.shares_rounds ? take_round(self, steps_per_epoch)
                                        : take_batch(self, steps_per_epoch));
         self->strides++;
-        if (!run_epoch_is_over(run) && !is_time_to_meet(self))
+        if (!run_epoch_is_over(run) && !barrier_is_due(self))
             continue;
-        TRY(meet(self, met));
-        met = (size_t)run->state.position;
+        TRY(synchronize(self, checked));
+        checked = (size_t)run->state.position;
         if (run_epoch_is_over(run) || self->cancelled)
             return run_energy_pause(&self->energy, false, &run->state.joules);
-        /* An average brings more meetings than anyone wants to hear of. */
+        /* An average brings more barriers than anyone wants to hear of. */
         if (!run->average || system_seconds() - self->notified >= report_seconds) {
             self->notified = system_seconds();
             loop_notify(self, loop_describe(self, XARXA_EVENT_STEPS));

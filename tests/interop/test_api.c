@@ -156,6 +156,20 @@ TEST(a_bad_batch_is_refused_and_divergence_leaves_the_model_alone)
     problem_free(&source);
 }
 
+TEST(a_target_that_is_no_probability_is_refused_with_its_sample)
+{
+    const float x[] = {1, -1}, y[] = {0, 1, 0.5f, 2};
+    const xarxa_arrays batch = {XARXA_ARRAYS_DEFAULTS, .count = 2,   .channels = 1,
+                                .floats = x,           .targets = y, .outputs = 2};
+    xarxa_model *model;
+    assert_ok(xarxa_model_create(&model, "input 1; linear 2", NULL));
+    xarxa_trainer *trainer = trainer_for(model, (xarxa_train_options){.loss = "bce"});
+    assert_refused(xarxa_trainer_step(trainer, NULL, &batch, 0), XARXA_ERROR_INPUT,
+                   "the batch: sample 1 (from 0) has the target 2,");
+    xarxa_trainer_free(trainer);
+    xarxa_model_free(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +179,7 @@ int main(void)
         cmocka_unit_test(a_model_made_without_data_takes_its_task_from_the_first_batch),
         cmocka_unit_test(a_model_made_without_data_takes_its_task_from_its_first_run),
         cmocka_unit_test(a_bad_batch_is_refused_and_divergence_leaves_the_model_alone),
+        cmocka_unit_test(a_target_that_is_no_probability_is_refused_with_its_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

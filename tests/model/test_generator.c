@@ -100,8 +100,8 @@ static void check_shares(const float *logits, int count, int top, double tempera
         sum += weights[i] = top == 0 || rank < top ? exp(logits[i] / temperature) : 0;
     }
     for (int i = 0; i < CHANCES; i++)
-        drawn[token_draw_from(&(token_draw){count, top, temperature, scratch}, logits,
-                              (double)i / CHANCES)]++;
+        drawn[sample_token(&(token_sampler){count, top, temperature, scratch}, logits,
+                           (double)i / CHANCES)]++;
     for (int i = 0; i < count; i++)
         assert_near(drawn[i], CHANCES * weights[i] / sum, weights[i] > 0 ? 1.01 : 0);
 }
@@ -121,8 +121,8 @@ TEST(the_coldest_draws_take_the_first_likeliest)
 {
     const float logits[] = {-3e38f, 3e38f, 1, 3e38f};
     float scratch[4];
-    assert_int_equal(token_draw_from(&(token_draw){4, 0, 0, scratch}, logits, 0.9), 1);
-    assert_int_equal(token_draw_from(&(token_draw){3, 0, 1e-320, scratch}, logits, 0.9), 1);
+    assert_int_equal(sample_token(&(token_sampler){4, 0, 0, scratch}, logits, 0.9), 1);
+    assert_int_equal(sample_token(&(token_sampler){3, 0, 1e-320, scratch}, logits, 0.9), 1);
 }
 
 int main(void)

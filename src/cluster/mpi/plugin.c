@@ -22,22 +22,22 @@ struct mpi_link {
 };
 
 /* Of the process, as MPI itself is. */
-static bool deserted;
+static bool abandoned;
 
-static void desert(void)
+static void abandon(void)
 {
-    deserted = true;
+    abandoned = true;
 }
 
-static bool has_deserted(void)
+static bool is_abandoned(void)
 {
-    return deserted;
+    return abandoned;
 }
 
 static void end_mpi(void)
 {
     int ended;
-    if (!deserted && MPI_Finalized(&ended) == MPI_SUCCESS && !ended)
+    if (!abandoned && MPI_Finalized(&ended) == MPI_SUCCESS && !ended)
         MPI_Finalize();
 }
 
@@ -102,14 +102,14 @@ static int open_link(mpi_link **link, mpi_place *place)
     if (code != MPI_SUCCESS) {
         free(*link);
         *link = NULL;
-        desert();
+        abandon();
     }
     return code;
 }
 
 static void close_link(mpi_link *link)
 {
-    if (!deserted) { /* freeing a communicator is collective */
+    if (!abandoned) { /* freeing a communicator is collective */
         MPI_Op_free(&link->add[PAYLOAD_FP16]);
         MPI_Op_free(&link->add[PAYLOAD_BF16]);
         MPI_Comm_free(&link->host);
@@ -192,7 +192,7 @@ __attribute__((visibility("default"))) const mpi_plugin xarxa_mpi_plugin = {
     .receive = start_receive,
     .test = test,
     .sum_on_host = sum_on_host,
-    .desert = desert,
-    .has_deserted = has_deserted,
+    .abandon = abandon,
+    .is_abandoned = is_abandoned,
     .abort = abort_job,
 };

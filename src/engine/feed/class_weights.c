@@ -62,9 +62,9 @@ xarxa_status feed_balance_classes(feed *self)
     double *counts, present = 0, total = 0;
     TRY(ALLOCATE(counts, classes));
     const xarxa_status status =
-        feed_is_cut(self) ? count_pixels(counts, &present, &total, self->tiles.source, classes)
-                          : XARXA_OK;
-    for (size_t i = 0; !feed_is_cut(self) && i < part->count; i++) {
+        feed_is_tiled(self) ? count_pixels(counts, &present, &total, self->tiles.source, classes)
+                            : XARXA_OK;
+    for (size_t i = 0; !feed_is_tiled(self) && i < part->count; i++) {
         const int32_t *labels = feed_targets(self, part->rows[i]);
         const double weight = sample_set_weight(part->samples, part->rows[i]);
         for (size_t place = 0; place < sample_set_places(part->samples); place++)

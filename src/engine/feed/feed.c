@@ -11,7 +11,7 @@ xarxa_status feed_start(feed *self, engine *engine, const data_part *part,
 {
     const sample_set *samples = part->samples;
     TRY(model_check_samples(engine->model,
-                            feed_is_cut(self) ? self->tiles.source->samples : samples, true));
+                            feed_is_tiled(self) ? self->tiles.source->samples : samples, true));
     self->engine = engine;
     self->part = part;
     TRY(ALLOCATE(self->order, part->count));
@@ -124,7 +124,7 @@ xarxa_status feed_add_losses(feed *self, size_t first, size_t end, double *sum)
                         end - first));
     for (size_t i = 0; i < end - first; i++)
         *sum += self->losses[i];
-    for (size_t i = 0; !isfinite(*sum) && self->spoiled == 0 && i < end - first; i++)
-        self->spoiled = isfinite(self->losses[i]) ? 0 : 1 + first + i;
+    for (size_t i = 0; !isfinite(*sum) && self->first_bad_loss == 0 && i < end - first; i++)
+        self->first_bad_loss = isfinite(self->losses[i]) ? 0 : 1 + first + i;
     return XARXA_OK;
 }

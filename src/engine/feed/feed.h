@@ -27,8 +27,8 @@ typedef struct {
     uint32_t *order;        /* the row at each position of the epoch */
     uint32_t *window_order; /* of a series: where each of those windows starts; else NULL */
     float *losses;
-    size_t spoiled;       /* 1 + the first position whose loss was seen not to be finite, or 0 */
-    float *class_weights; /* or NULL */
+    size_t first_bad_loss; /* 1 + the first position whose loss was seen not to be finite, or 0 */
+    float *class_weights;  /* or NULL */
 
     /* Of samples with weights, at each position of the epoch; otherwise zeros. They average 1. */
     float *sample_weights;
@@ -152,9 +152,10 @@ xarxa_status feed_move_targets(feed *self, size_t first, size_t count, uint64_t 
 /* ---- tiles.c ---- */
 
 /* Before feed_start(): replaces `*part` with its crops, or else its tiles, if it needs such. */
-xarxa_status feed_cut(feed *self, const data_part **part, const xarxa_model *model, bool crops);
+xarxa_status feed_choose_tiles(feed *self, const data_part **part, const xarxa_model *model,
+                               bool crops);
 
-static inline bool feed_is_cut(const feed *self)
+static inline bool feed_is_tiled(const feed *self)
 {
     return self->tiles.source != NULL;
 }
@@ -162,17 +163,18 @@ static inline bool feed_is_cut(const feed *self)
 /* The labels of the latest batch's `sample`, which is at this position. */
 static inline const int32_t *feed_labels(const feed *self, size_t sample, size_t position)
 {
-    return feed_is_cut(self) ? self->staged_labels + sample * sample_set_places(self->part->samples)
-                             : feed_targets(self, self->order[position]);
+    return feed_is_tiled(self)
+               ? self->staged_labels + sample * sample_set_places(self->part->samples)
+               : feed_targets(self, self->order[position]);
 }
 
 /* Refuses augmentation that the masks cannot follow, and drops `crop` where crops are cut. */
 xarxa_status feed_move_masks(feed *self, augmentation *of_samples);
 
-/* These are for a feed that is cut, in the place of the like ones of other samples. */
+/* These are for a feed that is tiled, in the place of the like ones of other samples. */
 xarxa_status feed_place_tiles(feed *self, size_t batch);
 xarxa_status feed_order_tiles(feed *self);
-xarxa_status feed_cut_batch(feed *self, size_t batch, const step_state *step);
+xarxa_status feed_stage_tiles(feed *self, size_t batch, const step_state *step);
 
 /* The share of a picture that `crop` leaves on average; the rest has no labels. */
 double feed_kept_share(const feed *self);

@@ -103,7 +103,7 @@ xarxa_status feed_place_samples(feed *self, const feed_options *options)
     self->data.augmentation.crop &= !self->crops_photos;
     if (setting.augmentation.cutout)
         TRY(place_fill(self));
-    if (feed_is_cut(self))
+    if (feed_is_tiled(self))
         return feed_place_tiles(self, setting.batch);
 
     const bool needs_loader = loader_crops_photos(&setting) || loader_expands(&setting);
@@ -118,7 +118,7 @@ xarxa_status feed_place_samples(feed *self, const feed_options *options)
 xarxa_status feed_place_order(feed *self)
 {
     const size_t count = self->part->count;
-    if (feed_is_cut(self))
+    if (feed_is_tiled(self))
         return feed_order_tiles(self);
     TRY(engine_upload(self->engine, self->data.order, self->order, count));
     TRY(feed_weigh_places(self));
@@ -132,13 +132,10 @@ xarxa_status feed_place_order(feed *self)
     return engine_upload(self->engine, feed_source(self)->window_order, self->window_order, count);
 }
 
-static xarxa_status check_range(const feed *self, const void *values, size_t count)
+static xarxa_status name_origin(const feed *self, xarxa_status status)
 {
-    const sample_set *samples = self->part->samples;
-    const xarxa_status status =
-        range_check_stored(self->engine, feed_source(self), samples, values, count);
     if (status != XARXA_OK)
-        error_prefix("%s", samples->origin);
+        error_prefix("%s", self->part->samples->origin);
     return status;
 }
 
@@ -153,9 +150,7 @@ xarxa_status feed_check_range(const feed *self, size_t count)
                      ? range_check_steps(self->engine, &self->data, values, samples->lengths[row])
                      : range_check_stored(self->engine, feed_source(self), samples, values, 1);
     }
-    if (status != XARXA_OK)
-        error_prefix("%s", samples->origin);
-    return status;
+    return name_origin(self, status);
 }
 
 xarxa_status feed_reload(feed *self)
@@ -188,11 +183,12 @@ xarxa_status feed_stage(feed *self, size_t batch, const step_state *step)
     if (batch > self->staged_capacity)
         return FAIL(XARXA_ERROR_USAGE, "a feed for batches of %zu was asked for %zu samples",
                     self->staged_capacity, batch);
-    TRY(feed_is_cut(self)
-            ? feed_cut_batch(self, batch, step)
+    TRY(feed_is_tiled(self)
+            ? feed_stage_tiles(self, batch, step)
             : loader_read(self->loader, self->staged, step->position, batch, step->random_key));
     if (!stored_values(self->part->samples))
-        TRY(check_range(self, self->staged, batch));
+        TRY(name_origin(self, range_check_stored(self->engine, feed_source(self),
+                                                 self->part->samples, self->staged, batch)));
     device *device = self->engine->device;
     const tensor samples = feed_source(self)->samples;
     return (device->kind->upload_ahead ? device->kind->upload_ahead : device->kind->upload)(

@@ -84,7 +84,7 @@ xarxa_status feed_place_targets(feed *self)
     const sample_set *samples = self->part->samples;
     if (self->engine->setting.loss == LOSS_PINBALL)
         TRY(place_quantiles(self));
-    if (feed_is_cut(self))
+    if (feed_is_tiled(self))
         return XARXA_OK;
     /* The data's own must stay as they are. */
     return (self->moved_target ? engine_allocate : engine_share)(

@@ -4,7 +4,8 @@
 
 #include "base/system.h"
 
-xarxa_status feed_cut(feed *self, const data_part **part, const xarxa_model *model, bool crops)
+xarxa_status feed_choose_tiles(feed *self, const data_part **part, const xarxa_model *model,
+                               bool crops)
 {
     const shape input = model->network->input;
     if (!model->schema.has_pixels || !tiling_is_needed((*part)->samples, input))
@@ -119,7 +120,7 @@ xarxa_status feed_order_tiles(feed *self)
     return status;
 }
 
-xarxa_status feed_cut_batch(feed *self, size_t batch, const step_state *step)
+xarxa_status feed_stage_tiles(feed *self, size_t batch, const step_state *step)
 {
     TRY(tiling_cut(&self->tiles, self->staged, self->staged_labels, self->order, step->position,
                    batch, step->random_key));

@@ -22,7 +22,7 @@ xarxa_status plain_samples_open(plain_samples *self, const c_source *source, con
         TRY(take_off_offsets(&self->unscaled.inputs, &model->inputs, &source->model->inputs));
     TRY(engine_open(&self->engine, &self->unscaled, NULL, false));
     self->engine.setting.result = NETWORK_INPUT;
-    TRY(feed_cut(&self->feed, &part, &self->unscaled, false));
+    TRY(feed_choose_tiles(&self->feed, &part, &self->unscaled, false));
     TRY(feed_start(&self->feed, &self->engine, part, &(feed_options){.batch = batch}));
     if (self->feed.resized || part->samples->lengths)
         return FAIL(XARXA_ERROR_INPUT,

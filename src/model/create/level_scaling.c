@@ -1,7 +1,7 @@
 /* One scaling for each column of a series, wherever it appears, for a network that carries a level
  * from its inputs to its outputs. */
 #include "data/forecast.h"
-#include "model/model.h"
+#include "model/create/creation.h"
 
 #include <math.h>
 

@@ -26,9 +26,7 @@ xarxa_status survey_inputs(input_survey *self, const data_part *training)
     for (size_t row = 0; row < rows; row++) {
         const void *values = stored_sample(samples, training->rows[row * training->count / rows]);
         for (size_t field = 0; field < fields; field++)
-            self->sorted[field * rows + row] = samples->type == TYPE_U8
-                                                   ? (float)((const uint8_t *)values)[field]
-                                                   : ((const float *)values)[field];
+            self->sorted[field * rows + row] = stored_value(values, samples->type, field);
     }
     for (size_t field = 0; field < fields; field++) {
         sort_floats(self->sorted + field * rows, rows);

@@ -1,5 +1,6 @@
 /* `init=whiten`: filters that turn the data's patches into uncorrelated values of unit variance. */
-#include "model/model.h"
+#include "data/stored.h"
+#include "model/create/creation.h"
 
 #include <math.h>
 #include <string.h>
@@ -31,8 +32,7 @@ static double value_at(const whitener *self, int y, int x, size_t channel)
     const size_t pixel = (size_t)y * (size_t)input.width + (size_t)x;
     const size_t index = self->planar ? channel * shape_pixels(input) + pixel
                                       : pixel * (size_t)input.channels + channel;
-    const double stored = samples->type == TYPE_U8 ? (float)((const uint8_t *)self->picture)[index]
-                                                   : ((const float *)self->picture)[index];
+    const double stored = stored_value(self->picture, samples->type, index);
     const scaling *inputs = &self->model->inputs;
     return stored * scaling_scale(inputs, channel) +
            scaling_shift(inputs, channel, offset_at(samples->input_offsets, channel));

@@ -26,10 +26,10 @@ static const double most_work = 8e11;
 typedef struct {
     text_builder text;
     double terms; /* the multiplications of one sample's forward pass */
-} sketch;
+} network_draft;
 
 /* A code with room for everything would reconstruct anomalies too. A category counts once. */
-static xarxa_status add_dense_layers(sketch *self, const sample_set *samples)
+static xarxa_status add_dense_layers(network_draft *self, const sample_set *samples)
 {
     const double fields = (double)stored_fields(samples),
                  inputs = (double)shape_size(samples->shape);
@@ -45,7 +45,8 @@ static xarxa_status add_dense_layers(sketch *self, const sample_set *samples)
 }
 
 /* A kernel of 4 halves an even side and one of 3 an odd one, and their transposes restore it. */
-static xarxa_status add_level(sketch *self, const char *layer, shape large, shape small, int width)
+static xarxa_status add_level(network_draft *self, const char *layer, shape large, shape small,
+                              int width)
 {
     const extent kernel = {4 - large.height % 2, 4 - large.width % 2};
     self->terms += (double)shape_size(small) * large.channels * kernel.height * kernel.width;
@@ -55,7 +56,7 @@ static xarxa_status add_level(sketch *self, const char *layer, shape large, shap
     return text_append(&self->text, " stride=2 pad=1");
 }
 
-static xarxa_status add_convolutions(sketch *self, shape input)
+static xarxa_status add_convolutions(network_draft *self, shape input)
 {
     shape levels[MOST_LEVELS + 1] = {input};
     int depth = 0;
@@ -77,7 +78,7 @@ static xarxa_status add_convolutions(sketch *self, shape input)
     return XARXA_OK;
 }
 
-static xarxa_status choose(xarxa_model *self, const xarxa_data *data, sketch *planned)
+static xarxa_status choose(xarxa_model *self, const xarxa_data *data, network_draft *planned)
 {
     const shape input = data->schema.input;
     const bool is_picture = MIN(input.height, input.width) >= LEAST_SIDE;
@@ -90,15 +91,14 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data, sketch *pl
                                          : 256;
     const size_t wanted = MAX(DIVIDE_UP(LEAST_STEPS, DIVIDE_UP(count, batch)), LEAST_EPOCHS);
     const double affordable = most_work / (planned->terms * (double)count);
-    char recipe[128];
-    snprintf(recipe, sizeof recipe, "epochs=%d batch=%zu lr=0.003 betas=0.9,0.99 save=best",
-             (int)fmax(fmin(fmin((double)wanted, affordable), MOST_EPOCHS), 1), batch);
-    return model_choose_recipe(self, recipe);
+    return default_add_options(self, "epochs=%d batch=%zu lr=0.003 betas=0.9,0.99 save=best",
+                               (int)fmax(fmin(fmin((double)wanted, affordable), MOST_EPOCHS), 1),
+                               batch);
 }
 
 xarxa_status default_autoencoder(xarxa_model *self, const xarxa_data *data)
 {
-    sketch planned = {0};
+    network_draft planned = {0};
     const xarxa_status status = choose(self, data, &planned);
     free(planned.text.text);
     return status;

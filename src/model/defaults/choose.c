@@ -4,28 +4,6 @@
 /* A smaller picture is taken for a list of features. */
 enum { LEAST_SIDE = 8 };
 
-xarxa_status default_build(xarxa_model *self, const xarxa_data *data,
-                           xarxa_status (*add_body)(network_builder *, const xarxa_data *))
-{
-    network_builder builder = {0};
-    xarxa_status status = builder_start(&builder, data->schema.input);
-    if (status == XARXA_OK)
-        status = add_body(&builder, data);
-    if (status == XARXA_OK)
-        status =
-            builder_append(&builder, &linear_layer, WORDS(word_count(NULL, data->schema.outputs)));
-    if (status == XARXA_OK)
-        status = builder_finish(&builder, &self->network);
-    builder_free(&builder);
-    TRY(status);
-    TRY(text_append(&self->notes, "chose the network: "));
-    /* Without its input, a network that could take pictures would get an array as those. */
-    if (data->schema.input.kind == SHAPE_SEQUENCE && !self->network->layers[0].kind->needs_sequence)
-        TRY(text_append(&self->notes, "input %s; ", shape_text(data->schema.input).text));
-    TRY(network_print_layers(&self->notes, self->network, self->network->count - 1, "; "));
-    return text_append(&self->notes, "linear outputs\n");
-}
-
 xarxa_status default_describe(xarxa_model *self, const xarxa_data *data, const char *description)
 {
     network_fit fit = {0};

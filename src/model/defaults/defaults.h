@@ -4,7 +4,6 @@
 #define XARXA_MODEL_DEFAULTS_DEFAULTS_H
 
 #include "model/model.h"
-#include "net/builder.h"
 
 xarxa_status default_for_table(xarxa_model *self, const xarxa_data *data);
 xarxa_status default_for_series(xarxa_model *self, const xarxa_data *data);
@@ -17,11 +16,7 @@ xarxa_status default_for_text(xarxa_model *self, const xarxa_data *data);
 /* Whether an array of NxTxF, which has been read as grey pictures, is rather sequences. */
 bool default_sees_steps(const xarxa_data *data);
 
-/* ---- choose.c: two ways to give the network, and the recipe ---- */
-
-/* What `add_body` adds after the input, and then 'linear outputs'. */
-xarxa_status default_build(xarxa_model *self, const xarxa_data *data,
-                           xarxa_status (*add_body)(network_builder *, const xarxa_data *));
+/* ---- choose.c: giving the network, and the recipe ---- */
 
 /* A description on one line, as `network` would take it for this data. */
 xarxa_status default_describe(xarxa_model *self, const xarxa_data *data, const char *description);

@@ -26,9 +26,9 @@ typedef struct {
     text_builder text;
     shape output;
     double terms; /* the multiplications of one picture's forward pass */
-} sketch;
+} network_draft;
 
-static xarxa_status add_stem(sketch *self)
+static xarxa_status add_stem(network_draft *self)
 {
     const shape input = self->output;
     const int shorter = MIN(input.height, input.width);
@@ -51,7 +51,7 @@ static xarxa_status add_stem(sketch *self)
 
 /* An odd side is padded once more before a pool, which would else drop its last row. Winograd's
  * tiles have room for that, and it gains CIFAR-10 half a point. */
-static xarxa_status add_conv(sketch *self, int width, extent pool)
+static xarxa_status add_conv(network_draft *self, int width, extent pool)
 {
     const extent added = {self->output.height % pool.height, self->output.width % pool.width};
     self->terms += 9.0 * width * (double)shape_size(self->output);
@@ -78,7 +78,7 @@ static int halvings_of(int side)
 
 /* A short side is halved by the last groups only, unless the picture is large. A class may be
  * anywhere in a picture, but a number may say where something is. */
-static xarxa_status add_layers(sketch *self, bool classifies, bool mirrors)
+static xarxa_status add_layers(network_draft *self, bool classifies, bool mirrors)
 {
     TRY(add_stem(self));
     const int down = halvings_of(self->output.height), across = halvings_of(self->output.width);
@@ -182,21 +182,18 @@ static xarxa_status choose_recipe(xarxa_model *self, size_t count, double terms,
     size_t row = 0;
     while (count >= batches[row].below)
         row++;
-    char *text;
-    TRY(text_format(&text,
-                    "epochs=%ld batch=%zu muon_lr=%s optimizer=muon schedule=linear momentum=0.6 "
-                    "betas=0.85,0.99 %s %s",
-                    lround(fmax(fmin(wanted, affordable), 1)),
-                    even_batch(count, batches[row].batch), batches[row].rate, of_task, augment));
-    const xarxa_status status = model_choose_recipe(self, text);
-    free(text);
-    return status;
+    return default_add_options(
+        self,
+        "epochs=%ld batch=%zu muon_lr=%s optimizer=muon schedule=linear momentum=0.6 "
+        "betas=0.85,0.99 %s %s",
+        lround(fmax(fmin(wanted, affordable), 1)), even_batch(count, batches[row].batch),
+        batches[row].rate, of_task, augment);
 }
 
 /* Numbers may depend on where things are, and on which way they face, so their pictures are left as
  * they are. */
 static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char *augment,
-                           sketch *planned)
+                           network_draft *planned)
 {
     const bool classifies = data->schema.task == TASK_CLASSIFY;
     const bool has_labels = data->schema.is_multilabel;
@@ -221,7 +218,7 @@ static xarxa_status choose(xarxa_model *self, const xarxa_data *data, const char
 
 xarxa_status default_for_pictures(xarxa_model *self, const xarxa_data *data, const char *augment)
 {
-    sketch planned = {.output = data->schema.input};
+    network_draft planned = {.output = data->schema.input};
     const xarxa_status status = choose(self, data, augment, &planned);
     free(planned.text.text);
     return status;

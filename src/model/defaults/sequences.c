@@ -10,18 +10,12 @@ enum { FEWEST_STEPS = 32 };
 
 /* A recurrent layer takes any length. With a target at each step it must not look ahead, since the
  * target may be the next input. */
-static xarxa_status add_recurrent_body(network_builder *self, const xarxa_data *data)
+static xarxa_status add_recurrent_body(text_builder *text, const xarxa_data *data)
 {
-    const bool keeps_steps = data->samples.target_steps > 0;
     if (data->schema.tokens > 0)
-        TRY(builder_append(
-            self, &embedding_layer,
-            WORDS(word_count(NULL, RECURRENT), word_count("tokens", data->schema.tokens))));
-    if (keeps_steps)
-        return builder_append(self, &gru_layer, WORDS(word_count(NULL, RECURRENT)));
-    TRY(builder_append(self, &gru_layer,
-                       WORDS(word_count(NULL, RECURRENT), word_text("bidirectional", "yes"))));
-    return builder_append(self, &avgpool_layer, WORDS(word_text(NULL, "global")));
+        TRY(text_append(text, "embedding %d tokens=%d; ", RECURRENT, data->schema.tokens));
+    return text_append(text, "gru %d%s; ", RECURRENT,
+                       data->samples.target_steps > 0 ? "" : " bidirectional=yes; avgpool global");
 }
 
 bool default_sees_steps(const xarxa_data *data)
@@ -43,38 +37,31 @@ static int mean_length(const data_part *part)
 }
 
 /* A batch norm's statistics would count the padding, so unequal lengths get a layer norm. */
-static xarxa_status add_block(network_builder *self, bool is_ragged, bool halves)
+static xarxa_status add_block(text_builder *text, bool is_ragged, bool halves)
 {
-    TRY(builder_append(self, &conv_layer,
-                       WORDS(word_count(NULL, FILTERS), word_count("kernel", KERNEL),
-                             word_count("pad", KERNEL / 2),
-                             is_ragged ? NO_WORD : word_text("bias", "no"))));
-    TRY(builder_append(self, is_ragged ? &layernorm_layer : &batchnorm_layer, NULL, 0));
-    TRY(builder_append(self, &activation_layers[ACTIVATION_RELU], NULL, 0));
-    return halves ? builder_append(self, &maxpool_layer,
-                                   WORDS(word_count(NULL, 2), word_text("ceil", "yes")))
-                  : XARXA_OK;
+    return text_append(text, "conv %d kernel=%d pad=%d%s; relu; %s", FILTERS, KERNEL, KERNEL / 2,
+                       is_ragged ? "; layernorm" : " bias=no; batchnorm",
+                       halves ? "maxpool 2 ceil=yes; " : "");
 }
 
 /* An array keeps the input that it had as a picture, whose scaling is one for all features. So a
  * norm scales each, and must soon forget its first variance of 1, which a quiet one is far below.
  */
-static xarxa_status add_convolutional_body(network_builder *self, const xarxa_data *data)
+static xarxa_status add_convolutional_body(text_builder *text, const xarxa_data *data)
 {
     const shape input = data->schema.input;
-    if (input.kind == SHAPE_IMAGE) {
-        TRY(builder_append(self, &sequence_layer, WORDS(word_count("steps", input.height))));
-        TRY(builder_append(self, &batchnorm_layer,
-                           WORDS(word_text("eps", "1e-12"), word_text("momentum", "0.3"))));
-    }
+    TRY(input.kind == SHAPE_IMAGE
+            ? text_append(text, "sequence steps=%d; batchnorm eps=1e-12 momentum=0.3; ",
+                          input.height)
+            : text_append(text, "input %s; ", shape_text(input).text));
     int steps = mean_length(&data->training);
     for (int block = 1; block <= MOST_BLOCKS; block++, steps /= 2) {
         const bool halves = steps / 2 >= FEWEST_STEPS && block < MOST_BLOCKS;
-        TRY(add_block(self, data->samples.lengths != NULL, halves));
+        TRY(add_block(text, data->samples.lengths != NULL, halves));
         if (!halves && block >= LEAST_BLOCKS)
             break;
     }
-    return builder_append(self, &avgpool_layer, WORDS(word_text(NULL, "global")));
+    return text_append(text, "avgpool global; ");
 }
 
 static xarxa_status choose_recipe(xarxa_model *self, const xarxa_data *data)
@@ -88,8 +75,13 @@ static xarxa_status choose_recipe(xarxa_model *self, const xarxa_data *data)
 
 xarxa_status default_for_sequences(xarxa_model *self, const xarxa_data *data)
 {
-    if (data->schema.tokens > 0 || data->samples.target_steps > 0)
-        return default_build(self, data, add_recurrent_body);
-    TRY(default_build(self, data, add_convolutional_body));
-    return choose_recipe(self, data);
+    const bool is_recurrent = data->schema.tokens > 0 || data->samples.target_steps > 0;
+    text_builder text = {0};
+    xarxa_status status = (is_recurrent ? add_recurrent_body : add_convolutional_body)(&text, data);
+    if (status == XARXA_OK)
+        status = text_append(&text, "linear outputs");
+    if (status == XARXA_OK)
+        status = default_describe(self, data, text.text);
+    free(text.text);
+    return status != XARXA_OK || is_recurrent ? status : choose_recipe(self, data);
 }

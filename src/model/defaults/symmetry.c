@@ -3,6 +3,7 @@
 #include "model/defaults/symmetry.h"
 
 #include "base/random.h"
+#include "data/stored.h"
 
 #include <math.h>
 
@@ -40,8 +41,7 @@ static thumbnail shrink(const sample_set *samples, const void *values, bool mirr
         for (size_t channel = 0; channel < channels; channel++) {
             const size_t i =
                 samples->planar ? channel * pixels + pixel : pixel * channels + channel;
-            small.at[y][x] += samples->type == TYPE_U8 ? (float)((const uint8_t *)values)[i]
-                                                       : ((const float *)values)[i];
+            small.at[y][x] += stored_value(values, samples->type, i);
         }
         counts[y][x] += (float)channels;
     }

@@ -102,7 +102,7 @@ static xarxa_status add_curves(json_t *facts, curve_source *self, const validati
     const size_t values = validator->ranked * self->outputs;
     TRY(ALLOCATE(self->samples, validator->ranked));
     TRY(ALLOCATE(self->probabilities, values));
-    memcpy(self->probabilities, pass->losses + (validator->scores - validator->losses),
+    memcpy(self->probabilities, validation_pass_array(pass, validator, validator->scores),
            values * sizeof(float));
     ranking_interpret(validator, self->probabilities);
     TRY(json_put(facts, "ranked", json_integer((json_int_t)validator->ranked)));

@@ -175,8 +175,6 @@ void facts_close(run_facts *self)
 
 static xarxa_status add_standing(json_t *facts, const run *run, const xarxa_progress *progress)
 {
-    static const char *const reasons[] = {NULL,          "epochs", "target-loss", "patience",
-                                          "interrupted", "steps",  "time"};
     const engine *engine = &run->trainer.engine;
     const double on_device = (double)engine->buffer_bytes + (double)engine->arena_bytes;
     char written[32];
@@ -184,12 +182,13 @@ static xarxa_status add_standing(json_t *facts, const run *run, const xarxa_prog
              gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     TRY(merge(facts, fields_to_json(progress_fields, progress)));
     TRY(json_put(facts, "best_val_loss", json_figure(run->state.best.loss)));
-    return merge(facts,
-                 json_pack("{ss? ss so so}", "stopped_by",
-                           json_object_get(facts, "error") ? "error" : reasons[progress->stop],
-                           "written", written, "memory_bytes", json_figure(system_peak_memory()),
-                           "device_memory_bytes",
-                           json_figure(engine->device->shares_host_memory ? NAN : on_device)));
+    return merge(
+        facts,
+        json_pack("{ss? ss so so}", "stopped_by",
+                  json_object_get(facts, "error") ? "error" : report_stop_names[progress->stop],
+                  "written", written, "memory_bytes", json_figure(system_peak_memory()),
+                  "device_memory_bytes",
+                  json_figure(engine->device->shares_host_memory ? NAN : on_device)));
 }
 
 /* The trace goes on from where it ended before the run was resumed. */

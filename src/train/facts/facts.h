@@ -14,6 +14,13 @@ typedef struct {
     double threshold;
 } validation_pass;
 
+/* The pass's copy of one of the arrays in the validator's `losses`. */
+static inline float *validation_pass_array(const validation_pass *self, const evaluator *validator,
+                                           const float *array)
+{
+    return self->losses + (array - validator->losses);
+}
+
 /* It starts zeroed, and is closed whether or not opening it worked. */
 typedef struct {
     const run *run;
@@ -79,6 +86,18 @@ xarxa_status facts_add_masks(json_t *facts, const validation_pass *pass, const r
 
 /* The thumbnail of a validation sample; null if it is no picture, or can no longer be read. */
 json_t *facts_picture(const run *run, size_t row);
+
+/* The positions with the greatest values, the greatest first. It starts zeroed. */
+enum { MOST_WORST = 18 };
+typedef struct {
+    size_t positions[MOST_WORST + 1], count;
+} worst_samples;
+
+void worst_samples_offer(worst_samples *self, const float *values, size_t position);
+
+/* The counts of each class or label, as a list under `key`. */
+xarxa_status facts_add_counts(json_t *facts, const char *key, const xarxa_class_counts *counts,
+                              size_t size);
 
 /* Copies the validator's latest pass over `self`, which starts zeroed. */
 xarxa_status validation_pass_take(validation_pass *self, const run *run);

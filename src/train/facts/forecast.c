@@ -49,6 +49,6 @@ xarxa_status facts_add_forecast(json_t *facts, const validation_pass *pass, cons
                                                    quantiles->levels[quantiles->count - 1])
                                        : json_null());
     TRY(json_put(facts, "forecast", forecast));
-    return add_rows(forecast, pass->losses + (validator->forecasts - validator->losses),
+    return add_rows(forecast, validation_pass_array(pass, validator, validator->forecasts),
                     part->samples, first, end);
 }

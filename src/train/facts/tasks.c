@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_WORST = 18, QUANTILES = 200 };
+enum { QUANTILES = 200 };
 
 static xarxa_status add_sample(json_t *list, const run *run, size_t position, const char *key,
                                double value)
@@ -22,18 +22,13 @@ static xarxa_status add_sample(json_t *list, const run *run, size_t position, co
 /* The samples with the greatest `values`, which go under `key`. */
 static xarxa_status add_worst(json_t *facts, const run *run, const char *key, const float *values)
 {
-    size_t worst[MOST_WORST + 1], count = 0;
-    for (size_t position = 0; position < run->data->validation.count; position++) {
-        size_t place = count;
-        for (; place > 0 && values[worst[place - 1]] < values[position]; place--)
-            worst[place] = worst[place - 1];
-        worst[place] = position;
-        count = MIN(count + 1, MOST_WORST);
-    }
+    worst_samples worst = {0};
+    for (size_t position = 0; position < run->data->validation.count; position++)
+        worst_samples_offer(&worst, values, position);
     json_t *list = json_array();
     TRY(json_put(facts, "worst", list));
-    for (size_t i = 0; i < count; i++)
-        TRY(add_sample(list, run, worst[i], key, values[worst[i]]));
+    for (size_t i = 0; i < worst.count; i++)
+        TRY(add_sample(list, run, worst.positions[i], key, values[worst.positions[i]]));
     return XARXA_OK;
 }
 
@@ -43,13 +38,7 @@ xarxa_status facts_add_labels(json_t *facts, const validation_pass *pass, const 
     if (result->labels == 0)
         return XARXA_OK;
     TRY(json_put(facts, "micro_f1", json_figure(result->micro_f1)));
-    json_t *labels = json_array();
-    TRY(json_put(facts, "labels", labels));
-    for (const xarxa_class_counts *each = result->per_label;
-         each < result->per_label + result->labels; each++)
-        TRY(json_push(labels, json_pack("{sI sI sI}", "samples", (json_int_t)each->samples,
-                                        "predicted", (json_int_t)each->predicted, "correct",
-                                        (json_int_t)each->correct)));
+    TRY(facts_add_counts(facts, "labels", result->per_label, result->labels));
     return run->model->schema.is_multilabel ? add_worst(facts, run, "loss", pass->losses)
                                             : XARXA_OK;
 }
@@ -91,7 +80,7 @@ static xarxa_status add_examples(json_t *facts, const validation_pass *pass, con
 {
     const evaluator *validator = &run->validator;
     const size_t size = shape_size(run->data->validation.samples->shape);
-    const float *values = pass->losses + (validator->examples - validator->losses);
+    const float *values = validation_pass_array(pass, validator, validator->examples);
     json_t *list = json_array();
     TRY(json_put(facts, "examples", list));
     for (size_t i = 0; i < validator->example_count; i++) {

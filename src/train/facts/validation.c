@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_WORST = 18, MAX_POINTS = 1500 };
+enum { MAX_POINTS = 1500 };
 
 /* ---- The pass ---- */
 
@@ -41,7 +41,8 @@ xarxa_status validation_pass_take(validation_pass *self, const run *run)
     to->micro_f1 = from->micro_f1;
     self->threshold = validator->threshold;
     self->predictions = self->losses + from->samples;
-    self->shown = validator->shown ? self->losses + (validator->shown - validator->losses) : NULL;
+    self->shown =
+        validator->shown ? validation_pass_array(self, validator, validator->shown) : NULL;
     self->epoch = run->state.epoch;
     return XARXA_OK;
 }
@@ -49,9 +50,7 @@ xarxa_status validation_pass_take(validation_pass *self, const run *run)
 void validation_pass_free(validation_pass *self)
 {
     free(self->losses);
-    free(self->result.per_class);
-    free(self->result.confusion);
-    free(self->result.per_label);
+    evaluation_free_arrays(&self->result);
 }
 
 /* The place whose prediction the pass has kept for a sample; negative if it has none. */
@@ -87,56 +86,56 @@ static int32_t label_at(const validation_pass *pass, const data_part *part, size
     return sample_set_labels(part->samples, part->rows[position])[place_at(pass, position)];
 }
 
-/* The positions of the mistakes with the highest losses, the worst first; returns their number. */
-static size_t find_worst(size_t worst[MAX_WORST + 1], const validation_pass *pass,
-                         const data_part *part)
+void worst_samples_offer(worst_samples *self, const float *values, size_t position)
 {
-    const float *losses = pass->losses;
-    size_t count = 0;
-    for (size_t position = 0; position < part->count; position++) {
-        if (place_at(pass, position) < 0 ||
-            (int32_t)pass->predictions[position] == label_at(pass, part, position))
-            continue;
-        size_t place = count;
-        for (; place > 0 && losses[worst[place - 1]] < losses[position]; place--)
-            worst[place] = worst[place - 1];
-        worst[place] = position;
-        count = MIN(count + 1, MAX_WORST);
-    }
-    return count;
+    size_t place = self->count;
+    for (; place > 0 && values[self->positions[place - 1]] < values[position]; place--)
+        self->positions[place] = self->positions[place - 1];
+    self->positions[place] = position;
+    self->count = MIN(self->count + 1, MOST_WORST);
 }
 
+/* The mistakes with the highest losses. */
 static xarxa_status add_worst(json_t *facts, const validation_pass *pass, const run *run)
 {
     const data_part *part = &run->data->validation;
     json_t *list = json_array();
     TRY(json_put(facts, "worst", list));
-    size_t worst[MAX_WORST + 1];
-    for (size_t i = 0, count = find_worst(worst, pass, part); i < count; i++) {
-        const size_t row = part->rows[worst[i]];
+    worst_samples worst = {0};
+    for (size_t i = 0; i < part->count; i++)
+        if (place_at(pass, i) >= 0 && (int32_t)pass->predictions[i] != label_at(pass, part, i))
+            worst_samples_offer(&worst, pass->losses, i);
+    for (size_t i = 0; i < worst.count; i++) {
+        const size_t position = worst.positions[i];
+        const size_t row = part->rows[position];
         char name[512];
         const size_t length = sample_set_name(part->samples, row, name, sizeof name);
         if (pass->shown && length < sizeof name)
-            snprintf(name + length, sizeof name - length, ", step %d", place_at(pass, worst[i]));
+            snprintf(name + length, sizeof name - length, ", step %d", place_at(pass, position));
         TRY(json_push(list, json_pack("{so si si so so}", "name", json_text(name), "actual",
-                                      label_at(pass, part, worst[i]), "predicted",
-                                      (int)pass->predictions[worst[i]], "loss",
-                                      json_figure(pass->losses[worst[i]]), "picture",
+                                      label_at(pass, part, position), "predicted",
+                                      (int)pass->predictions[position], "loss",
+                                      json_figure(pass->losses[position]), "picture",
                                       facts_picture(run, row))));
     }
     return XARXA_OK;
 }
 
+xarxa_status facts_add_counts(json_t *facts, const char *key, const xarxa_class_counts *counts,
+                              size_t size)
+{
+    json_t *list = json_array();
+    TRY(json_put(facts, key, list));
+    for (const xarxa_class_counts *each = counts; each < counts + size; each++)
+        TRY(json_push(list, json_pack("{sI sI sI}", "samples", (json_int_t)each->samples,
+                                      "predicted", (json_int_t)each->predicted, "correct",
+                                      (json_int_t)each->correct)));
+    return XARXA_OK;
+}
+
 static xarxa_status add_classes(json_t *facts, const xarxa_evaluation *result)
 {
-    json_t *classes = json_array();
-    TRY(json_put(facts, "classes", classes));
-    for (size_t i = 0; i < result->classes; i++) {
-        const xarxa_class_counts *each = &result->per_class[i];
-        TRY(json_push(classes, json_pack("{sI sI sI}", "samples", (json_int_t)each->samples,
-                                         "predicted", (json_int_t)each->predicted, "correct",
-                                         (json_int_t)each->correct)));
-    }
+    TRY(facts_add_counts(facts, "classes", result->per_class, result->classes));
     json_t *cells = result->confusion ? json_array() : json_null();
     TRY(json_put(facts, "confusion", cells));
     for (size_t i = 0; result->confusion && i < result->classes * result->classes; i++)

@@ -50,8 +50,13 @@ xarxa_status recipe_read_for(recipe *self, const xarxa_train_options *given,
  * for. */
 xarxa_status recipe_note_unused(const recipe *self, const xarxa_train_options *given, int ranks);
 
+/* ---- loss.c ---- */
+
 /* The rest: picks the loss, and checks that it suits the model and the data. */
 xarxa_status recipe_fit(recipe *self, const xarxa_model *model, const xarxa_data *data);
+
+/* Refuses targets that `loss=bce` cannot take. */
+xarxa_status recipe_check_probabilities(const sample_set *samples);
 
 /* ---- schedule.c ---- */
 

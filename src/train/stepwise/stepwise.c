@@ -1,7 +1,5 @@
 /* Training a step at a time: a trainer whose whole data is one batch, which each call refills. */
 #include "base/traps.h"
-#include "data/sequences.h"
-#include "data/tasks.h"
 #include "engine/range.h"
 #include "train/stepwise/batch.h"
 #include "train/trainer/loss_scale.h"
@@ -109,42 +107,6 @@ void xarxa_trainer_free(xarxa_trainer *trainer)
     free(trainer);
 }
 
-static xarxa_status view_batch(sample_set *view, const xarxa_arrays *given, size_t capacity,
-                               bool reconstructs)
-{
-    xarxa_arrays arrays;
-    TRY(options_adopt(&arrays, sizeof arrays, given));
-    if (!arrays.floats == !arrays.bytes || (!arrays.labels == !arrays.targets && !reconstructs))
-        return FAIL(XARXA_ERROR_USAGE, "a batch needs floats or bytes, and labels or targets");
-    if (arrays.count < 1 || arrays.count > capacity)
-        return FAIL(XARXA_ERROR_USAGE,
-                    "the batch has %zu samples, but the trainer's `batch` allows from 1 to %zu",
-                    arrays.count, capacity);
-    if (arrays.steps != 0 || arrays.lengths || arrays.target_steps != 0 || reconstructs) {
-        TRY(sample_set_borrow(view, &arrays, "the batch"));
-        view->origin = (char *)"the batch";
-        if (reconstructs)
-            TRY(sample_set_make_reconstructing(view));
-        return sample_set_check(view);
-    }
-    if (arrays.channels < 1 || arrays.height < 0 || arrays.width < 0 ||
-        arrays.outputs < (arrays.targets ? 1 : 0))
-        return FAIL(XARXA_ERROR_USAGE, "a batch needs its channels, and with targets its outputs");
-    *view = (sample_set){
-        .origin = (char *)"the batch",
-        .count = arrays.count,
-        .shape = {arrays.channels, MAX(arrays.height, 1), MAX(arrays.width, 1), !arrays.width},
-        .type = arrays.bytes ? TYPE_U8 : TYPE_F32,
-        .planar = !arrays.channels_last,
-        .inputs = arrays.bytes ? (void *)arrays.bytes : (void *)arrays.floats,
-        .task = arrays.labels ? TASK_CLASSIFY : TASK_REGRESS,
-        .outputs = arrays.outputs,
-        .targets = arrays.labels ? (void *)arrays.labels : (void *)arrays.targets,
-        .weights = (float *)arrays.sample_weights,
-    };
-    return sample_set_check(view);
-}
-
 /* A model that was made without data learns from its first batch what it is to predict. */
 static xarxa_status learn_task(xarxa_trainer *self, const sample_set *view)
 {
@@ -167,63 +129,6 @@ static xarxa_status learn_task(xarxa_trainer *self, const sample_set *view)
     return status;
 }
 
-static xarxa_status check_batch(const xarxa_trainer *self, const sample_set *view)
-{
-    const network *network = self->model->network;
-    if (network_steps(network) == 0)
-        TRY(model_check_samples(self->model, view, true));
-    if (view->mask.channels > 0) /* a trainer cuts no crops */
-        TRY(sample_set_view(view, network->input, &(bool){false}));
-    for (const layer *each = network->layers; each < network->layers + network->count; each++)
-        if (view->count == 1 && layer_learns_from_batch(each) && shape_pixels(each->input) == 1)
-            return FAIL(XARXA_ERROR_USAGE, "layer %s, a %s, needs at least 2 samples a step",
-                        each->name, each->kind->name);
-    const bool needs_probabilities = self->recipe.loss == LOSS_BCE && view->task == TASK_REGRESS;
-    const float *targets = view->targets;
-    const size_t size = sample_set_target_size(view);
-    for (size_t i = 0; needs_probabilities && i < view->count * size; i++)
-        if ((targets[i] < 0 || targets[i] > 1) &&
-            sample_set_counts(view, i / size, i % size / (size_t)view->outputs))
-            return FAIL(XARXA_ERROR_INPUT, "the batch has the target %s, but bce needs 0 to 1",
-                        text_real(targets[i], 6).text);
-    return XARXA_OK;
-}
-
-static void copy_batch(sample_set *own, const sample_set *view)
-{
-    if (view->targets)
-        memcpy(own->targets, view->targets,
-               view->count * sample_set_target_size(own) * sizeof(float));
-    const size_t channels = (size_t)view->shape.channels, pixels = shape_pixels(view->shape);
-    if (view->type == TYPE_F32 && view->planar) {
-        memcpy(own->inputs, view->inputs, view->count * channels * pixels * sizeof(float));
-        return;
-    }
-    const size_t channel_step = view->planar ? pixels : 1, pixel_step = view->planar ? 1 : channels;
-    float *to = own->inputs;
-    for (size_t plane = 0; plane < view->count * channels; plane++) {
-        size_t from = plane / channels * channels * pixels + plane % channels * channel_step;
-        for (size_t pixel = 0; pixel < pixels; pixel++, from += pixel_step)
-            *to++ = view->type == TYPE_U8 ? (float)((const uint8_t *)view->inputs)[from]
-                                          : ((const float *)view->inputs)[from];
-    }
-}
-
-/* Over their mean, so that the room which the batch leaves empty can have ones. */
-static xarxa_status copy_weights(sample_set *own, const sample_set *view)
-{
-    if (!view->weights && !own->weights)
-        return XARXA_OK;
-    if (!own->weights)
-        TRY(ALLOCATE(own->weights, own->count));
-    double mean = 0;
-    for (size_t i = 0; i < view->count; i++)
-        mean += sample_set_weight(view, i) / (double)view->count;
-    for (size_t i = 0; i < own->count; i++)
-        own->weights[i] = i < view->count ? (float)(sample_set_weight(view, i) / mean) : 1;
-    return XARXA_OK;
-}
-
 static xarxa_status diverged(const xarxa_trainer *self, const char *what)
 {
     return FAIL(XARXA_ERROR_DIVERGED,
@@ -235,7 +140,7 @@ static xarxa_status diverged(const xarxa_trainer *self, const char *what)
 static xarxa_status read_loss(xarxa_trainer *self, double *loss)
 {
     *loss = 0;
-    self->trainer.feed.spoiled = 0;
+    self->trainer.feed.first_bad_loss = 0;
     TRY(trainer_add_losses(&self->trainer, 0, self->samples, loss));
     const double divisor = feed_loss_divisor(&self->trainer.feed, 0, self->samples);
     *loss = divisor > 0 ? *loss / divisor : 0;
@@ -262,15 +167,10 @@ xarxa_status xarxa_trainer_step_at(xarxa_trainer *trainer, double *loss, const x
     if (!(learning_rate >= 0 && learning_rate < 1e30))
         return FAIL(XARXA_ERROR_USAGE, "the learning rate must be finite, and not negative");
     sample_set view;
-    TRY(view_batch(&view, batch, (size_t)trainer->recipe.options.batch,
+    TRY(batch_view(&view, batch, (size_t)trainer->recipe.options.batch,
                    model_reconstructs(trainer->model)));
     TRY(learn_task(trainer, &view));
-    TRY(check_batch(trainer, &view));
-    if (network_steps(trainer->model->network) > 0)
-        TRY(sequence_batch_take(&trainer->batch.samples, &view, trainer->model));
-    else
-        copy_batch(&trainer->batch.samples, &view);
-    TRY(copy_weights(&trainer->batch.samples, &view));
+    TRY(batch_take(&trainer->batch.samples, &view, trainer->model, trainer->recipe.loss));
     trainer->model->task_is_guess = false;
     TRY(feed_check_range(&trainer->trainer.feed, view.count));
     TRY(feed_reload(&trainer->trainer.feed));

@@ -17,7 +17,7 @@ xarxa_status exchange_begin(exchange *self)
     if (!self->engine->profile)
         return XARXA_OK;
     self->began = system_seconds();
-    TRY(cluster_meet(self->cluster));
+    TRY(cluster_barrier(self->cluster));
     return add_to_profile(self, PROFILE_WAITING, "slower ranks", 0);
 }
 
@@ -59,7 +59,7 @@ static xarxa_status combine_moments(exchange *self, tensor moments, size_t count
         totals[i] = self->weight * means[i];
         totals[stride + i] = self->weight * (variances[i] + (double)means[i] * means[i]);
     }
-    TRY(cluster_total(self->cluster, totals, count));
+    TRY(cluster_allreduce(self->cluster, totals, count));
     for (size_t i = 0; i < stride; i++) {
         const double variance = totals[stride + i] - totals[i] * totals[i];
         means[i] = (float)totals[i];
@@ -84,7 +84,7 @@ static xarxa_status combine_norm_sums(exchange *self, tensor sums, size_t count)
     TRY(engine_download(self->engine, self->norm_values, sums, count));
     for (size_t i = 0; i < count; i++)
         self->norm_totals[i] = self->norm_values[i];
-    TRY(cluster_total(self->cluster, self->norm_totals, count));
+    TRY(cluster_allreduce(self->cluster, self->norm_totals, count));
     if (self->weight == 0)
         return XARXA_OK;
     for (size_t i = 0; i < count; i++)

@@ -68,7 +68,7 @@ xarxa_status loss_scale_average(trainer *trainer, int64_t steps)
     loss_scale own;
     TRY(loss_scale_read(trainer, &own));
     double totals[] = {logb(own.scale), (double)own.streak, (double)own.skipped};
-    TRY(cluster_total(trainer->cluster, totals, COUNT_OF(totals)));
+    TRY(cluster_allreduce(trainer->cluster, totals, COUNT_OF(totals)));
     const double ranks = trainer->cluster->ranks;
     const loss_scale mean = {exp2(floor(totals[0] / ranks)), (int64_t)(totals[1] / ranks),
                              (int64_t)ceil(totals[2] / ranks)};
@@ -94,10 +94,11 @@ static xarxa_status search_blocks(trainer *trainer, span suspects)
 static xarxa_status run_again(trainer *trainer, double loss, span recent)
 {
     engine *engine = &trainer->engine;
-    const size_t spoiled = trainer->feed.spoiled, end = recent.first + recent.count;
+    const size_t first_bad_loss = trainer->feed.first_bad_loss, end = recent.first + recent.count;
     if (!isfinite(loss))
-        recent = spoiled > 0 ? (span){spoiled - 1, MIN(trainer->batch + 1, end - (spoiled - 1))}
-                             : (span){0, 0};
+        recent = first_bad_loss > 0 ? (span){first_bad_loss - 1,
+                                             MIN(trainer->batch + 1, end - (first_bad_loss - 1))}
+                                    : (span){0, 0};
     const tensor place = engine->setting.state.scaler;
     loss_scaler scaler;
     TRY(engine_download(engine, &scaler, place, LOSS_SCALER_FLOATS));

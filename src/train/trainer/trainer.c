@@ -156,7 +156,7 @@ xarxa_status trainer_open(trainer *self, cluster *cluster, const recipe *recipe,
                           const xarxa_model *model, const data_part *part)
 {
     const xarxa_train_options *options = &recipe->options;
-    TRY(feed_cut(&self->feed, &part, model, true));
+    TRY(feed_choose_tiles(&self->feed, &part, model, true));
     self->recipe = recipe;
     self->cluster = cluster;
     self->shares_batches = cluster->ranks > 1 && recipe->sync == SYNC_GRADIENTS;
@@ -274,10 +274,7 @@ xarxa_status trainer_fetch_weights(trainer *self, float *values, bool *finite)
     const plan_setting *setting = &self->engine.setting;
     const size_t size = setting->network->total_size;
     TRY(engine_download(&self->engine, values, setting->state.weights, size));
-    bool all = true;
-    for (size_t i = 0; i < size; i++)
-        all &= isfinite(values[i]) != 0;
-    *finite = all;
+    *finite = values_are_finite(values, size);
     return XARXA_OK;
 }
 
