@@ -155,7 +155,11 @@ void print_task_figures(const json_t *facts);
 /* The table of a result's `labels`, if it has any: of so many at most, the commonest. */
 void print_labels(const json_t *result, size_t most);
 
-/* ---- folds.c ---- */
+/* ---- train_result.c ---- */
+
+/* Of a run that has finished; NULL when memory runs out. */
+json_t *describe_run(const xarxa_progress *progress, const char *folder);
+void print_run(const json_t *result);
 
 void print_latest_fold(FILE *stream, const xarxa_folds *folds);
 void print_folds(const xarxa_folds *folds);

@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "cluster.h"
 #include "command.h"
-#include "energy.h"
 #include "hint.h"
 #include "inspect/inspect.h"
 #include "interrupt.h"
@@ -15,8 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LABELS_PRINTED = 20 };
-
 typedef struct {
     const settings *settings;
     progress_display display;
@@ -28,23 +25,6 @@ typedef struct {
     char *profile;
     bool has_started;
 } training;
-
-static json_t *describe_result(const xarxa_progress *progress, const char *folder)
-{
-    static const char *const reasons[] = {
-        "", "epochs", "target-loss", "patience", "interrupted", "steps", "time"};
-    return json_pack(
-        "{si so so so so so so ss ss? ss si si sn ss so sb so}", "epochs", progress->epoch,
-        "train_loss", json_figure(progress->train_loss), "val_loss",
-        json_figure(progress->val_loss), "val_accuracy", json_figure(progress->val_accuracy),
-        "val_rmse", json_figure(progress->val_rmse), "train_seconds",
-        json_figure(progress->train_seconds), "samples_per_second",
-        json_figure(progress->samples_per_second), "device", progress->device, "isa", progress->isa,
-        "precision", progress->precision, "threads", progress->threads, "ranks", progress->ranks,
-        "joules", "stopped_by", reasons[progress->stop], "best_epoch",
-        progress->best_epoch > 0 ? json_integer(progress->best_epoch) : json_null(),
-        "validated_on_test", progress->validated_on_test, "out", json_text(folder));
-}
 
 /* They wait for the start, so that whoever sees them can already stop the run with a checkpoint. */
 static void print_first_notes(const training *self)
@@ -71,19 +51,7 @@ static void on_progress(const xarxa_progress *progress, void *context)
     if (!self->settings->quiet)
         progress_show(&self->display, progress);
     if (progress->event == XARXA_EVENT_FINISH) {
-        self->result = describe_result(progress, self->folder);
-        (void)json_put(self->result, "val_baseline_rmse", json_figure(progress->val_baseline_rmse));
-        (void)json_put(self->result, "val_season_rmse", json_figure(progress->val_season_rmse));
-        (void)json_put(self->result, "val_iou", json_figure(progress->val_iou));
-        (void)json_put(self->result, "val_coverage", json_figure(progress->val_coverage));
-        (void)json_put(self->result, "val_f1", json_figure(progress->val_f1));
-        (void)json_put(self->result, "threshold", json_figure(progress->threshold));
-        (void)json_put(self->result, "season",
-                       progress->season > 0 ? json_integer(progress->season) : json_null());
-        (void)json_put(self->result, "loss_scale", json_figure(progress->loss_scale));
-        (void)json_put(self->result, "skipped_steps", json_integer(progress->skipped_steps));
-        (void)json_put(self->result, "steps", json_integer(progress->step));
-        (void)add_run_energy(self->result, progress);
+        self->result = describe_run(progress, self->folder);
         (void)text_copy(&self->profile, progress->profile);
     }
 }
@@ -114,68 +82,6 @@ static xarxa_fold_options fold_options(const settings *settings, const xarxa_dat
                                 .train = options,
                                 .on_progress = on_fold_progress,
                                 .on_fold = on_fold};
-}
-
-static void print_forecast_figures(const json_t *result)
-{
-    if (isnan(number_at(result, "val_baseline_rmse")))
-        return;
-    printf(" (repeating the last value: %#.4g", number_at(result, "val_baseline_rmse"));
-    if (!isnan(number_at(result, "val_season_rmse")))
-        printf("; the last season, of %.0f rows: %#.4g", number_at(result, "season"),
-               number_at(result, "val_season_rmse"));
-    putchar(')');
-    if (!isnan(number_at(result, "val_coverage")))
-        printf("\n%.1f%% of the values lie between the outermost quantiles",
-               100 * number_at(result, "val_coverage"));
-}
-
-static void print_result(const json_t *result)
-{
-    const char *reason = text_at(result, "stopped_by");
-    const int epochs = (int)number_at(result, "epochs");
-    const double steps = number_at(result, "steps");
-    if (strcmp(reason, "steps") == 0 || strcmp(reason, "time") == 0)
-        printf("trained %s step%s", text_count(steps).text, steps == 1 ? "" : "s");
-    else
-        printf("trained %d epoch%s", epochs, epochs == 1 ? "" : "s");
-    printf(" in %s (%s samples/s)%s\n", duration_text(number_at(result, "train_seconds")).text,
-           text_count(number_at(result, "samples_per_second")).text,
-           strcmp(reason, "target-loss") == 0 ? ": the target loss is reached"
-           : strcmp(reason, "patience") == 0  ? ": val_loss has stopped falling"
-           : strcmp(reason, "time") == 0      ? ": the time is spent"
-                                              : "");
-    printf("train_loss %#.4g", number_at(result, "train_loss"));
-    if (!isnan(number_at(result, "val_loss")))
-        printf("  val_loss %#.4g", number_at(result, "val_loss"));
-    if (!isnan(number_at(result, "val_accuracy")))
-        printf("  val_accuracy %.2f%%", 100 * number_at(result, "val_accuracy"));
-    if (!isnan(number_at(result, "val_f1")))
-        printf("  val_f1 %.2f%%", 100 * number_at(result, "val_f1"));
-    if (!isnan(number_at(result, "val_iou")))
-        printf("  val_iou %.4f", number_at(result, "val_iou"));
-    if (!isnan(number_at(result, "val_rmse")))
-        printf("  val_rmse %#.4g", number_at(result, "val_rmse"));
-    print_forecast_figures(result);
-    putchar('\n');
-    if (!isnan(number_at(result, "threshold")))
-        printf("threshold %#.4g: predict calls a sample with a greater error an anomaly\n",
-               number_at(result, "threshold"));
-    const double skipped = number_at(result, "skipped_steps");
-    if (!isnan(number_at(result, "loss_scale")))
-        printf("loss scale %.8g; %s step%s skipped for overflow\n", number_at(result, "loss_scale"),
-               text_count(skipped).text, skipped == 1 ? "" : "s");
-    print_energy(stdout, result);
-    printf("saved ");
-    print_text(stdout, text_at(result, "out"));
-    printf("/model.safetensors and report.html\n");
-    if (!isnan(number_at(result, "best_epoch")))
-        printf("best.safetensors is epoch %.0f, which had the lowest val_loss%s\n",
-               number_at(result, "best_epoch"),
-               json_is_true(json_object_get(result, "validated_on_test")) ? " on the test part"
-                                                                          : "");
-    print_labels(result, LABELS_PRINTED);
-    print_profile(stdout, result);
 }
 
 /* Runs that start together must not take one name. Any other failure is for the run to report. */
@@ -307,7 +213,7 @@ static xarxa_status report(training *self, xarxa_status status)
     if (status == XARXA_CANCELLED)
         return report_interruption(self->folder);
     if (!settings->json)
-        print_result(self->result);
+        print_run(self->result);
     if (!settings->json && self->folds)
         print_folds(self->folds);
     return XARXA_OK;

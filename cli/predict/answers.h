@@ -62,6 +62,12 @@ static inline size_t answers_total(const answers *self)
     return self->first + self->count;
 }
 
+/* What a forecast of a series is for: its "series", or its "dates". */
+static inline json_t *answers_forecast(const answers *self, size_t sample, const char *key)
+{
+    return json_object_get(json_array_get(self->forecasts, sample), key);
+}
+
 /* Where one of the block's samples came from. */
 static inline const char *answers_name(const answers *self, size_t sample)
 {

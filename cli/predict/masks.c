@@ -7,11 +7,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-typedef struct job job;
-typedef xarxa_status picture_work(job *self, const xarxa_data *data, size_t index,
+typedef struct segmentation segmentation;
+typedef xarxa_status picture_work(segmentation *self, const xarxa_data *data, size_t index,
                                   const char *input);
 
-struct job {
+struct segmentation {
     predictions *predictions;
     const settings *settings;
     xarxa_data **inputs;
@@ -32,7 +32,7 @@ bool masks_are_asked(const settings *settings)
             (file_is_folder(out) && !text_ends_with(out, ".csv") && !text_ends_with(out, ".npy")));
 }
 
-static xarxa_status for_each_picture(job *self, picture_work *work)
+static xarxa_status for_each_picture(segmentation *self, picture_work *work)
 {
     self->done = 0;
     for (size_t i = 0; i < self->input_count; i++)
@@ -61,7 +61,7 @@ static short_text identity_of(const char *path)
     return text;
 }
 
-static xarxa_status remember_input(job *self, const xarxa_data *data, size_t index,
+static xarxa_status remember_input(segmentation *self, const xarxa_data *data, size_t index,
                                    const char *input)
 {
     (void)data;
@@ -70,7 +70,7 @@ static xarxa_status remember_input(job *self, const xarxa_data *data, size_t ind
     return *identity.text ? json_put(self->files, identity.text, json_true()) : XARXA_OK;
 }
 
-static xarxa_status find_path(path_text *path, const job *self, const xarxa_data *data,
+static xarxa_status find_path(path_text *path, const segmentation *self, const xarxa_data *data,
                               size_t index)
 {
     const char *out = self->settings->out;
@@ -86,7 +86,8 @@ static xarxa_status find_path(path_text *path, const job *self, const xarxa_data
                : FAIL(XARXA_ERROR_USAGE, "%.200s: the path is too long", path->text);
 }
 
-static xarxa_status check_path(job *self, const xarxa_data *data, size_t index, const char *input)
+static xarxa_status check_path(segmentation *self, const xarxa_data *data, size_t index,
+                               const char *input)
 {
     path_text path;
     TRY(find_path(&path, self, data, index));
@@ -108,7 +109,8 @@ static xarxa_status check_path(job *self, const xarxa_data *data, size_t index, 
     return json_check(json_object_set_new_nocheck(self->names, path.text, json_text(input)) == 0);
 }
 
-static xarxa_status write_mask(job *self, const xarxa_data *data, size_t index, const char *input)
+static xarxa_status write_mask(segmentation *self, const xarxa_data *data, size_t index,
+                               const char *input)
 {
     path_text path;
     TRY(find_path(&path, self, data, index));
@@ -123,7 +125,7 @@ static xarxa_status write_mask(job *self, const xarxa_data *data, size_t index, 
                      json_pack("{so so}", "input", json_text(input), "mask", json_text(path.text)));
 }
 
-static xarxa_status write_masks(job *self)
+static xarxa_status write_masks(segmentation *self)
 {
     TRY(json_check((self->files = json_object()) && (self->names = json_object())));
     TRY(for_each_picture(self, remember_input));
@@ -133,7 +135,8 @@ static xarxa_status write_masks(job *self)
 
 /* ---- An array, or a table ---- */
 
-static xarxa_status write_values(job *self, const xarxa_data *data, size_t index, const char *input)
+static xarxa_status write_values(segmentation *self, const xarxa_data *data, size_t index,
+                                 const char *input)
 {
     int64_t sizes[3];
     TRY(inspect_write_pixels(self->stream, sizes, self->predictions->answers.predictor, data,
@@ -148,7 +151,7 @@ static xarxa_status write_values(job *self, const xarxa_data *data, size_t index
     return XARXA_OK;
 }
 
-static void write_array_header(const job *self)
+static void write_array_header(const segmentation *self)
 {
     char shape[80];
     snprintf(shape, sizeof shape, "%zu, %lld, %lld, %lld", self->samples, (long long)self->sizes[0],
@@ -158,7 +161,7 @@ static void write_array_header(const job *self)
 
 static xarxa_status write_array(FILE *stream, const void *context)
 {
-    job *self = *(job *const *)context;
+    segmentation *self = *(segmentation *const *)context;
     self->stream = stream;
     write_array_header(self);
     TRY(for_each_picture(self, write_values));
@@ -168,7 +171,8 @@ static xarxa_status write_array(FILE *stream, const void *context)
     return XARXA_OK;
 }
 
-static xarxa_status write_areas(job *self, const xarxa_data *data, size_t index, const char *input)
+static xarxa_status write_areas(segmentation *self, const xarxa_data *data, size_t index,
+                                const char *input)
 {
     predictions *all = self->predictions;
     const size_t classes = xarxa_model_class_count(all->answers.model);
@@ -197,7 +201,7 @@ static xarxa_status write_areas(job *self, const xarxa_data *data, size_t index,
 
 static xarxa_status write_table(FILE *stream, const void *context)
 {
-    job *self = *(job *const *)context;
+    segmentation *self = *(segmentation *const *)context;
     self->stream = stream;
     TRY(ALLOCATE(self->counts, xarxa_model_class_count(self->predictions->answers.model)));
     if (stream)
@@ -207,7 +211,7 @@ static xarxa_status write_table(FILE *stream, const void *context)
 
 /* ---- The command ---- */
 
-static xarxa_status check_options(const job *self)
+static xarxa_status check_options(const segmentation *self)
 {
     static const char *const others[] = {"top",  "probabilities", "columns",  "backtest",
                                          "keep", "layer",         "threshold"};
@@ -230,7 +234,7 @@ static xarxa_status check_options(const job *self)
     return XARXA_OK;
 }
 
-static xarxa_status open_inputs(job *self)
+static xarxa_status open_inputs(segmentation *self)
 {
     const settings *settings = self->settings;
     answers *all = &self->predictions->answers;
@@ -246,7 +250,7 @@ static xarxa_status open_inputs(job *self)
     return answers_open(all);
 }
 
-static xarxa_status predict(job *self)
+static xarxa_status predict(segmentation *self)
 {
     const settings *settings = self->settings;
     const char *out = settings->out;
@@ -279,7 +283,7 @@ static xarxa_status predict(job *self)
 
 xarxa_status masks_predict(predictions *self, xarxa_model *model)
 {
-    job state = {self, .settings = self->answers.settings};
+    segmentation state = {self, .settings = self->answers.settings};
     inspect_take_pixels(model);
     const xarxa_status status = predict(&state);
     for (size_t i = 0; i < state.input_count; i++)

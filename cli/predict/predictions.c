@@ -1,10 +1,9 @@
-/* Writes predictions as CSV, as a NumPy array, or as JSON. */
+/* Names and ranks predictions, and writes them as a NumPy array or as JSON. */
 #include "predictions.h"
-
-#include "base/csv.h"
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 int by_falling_score(const void *a, const void *b)
 {
@@ -62,82 +61,21 @@ const char *predictions_column(const predictions *self, size_t index, short_text
     return storage->text;
 }
 
-void predictions_write_cell(predictions *self, FILE *stream, const char *text)
+size_t predictions_probability_count(const predictions *self)
 {
-    const settings *settings = self->answers.settings;
-    (settings->verbatim ? csv_write_verbatim : csv_write_cell)(stream, text);
-    if (settings->verbatim || self->has_guarded_text || !csv_is_like_formula(text))
-        return;
-    self->has_guarded_text = true;
-    char note[192];
-    snprintf(note, sizeof note,
-             "%.60s is written after an apostrophe, since a spreadsheet would take it for a "
-             "formula; --verbatim leaves such text unchanged",
-             text);
-    print_notes(settings, note);
+    if (self->verdict == VERDICT_LABELS)
+        return self->answers.width;
+    return self->answers.settings->probabilities ? xarxa_model_class_count(self->answers.model) : 0;
 }
 
-static void write_header(predictions *self, FILE *stream)
+/* A lone output is the probability of the second of two. One that was fitted with `mse` can stray a
+ * little past either end. */
+float predictions_probability(const predictions *self, const float *row, size_t class)
 {
-    const answers *block = &self->answers;
-    fputs(block->steps > 0 ? "input,step" : "input", stream);
-    for (size_t i = 0; self->top == 0 && i < block->width; i++) {
-        short_text storage;
-        fputc(',', stream);
-        predictions_write_cell(self, stream, predictions_column(self, i, &storage));
-    }
-    fputs(self->top > 0 ? ",class,probability\n" : "\n", stream);
-}
-
-static void write_place(predictions *self, FILE *stream, size_t sample, int step)
-{
-    predictions_write_cell(self, stream, answers_name(&self->answers, sample));
-    if (self->answers.steps > 0)
-        fprintf(stream, ",%d", step);
-}
-
-void predictions_write_value(const predictions *self, FILE *stream, const float *row, size_t index)
-{
-    const answers *block = &self->answers;
-    fprintf(stream, "%.*g", block->offsets ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
-            answers_value(block, row, index));
-}
-
-static void write_values(predictions *self, FILE *stream, size_t sample, int step)
-{
-    const answers *block = &self->answers;
-    write_place(self, stream, sample, step);
-    for (size_t i = 0; i < block->width; i++) {
-        fputc(',', stream);
-        predictions_write_value(self, stream, answers_row(block, sample, step), i);
-    }
-    fputc('\n', stream);
-}
-
-static void write_classes(predictions *self, FILE *stream, size_t sample, int step)
-{
-    predictions_rank(self, answers_row(&self->answers, sample, step));
-    for (size_t i = 0; i < self->top; i++) {
-        short_text storage;
-        write_place(self, stream, sample, step);
-        fputc(',', stream);
-        predictions_write_cell(self, stream,
-                               predictions_class(self, self->ranks[i].class, &storage));
-        fprintf(stream, ",%.6g\n", self->ranks[i].score);
-    }
-}
-
-xarxa_status predictions_write_csv(predictions *self, FILE *stream)
-{
-    const answers *block = &self->answers;
-    if (self->columns)
-        return output_columns_write_csv(self, stream);
-    if (block->first == 0)
-        write_header(self, stream);
-    for (size_t sample = 0; sample < block->count; sample++)
-        for (int step = 0; step < block->lengths[sample]; step++)
-            (self->top > 0 ? write_classes : write_values)(self, stream, sample, step);
-    return XARXA_OK;
+    const float share = self->answers.width > 1 || self->verdict == VERDICT_LABELS ? row[class]
+                        : class                                                    ? row[0]
+                                                                                   : 1 - row[0];
+    return share < 0 ? 0 : share > 1 ? 1 : share;
 }
 
 void predictions_write_npy_header(FILE *stream, size_t width, const char *sizes)
@@ -190,6 +128,29 @@ static xarxa_status write_row(const answers *block, FILE *stream, json_t *row, b
     return XARXA_OK;
 }
 
+/* What --keep and --probabilities add. */
+static xarxa_status extend_row(const predictions *self, json_t *row, size_t sample, int step)
+{
+    const answers *block = &self->answers;
+    const char *cell = answers_name(block, sample);
+    if (json_array_size(block->kept) > 0)
+        TRY(json_put(row, "kept", json_object()));
+    for (size_t i = 0; i < json_array_size(block->kept); i++) {
+        cell += strlen(cell) + 1;
+        TRY(json_put(json_object_get(row, "kept"),
+                     json_string_value(json_array_get(block->kept, i)), json_text(cell)));
+    }
+    if (predictions_probability_count(self) > 0)
+        TRY(json_put(row, "probabilities", json_object()));
+    for (size_t i = 0; i < predictions_probability_count(self); i++) {
+        short_text storage;
+        TRY(json_put(
+            json_object_get(row, "probabilities"), predictions_class(self, i, &storage),
+            json_figure(predictions_probability(self, answers_row(block, sample, step), i))));
+    }
+    return XARXA_OK;
+}
+
 /* NULL when memory runs out. It takes over `result`, the keys that follow those of its place. */
 static json_t *place_row(const predictions *self, size_t sample, int step, json_t *result)
 {
@@ -199,11 +160,12 @@ static json_t *place_row(const predictions *self, size_t sample, int step, json_
         (block->steps == 0 || json_put(row, "step", json_integer(step)) == XARXA_OK) &&
         json_object_update(row, result) == 0 &&
         (!block->forecasts ||
-         json_object_update(row, json_array_get(block->forecasts, sample)) == 0);
+         json_object_update(row, json_array_get(block->forecasts, sample)) == 0) &&
+        extend_row(self, row, sample, step) == XARXA_OK;
     json_decref(result);
     if (!is_whole)
         json_decref(row);
-    return is_whole ? output_columns_extend(self, row, sample, step) : NULL;
+    return is_whole ? row : NULL;
 }
 
 static xarxa_status write_step(predictions *self, FILE *stream, size_t sample, int step)

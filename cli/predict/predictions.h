@@ -40,7 +40,7 @@ typedef struct {
     double threshold; /* NaN for an autoencoder that has none */
     text_builder cell;
 
-    /* With a verdict, --keep, --probabilities or --columns; otherwise zeros. */
+    /* Of a CSV; otherwise zeros. */
     output_column *columns;
     size_t column_count;
     const char **cells; /* the kept ones of the row in hand */
@@ -65,8 +65,14 @@ int by_falling_score(const void *a, const void *b);
 /* Leaves a row's likeliest classes at the start of `ranks`. */
 void predictions_rank(const predictions *self, const float *values);
 const char *predictions_class(const predictions *self, size_t index, short_text *storage);
+
+/* The classes or labels that each get a column of their probability; and one of those. */
+size_t predictions_probability_count(const predictions *self);
+float predictions_probability(const predictions *self, const float *row, size_t class);
+
+/* ---- csv.c ---- */
+
 void predictions_write_cell(predictions *self, FILE *stream, const char *text);
-void predictions_write_value(const predictions *self, FILE *stream, const float *row, size_t index);
 
 /* ---- columns.c ---- */
 
@@ -75,12 +81,6 @@ xarxa_status output_columns_check(const predictions *self);
 /* Once the first block is ready. */
 xarxa_status output_columns_choose(predictions *self);
 void output_columns_free(predictions *self);
-
-predictions_writer output_columns_write_csv;
-
-/* Adds `kept` and `probabilities` to a row of JSON. It takes over `row`, and gives NULL when memory
- * runs out. */
-json_t *output_columns_extend(const predictions *self, json_t *row, size_t sample, int step);
 
 /* ---- thresholds.c ---- */
 
