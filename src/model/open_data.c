@@ -211,25 +211,25 @@ xarxa_status model_open_data_ahead(xarxa_data **data, const char *path,
 
 /* A task that is only a guess must not decide what the targets are. */
 xarxa_status xarxa_model_open_training_data(xarxa_data **data, const xarxa_model *model,
-                                            const char *path, const xarxa_data_options *given)
+                                            const char *path, const xarxa_data_options *options)
 {
     if (!model->task_is_guess)
-        return open_for(data, model, path, given, DATA_FOR_TRAINING, NULL);
+        return open_for(data, model, path, options, DATA_FOR_TRAINING, NULL);
     *data = NULL;
-    xarxa_data_options options;
-    TRY(options_adopt(&options, sizeof options, given));
+    xarxa_data_options adopted;
+    TRY(options_adopt(&adopted, sizeof adopted, options));
     const model_source weights = {.model = (xarxa_model *)model};
-    return open_ahead(data, path, options, NULL, &weights, MEASURING_NOTHING);
+    return open_ahead(data, path, adopted, NULL, &weights, MEASURING_NOTHING);
 }
 
 xarxa_status xarxa_model_load_for(xarxa_model **model, const char *path, const char *output,
-                                  const char *samples, const xarxa_data_options *given)
+                                  const char *samples, const xarxa_data_options *options)
 {
     *model = NULL;
-    xarxa_data_options options;
-    TRY(options_adopt(&options, sizeof options, given));
-    const bool are_in_memory = options.table || options.samples;
-    graph_hints hints = graph_hints_for(are_in_memory ? "" : samples, &options, false);
+    xarxa_data_options adopted;
+    TRY(options_adopt(&adopted, sizeof adopted, options));
+    const bool are_in_memory = adopted.table || adopted.samples;
+    graph_hints hints = graph_hints_for(are_in_memory ? "" : samples, &adopted, false);
     hints.output = output;
     return model_load_for(model, path, hints);
 }
