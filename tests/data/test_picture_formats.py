@@ -113,6 +113,34 @@ def test_a_truncated_file_is_refused(xarxa, tmp_path, kind):
         assert f"{kind} FILE" in message.upper()
 
 
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("RGB", "jpeg"), ("YCbCr", "jpeg"), ("1", "group3"), ("1", "group4"), ("1", "tiff_ccitt")],
+)
+def test_libtiff_makes_no_pixels_up(xarxa, seen, tmp_path, mode, compression):
+    path = tmp_path / "a.tif"
+    noise(mode, 64, 64).save(path, compression=compression)
+    picture, content = Image.open(path), bytearray(path.read_bytes())
+    middle = picture.tag_v2[273][0] + picture.tag_v2[279][0] // 2
+    expected = np.asarray(picture.convert("RGB")).transpose(2, 0, 1)
+    assert np.array_equal(seen((3, 64, 64), path)[0], expected)
+    content[middle : middle + 8] = b"\xff\xd9" + bytes(6)  # the end of a JPEG, and of a fax's line
+    path.write_bytes(content)
+    message = xarxa.fails("filter", path, tmp_path / "out.png", "--kernel", "box:1")
+    assert "the TIFF file is damaged" in message
+
+
+def test_a_kind_that_is_not_read_is_not_called_damaged(xarxa, tmp_path):
+    write_tiff(tmp_path / "inks", np.ones((4, 4, 4), np.uint16), tags={262: [5]})
+    noise("L").save(tmp_path / "plain", "JPEG")
+    start, frame = (tmp_path / "plain").read_bytes().split(b"\xff\xc0", 1)
+    (tmp_path / "deep").write_bytes(start + b"\xff\xc1" + frame[:2] + b"\x0c" + frame[3:])
+    (tmp_path / "lossless").write_bytes(start + b"\xff\xc3" + frame)
+    for name in ("inks", "deep", "lossless"):
+        message = xarxa.fails("filter", tmp_path / name, tmp_path / "b.png", "--kernel", "box:1")
+        assert "convert it to PNG" in message
+
+
 @pytest.mark.parametrize("kind", ["GIF", "TIFF", "WEBP"])
 def test_filter_keeps_alpha(xarxa, tmp_path, kind):
     options = {"transparency": noise("P").getpixel((0, 0))} if kind == "GIF" else {"lossless": True}

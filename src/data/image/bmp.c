@@ -36,10 +36,8 @@ static int is_at_end(void *context)
 
 static xarxa_status open_bmp(image_reader *self)
 {
-    bmp_state *state = self->state = memory_allocate(1, sizeof *state);
-    if (!state)
-        return XARXA_ERROR_MEMORY;
-    TRY(image_read_file(self, &state->file));
+    bmp_state *state = self->state;
+    TRY(file_read_stream(&state->file, self->file, self->path, INT_MAX));
     int width, height, channels;
     if (!stbi_info_from_memory(state->file.bytes, (int)state->file.size, &width, &height,
                                &channels) ||
@@ -74,8 +72,11 @@ static void close_bmp(image_reader *self)
     free(((bmp_state *)self->state)->file.bytes);
 }
 
-const image_codec bmp_codec = {
-    .name = "BMP", .open = open_bmp, .decode = decode_bmp, .close = close_bmp};
+const image_codec bmp_codec = {.name = "BMP",
+                               .state_size = sizeof(bmp_state),
+                               .open = open_bmp,
+                               .decode = decode_bmp,
+                               .close = close_bmp};
 
 #else
 

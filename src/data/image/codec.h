@@ -8,8 +8,9 @@
 /* The functions are NULL where the build lacks the library. */
 struct image_codec {
     const char *name, *remedy;
-    /* Reads the header from the file's start, and sets the size, the channels and `state`. It
-     * calls image_check_size() before it allocates by the size. */
+    size_t state_size; /* a reader's `state` starts as so many zeros */
+    /* Reads the header from the file's start, and sets the size and the channels. It calls
+     * image_check_size() before it allocates by the size. */
     xarxa_status (*open)(image_reader *self);
     xarxa_status (*read)(image_reader *self, uint8_t *rows, size_t stride, size_t count);
     /* In the place of `read`, where rows do not come one by one: all of them, into zeros. */
@@ -25,9 +26,6 @@ extern const image_codec pnm_codec, png_codec, jpeg_codec, bmp_codec, gif_codec,
 
 /* Finds the codec of `file`, and has it read the header. */
 xarxa_status image_start(image_reader *self);
-
-/* For a library that takes a file in one piece. */
-xarxa_status image_read_file(const image_reader *self, file_contents *contents);
 
 xarxa_status image_check_size(const image_reader *self);
 

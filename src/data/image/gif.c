@@ -74,9 +74,7 @@ static void make_palette(image_reader *self, gif_state *state, const ColorMapObj
 
 static xarxa_status open_gif(image_reader *self)
 {
-    gif_state *state = self->state = memory_allocate(1, sizeof *state);
-    if (!state)
-        return XARXA_ERROR_MEMORY;
+    gif_state *state = self->state;
     state->control.TransparentColor = NO_TRANSPARENT_COLOR;
     int error;
     const GifFileType *decoder = state->decoder = DGifOpen(self->file, give_bytes, &error);
@@ -132,8 +130,11 @@ static void close_gif(image_reader *self)
     free(state->line);
 }
 
-const image_codec gif_codec = {
-    .name = "GIF", .open = open_gif, .decode = decode_gif, .close = close_gif};
+const image_codec gif_codec = {.name = "GIF",
+                               .state_size = sizeof(gif_state),
+                               .open = open_gif,
+                               .decode = decode_gif,
+                               .close = close_gif};
 
 #else
 

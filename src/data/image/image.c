@@ -85,7 +85,8 @@ xarxa_status image_start(image_reader *self)
         return FAIL(XARXA_ERROR_USAGE, "%s: this xarxa cannot read %s; %s", path,
                     found->codec->name, found->codec->remedy);
     self->codec = found->codec;
-    return self->codec->open(self);
+    self->state = memory_allocate(1, self->codec->state_size);
+    return self->state ? self->codec->open(self) : XARXA_ERROR_MEMORY;
 }
 
 static xarxa_status copy_rows(image_reader *self, uint8_t *rows, size_t stride, size_t count)
@@ -137,20 +138,6 @@ void image_reader_close(image_reader *self)
     *self = (image_reader){0};
 }
 
-xarxa_status image_read_file(const image_reader *self, file_contents *contents)
-{
-    for (size_t capacity = 0; !feof(self->file);) {
-        TRY(RESERVE(contents->bytes, capacity, contents->size + BUFSIZ));
-        contents->size +=
-            fread(contents->bytes + contents->size, 1, capacity - contents->size, self->file);
-        if (ferror(self->file))
-            return FAIL_SYSTEM(self->path, "read");
-        if (contents->size > INT_MAX)
-            return image_refuse_kind(self, "it is larger than 2 GB");
-    }
-    return XARXA_OK;
-}
-
 xarxa_status image_check_size(const image_reader *self)
 {
     const size_t pixels = size_multiply(self->width, self->height);
@@ -187,29 +174,4 @@ xarxa_status image_refuse_kind(const image_reader *self, const char *reason)
 {
     return FAIL(XARXA_ERROR_INPUT, "%s: this %s file cannot be read (%s); convert it to PNG",
                 self->path, self->codec->name, reason);
-}
-
-static size_t tiff_number(const uint8_t *bytes, size_t offset, int size)
-{
-    size_t value = 0;
-    for (int i = 0; i < size; i++)
-        value = value << 8 | bytes[offset + (size_t)(bytes[0] == 'M' ? i : size - 1 - i)];
-    return value;
-}
-
-int exif_orientation(const uint8_t *bytes, size_t size)
-{
-    enum { HEADER = 8, ENTRY = 12, ENTRY_VALUE = 8, ORIENTATION_TAG = 0x112 };
-    if (size < HEADER)
-        return 1;
-    size_t offset = tiff_number(bytes, 4, 4);
-    if (offset > size - 2)
-        return 1;
-    size_t entries = tiff_number(bytes, offset, 2);
-    for (offset += 2; entries > 0 && offset + ENTRY <= size; entries--, offset += ENTRY)
-        if (tiff_number(bytes, offset, 2) == ORIENTATION_TAG) {
-            const size_t value = tiff_number(bytes, offset + ENTRY_VALUE, 2);
-            return value >= 1 && value <= 8 ? (int)value : 1;
-        }
-    return 1;
 }

@@ -43,6 +43,9 @@ static xarxa_status refuse(const image_reader *self)
     state->errors.format_message((j_common_ptr)&state->decoder, detail);
     if (state->errors.msg_code == JERR_OUT_OF_MEMORY)
         return FAIL(XARXA_ERROR_MEMORY, "%s: out of memory", self->path);
+    if (state->errors.msg_code == JERR_BAD_PRECISION ||
+        state->errors.msg_code == JERR_SOF_UNSUPPORTED)
+        return image_refuse_kind(self, detail); /* of 12 bits, or lossless, as in medicine */
     return image_refuse(self, state->errors.msg_code == JWRN_JPEG_EOF ? NULL : detail);
 }
 
@@ -72,9 +75,7 @@ static xarxa_status read_header(image_reader *self, jpeg_state *state)
 
 static xarxa_status open_jpeg(image_reader *self)
 {
-    jpeg_state *state = self->state = memory_allocate(1, sizeof *state);
-    if (!state)
-        return XARXA_ERROR_MEMORY;
+    jpeg_state *state = self->state;
     state->decoder.err = jpeg_std_error(&state->errors);
     state->errors.error_exit = on_error;
     state->errors.emit_message = on_message;
@@ -157,6 +158,7 @@ static void close_jpeg(image_reader *self)
 }
 
 const image_codec jpeg_codec = {.name = "JPEG",
+                                .state_size = sizeof(jpeg_state),
                                 .open = open_jpeg,
                                 .read = read_jpeg,
                                 .read_part = read_jpeg_part,

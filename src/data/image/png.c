@@ -10,7 +10,6 @@ typedef struct {
     png_structp decoder;
     png_infop header;
     int passes;
-    uint8_t *whole; /* of an interlaced picture */
     char detail[128];
 } png_state;
 
@@ -78,54 +77,55 @@ static xarxa_status read_header(image_reader *self, png_state *state)
     return XARXA_OK;
 }
 
-static xarxa_status open_png(image_reader *self)
+static void decode_rows(const png_state *state, uint8_t *rows, size_t stride, size_t count)
 {
-    png_state *state = self->state = memory_allocate(1, sizeof *state);
-    if (!state)
-        return XARXA_ERROR_MEMORY;
-    state->decoder = png_create_read_struct(PNG_LIBPNG_VER_STRING, state, on_error, on_warning);
-    state->header = png_create_info_struct(state->decoder);
-    if (!state->header)
-        return FAIL(XARXA_ERROR_MEMORY, "%s: out of memory", self->path);
-    if (setjmp(png_jmpbuf(state->decoder)))
-        return refuse(self);
-    return read_header(self, self->state);
-}
-
-static xarxa_status decode_rows(const image_reader *self, uint8_t *rows, size_t stride,
-                                size_t count)
-{
-    png_state *state = self->state;
-    const size_t row_size = image_row_size(self);
-    if (state->passes > 1 && !state->whole) {
-        TRY(ALLOCATE(state->whole, self->height * row_size));
-        for (size_t y = 0; y < (size_t)state->passes * self->height; y++)
-            png_read_row(state->decoder, state->whole + y % self->height * row_size, NULL);
-    }
-    for (size_t y = 0; y < count; y++)
-        if (state->whole)
-            memcpy(rows + y * stride, state->whole + (self->next_row + y) * row_size, row_size);
-        else
+    for (int pass = 0; pass < state->passes; pass++)
+        for (size_t y = 0; y < count; y++)
             png_read_row(state->decoder, rows + y * stride, NULL);
-    return XARXA_OK;
 }
 
 static xarxa_status read_png(image_reader *self, uint8_t *rows, size_t stride, size_t count)
 {
     if (setjmp(png_jmpbuf(((png_state *)self->state)->decoder)))
         return refuse(self);
-    return decode_rows(self, rows, stride, count);
+    decode_rows(self->state, rows, stride, count);
+    return XARXA_OK;
+}
+
+static xarxa_status decode_interlaced(image_reader *self, uint8_t *pixels)
+{
+    return read_png(self, pixels, image_row_size(self), self->height);
 }
 
 static void close_png(image_reader *self)
 {
     png_state *state = self->state;
     png_destroy_read_struct(&state->decoder, &state->header, NULL);
-    free(state->whole);
 }
 
-const image_codec png_codec = {
-    .name = "PNG", .open = open_png, .read = read_png, .close = close_png};
+/* Each pass of an interlaced picture touches all of its rows. */
+static const image_codec interlaced_codec = {
+    .name = "PNG", .decode = decode_interlaced, .close = close_png};
+
+static xarxa_status open_png(image_reader *self)
+{
+    png_state *state = self->state;
+    state->decoder = png_create_read_struct(PNG_LIBPNG_VER_STRING, state, on_error, on_warning);
+    state->header = png_create_info_struct(state->decoder);
+    if (!state->header)
+        return FAIL(XARXA_ERROR_MEMORY, "%s: out of memory", self->path);
+    if (setjmp(png_jmpbuf(state->decoder)))
+        return refuse(self);
+    TRY(read_header(self, state));
+    self->codec = state->passes > 1 ? &interlaced_codec : self->codec;
+    return XARXA_OK;
+}
+
+const image_codec png_codec = {.name = "PNG",
+                               .state_size = sizeof(png_state),
+                               .open = open_png,
+                               .read = read_png,
+                               .close = close_png};
 
 #else
 

@@ -71,9 +71,7 @@ static bool read_header(image_reader *self, pnm_state *state)
 
 static xarxa_status open_pnm(image_reader *self)
 {
-    pnm_state *state = self->state = memory_allocate(1, sizeof *state);
-    if (!state)
-        return XARXA_ERROR_MEMORY;
+    pnm_state *state = self->state;
     if (!read_header(self, state) || state->depth < 1 || state->depth > 4 || state->white < 1 ||
         state->white > UINT16_MAX)
         return image_refuse(self, feof(self->file) ? NULL : "its header is wrong");
@@ -129,4 +127,5 @@ static xarxa_status read_pnm(image_reader *self, uint8_t *rows, size_t stride, s
     return XARXA_OK;
 }
 
-const image_codec pnm_codec = {.name = "PNM", .open = open_pnm, .read = read_pnm};
+const image_codec pnm_codec = {
+    .name = "PNM", .state_size = sizeof(pnm_state), .open = open_pnm, .read = read_pnm};

@@ -23,7 +23,8 @@
     X(TIFFReadTile)                         \
     X(TIFFComputeStrip)                     \
     X(TIFFReadEncodedStrip)                 \
-    X(TIFFRGBAImageOK)                      \
+    X(TIFFRGBAImageBegin)                   \
+    X(TIFFRGBAImageEnd)                     \
     X(TIFFReadRGBAImageOriented)
 
 #define DECLARE(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
@@ -45,23 +46,41 @@ static void load_libtiff(void)
 
 typedef struct {
     TIFF *file;
-    uint16_t bits, samples, format, photometric, planes, orientation;
+    uint16_t bits, samples, format, photometric, planes;
     int colours;
     bool is_as_stored, is_premultiplied;
     uint32_t block_width, block_height; /* of a tile, or of a strip */
     void *block;
-    char detail[1024]; /* the size that TIFFRGBAImageOK() takes */
+    char detail[1024]; /* the size that TIFFRGBAImageBegin() takes */
 } tiff_state;
 
 PRINTF_LIKE(4, 0)
-static int on_message(TIFF *file, void *context, const char *module, const char *format,
-                      va_list arguments)
+static int on_error(TIFF *file, void *context, const char *module, const char *format,
+                    va_list arguments)
 {
     (void)file;
     (void)module;
     tiff_state *state = context;
-    if (state)
-        vsnprintf(state->detail, sizeof state->detail, format, arguments);
+    vsnprintf(state->detail, sizeof state->detail, format, arguments);
+    return true;
+}
+
+/* After these warnings the decoders of faxes and of JPEG make pixels up, and report success. The
+ * rest are about untidy files. */
+PRINTF_LIKE(4, 0)
+static int on_warning(TIFF *file, void *context, const char *module, const char *format,
+                      va_list arguments)
+{
+    static const char *const losses[] = {"Premature",   "premature",      "Line length mismatch",
+                                         "bad Huffman", "bad arithmetic", "instead of RST"};
+    (void)file;
+    (void)module;
+    tiff_state *state = context;
+    char text[sizeof state->detail];
+    vsnprintf(text, sizeof text, format, arguments);
+    for (size_t i = 0; i < COUNT_OF(losses); i++)
+        if (strstr(text, losses[i]))
+            memcpy(state->detail, text, strlen(text) + 1);
     return true;
 }
 
@@ -108,8 +127,8 @@ static xarxa_status open_file(const image_reader *self, tiff_state *state)
     TIFFOpenOptions *options = libtiff.TIFFOpenOptionsAlloc();
     if (!options)
         return FAIL(XARXA_ERROR_MEMORY, "%s: out of memory", self->path);
-    libtiff.TIFFOpenOptionsSetErrorHandlerExtR(options, on_message, state);
-    libtiff.TIFFOpenOptionsSetWarningHandlerExtR(options, on_message, NULL);
+    libtiff.TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, state);
+    libtiff.TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, state);
     /* "m": not mapped, so that a file that shrinks is an error and no signal. */
     state->file =
         libtiff.TIFFClientOpenExt("TIFF", "rm", self->file, read_stream, read_stream, seek_stream,
@@ -132,6 +151,16 @@ static uint32_t long_field(const tiff_state *state, uint32_t tag)
     return value;
 }
 
+/* TIFFRGBAImageOK() lets through what then finds no routine, such as CMYK of 16 bits. */
+static bool can_convert(tiff_state *state)
+{
+    TIFFRGBAImage conversion;
+    if (!libtiff.TIFFRGBAImageBegin(&conversion, state->file, true, state->detail))
+        return false;
+    libtiff.TIFFRGBAImageEnd(&conversion);
+    return true;
+}
+
 static xarxa_status choose_channels(image_reader *self, tiff_state *state)
 {
     uint16_t extra_count = 0, *extra = NULL;
@@ -152,7 +181,7 @@ static xarxa_status choose_channels(image_reader *self, tiff_state *state)
             "pictures as an array, with numpy.savez",
             self->path, state->bits, state->format == SAMPLEFORMAT_IEEEFP ? "floats" : "integers");
     state->is_as_stored = is_plain && (state->bits == 8 || state->bits == 16);
-    if (!state->is_as_stored && !libtiff.TIFFRGBAImageOK(state->file, state->detail))
+    if (!state->is_as_stored && !can_convert(state))
         return image_refuse_kind(self, state->detail);
     state->is_premultiplied =
         has_alpha && (!state->is_as_stored || extra[0] == EXTRASAMPLE_ASSOCALPHA);
@@ -163,9 +192,7 @@ static xarxa_status choose_channels(image_reader *self, tiff_state *state)
 
 static xarxa_status open_tiff(image_reader *self)
 {
-    tiff_state *state = self->state = memory_allocate(1, sizeof *state);
-    if (!state)
-        return XARXA_ERROR_MEMORY;
+    tiff_state *state = self->state;
     TRY(open_file(self, state));
     self->width = long_field(state, TIFFTAG_IMAGEWIDTH);
     self->height = long_field(state, TIFFTAG_IMAGELENGTH);
@@ -176,8 +203,8 @@ static xarxa_status open_tiff(image_reader *self)
     state->format = short_field(state, TIFFTAG_SAMPLEFORMAT);
     state->planes =
         short_field(state, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? state->samples : 1;
-    state->orientation = short_field(state, TIFFTAG_ORIENTATION);
-    self->orientation = state->orientation >= 1 && state->orientation <= 8 ? state->orientation : 1;
+    const int orientation = short_field(state, TIFFTAG_ORIENTATION);
+    self->orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
     if (!libtiff.TIFFGetFieldDefaulted(state->file, TIFFTAG_PHOTOMETRIC, &state->photometric))
         state->photometric = state->samples >= 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK;
     TRY(image_check_size(self));
@@ -249,9 +276,11 @@ static xarxa_status decode_converted(const image_reader *self, uint8_t *pixels)
     uint32_t *rgba = state->block = memory_allocate(self->width * self->height, sizeof *rgba);
     if (!rgba)
         return XARXA_ERROR_MEMORY;
-    /* Asked for the file's own orientation, libtiff turns nothing. */
+    /* Asked for the corner that the file starts in, libtiff mirrors nothing. It takes only the four
+     * orientations that do not swap the axes. */
+    const int corner = (self->orientation - 1) % 4 + 1;
     if (!libtiff.TIFFReadRGBAImageOriented(state->file, (uint32_t)self->width,
-                                           (uint32_t)self->height, rgba, state->orientation, true))
+                                           (uint32_t)self->height, rgba, corner, true))
         return refuse(self);
     for (size_t i = 0; i < self->width * self->height; i++)
         for (int channel = 0; channel < self->channels; channel++)
@@ -273,8 +302,11 @@ static void divide_by_alpha(const image_reader *self, uint8_t *pixels)
 
 static xarxa_status decode_tiff(image_reader *self, uint8_t *pixels)
 {
-    const tiff_state *state = self->state;
+    tiff_state *state = self->state;
+    *state->detail = '\0'; /* what was said of the tags did not stop it */
     TRY(state->is_as_stored ? decode_as_stored(self, pixels) : decode_converted(self, pixels));
+    if (*state->detail)
+        return refuse(self);
     if (state->is_premultiplied && image_has_alpha(self))
         divide_by_alpha(self, pixels);
     return XARXA_OK;
@@ -288,8 +320,11 @@ static void close_tiff(image_reader *self)
     free(state->block);
 }
 
-const image_codec tiff_codec = {
-    .name = "TIFF", .open = open_tiff, .decode = decode_tiff, .close = close_tiff};
+const image_codec tiff_codec = {.name = "TIFF",
+                                .state_size = sizeof(tiff_state),
+                                .open = open_tiff,
+                                .decode = decode_tiff,
+                                .close = close_tiff};
 
 #else
 

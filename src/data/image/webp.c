@@ -32,10 +32,8 @@ static bool is_lossy(const WebPDemuxer *chunks)
 
 static xarxa_status open_webp(image_reader *self)
 {
-    file_contents *file = self->state = memory_allocate(1, sizeof *file);
-    if (!file)
-        return XARXA_ERROR_MEMORY;
-    TRY(image_read_file(self, file));
+    file_contents *file = self->state;
+    TRY(file_read_stream(file, self->file, self->path, INT_MAX));
     WebPDemuxState progress = WEBP_DEMUX_PARSE_ERROR;
     WebPDemuxer *chunks = WebPDemuxPartial(&(WebPData){file->bytes, file->size}, &progress);
     if (chunks && progress == WEBP_DEMUX_DONE) {
@@ -72,8 +70,11 @@ static void close_webp(image_reader *self)
     free(((file_contents *)self->state)->bytes);
 }
 
-const image_codec webp_codec = {
-    .name = "WebP", .open = open_webp, .decode = decode_webp, .close = close_webp};
+const image_codec webp_codec = {.name = "WebP",
+                                .state_size = sizeof(file_contents),
+                                .open = open_webp,
+                                .decode = decode_webp,
+                                .close = close_webp};
 
 #else
 
