@@ -9,10 +9,13 @@ size_t text_utf8_length(const char *text, size_t size)
     const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)text;
     size_t length = 0;
     for (utf8proc_int32_t code; length < size;) {
-        const utf8proc_ssize_t step =
-            bytes[length] < 0x80 /* most of a table, which is spared the call */
-                ? 1
-                : utf8proc_iterate(bytes + length, (utf8proc_ssize_t)(size - length), &code);
+        /* ASCII is most of a table, and is spared the call. */
+        uint64_t eight = UINT64_MAX;
+        if (size - length >= sizeof eight)
+            memcpy(&eight, bytes + length, sizeof eight);
+        utf8proc_ssize_t step = eight & 0x8080808080808080u ? 1 : (utf8proc_ssize_t)sizeof eight;
+        if (bytes[length] >= 0x80)
+            step = utf8proc_iterate(bytes + length, (utf8proc_ssize_t)(size - length), &code);
         if (step < 1)
             break;
         length += (size_t)step;

@@ -146,8 +146,9 @@ static inline const data_part *data_measured_part(const xarxa_data *self)
                                         : &self->training;
 }
 
-/* weights.c: these refuse weights that are no amounts, and a part in which nothing counts. */
-xarxa_status sample_set_check_weights(const sample_set *self);
+/* checks.c, for data_finish(). The first checks both sets and fills the schema in from them. The
+ * second refuses a part in which no sample has any weight. */
+xarxa_status data_check_sets(xarxa_data *self, data_purpose purpose);
 xarxa_status data_check_weights(const xarxa_data *self, const xarxa_data_options *options);
 double data_part_weight(const data_part *self);
 
@@ -178,6 +179,9 @@ xarxa_status sample_set_view(const sample_set *self, shape input, bool *planar);
 /* Copies or decodes one sample, in the set's own type and layout, and less its offsets. */
 xarxa_status sample_set_read(const sample_set *self, size_t row, void *values);
 
+/* Puts the offsets back into such a sample. Those of bytes have none. */
+void sample_set_add_offsets(const sample_set *self, float *values);
+
 /* Writes where a sample came from, as snprintf() would. */
 size_t sample_set_name(const sample_set *self, size_t row, char *name, size_t capacity);
 
@@ -191,6 +195,7 @@ xarxa_status values_check_finite(const char *origin, const char *what, const flo
 /* Refuses values that are not finite and negative classes, and counts the classes. */
 xarxa_status sample_set_check(sample_set *self);
 xarxa_status sample_set_check_targets(sample_set *self);
+xarxa_status sample_set_check_weights(const sample_set *self);
 
 /* Makes quantities of classes, or classes of whole numbers or of one-hot rows. */
 xarxa_status sample_set_change_task(sample_set *self, task_kind task);
@@ -253,6 +258,12 @@ static inline size_t sample_set_target_count(const sample_set *self)
 static inline const int32_t *sample_set_labels(const sample_set *self, size_t row)
 {
     return (const int32_t *)self->targets + row * sample_set_target_step(self);
+}
+
+/* All samples' classes; NULL unless each has one. */
+static inline const int32_t *sample_set_classes(const sample_set *self)
+{
+    return self->task == TASK_CLASSIFY && self->target_steps == 0 ? self->targets : NULL;
 }
 
 static inline const float *sample_set_numbers(const sample_set *self, size_t row)

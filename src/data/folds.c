@@ -9,9 +9,9 @@
 /* The only one of the first `count` samples that is not of the others' class; else SIZE_MAX. */
 static size_t find_lone_sample(const sample_set *samples, size_t count)
 {
-    if (samples->task != TASK_CLASSIFY || samples->target_steps > 0 || count < 3)
+    const int32_t *labels = sample_set_classes(samples);
+    if (!labels || count < 3)
         return SIZE_MAX;
-    const int32_t *labels = samples->targets;
     const int32_t usual = labels[0] == labels[1] ? labels[0] : labels[2];
     size_t lone = SIZE_MAX, others = 0;
     for (size_t row = 0; row < count; row++)
@@ -58,8 +58,7 @@ xarxa_status data_check_folds(const xarxa_data *self, const xarxa_data_options *
 static xarxa_status order_by_class(uint32_t *order, const data_part *part, int64_t seed)
 {
     const sample_set *samples = part->samples;
-    const int32_t *labels =
-        samples->task == TASK_CLASSIFY && samples->target_steps == 0 ? samples->targets : NULL;
+    const int32_t *labels = sample_set_classes(samples);
     size_t *starts, classes = 1;
     for (size_t row = 0; labels && row < part->count; row++)
         classes = MAX(classes, (size_t)labels[row] + 1);
@@ -75,8 +74,8 @@ static xarxa_status order_by_class(uint32_t *order, const data_part *part, int64
     return XARXA_OK;
 }
 
-static void deal(xarxa_data *self, const uint32_t *order, const xarxa_data_options *options,
-                 double share)
+static void assign_rows(xarxa_data *self, const uint32_t *order, const xarxa_data_options *options,
+                        double share)
 {
     const size_t count = self->training.count, folds = (size_t)options->folds;
     const size_t fold = (size_t)options->fold - 1, rest = count - DIVIDE_UP(count - fold, folds);
@@ -108,7 +107,7 @@ xarxa_status data_hold_fold(xarxa_data *self, const xarxa_data_options *options,
     TRY(ALLOCATE(order, count));
     const xarxa_status status = order_by_class(order, &self->training, options->seed);
     if (status == XARXA_OK)
-        deal(self, order, options, share);
+        assign_rows(self, order, options, share);
     free(order);
     return status;
 }

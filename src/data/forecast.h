@@ -51,6 +51,8 @@ bool data_part_has_uneven_series(const data_part *self);
 /* The rows after which the part's targets come nearest to repeating; 0 if they never do. */
 int data_part_find_season(const data_part *self);
 
+/* ---- forecast/baselines.c ---- */
+
 /* The error of forecasting a series by its last season; NaN without one. */
 double data_part_season_rmse(const data_part *self);
 

@@ -129,8 +129,7 @@ static xarxa_status read_inputs(const sample_set *samples, size_t row, void *val
     if (samples->files)
         return pictures_read(samples, row, values, scratch);
     TRY(sample_set_read(samples, row, values));
-    for (size_t i = 0; samples->input_offsets && i < shape_size(samples->shape); i++)
-        ((float *)values)[i] = (float)(((float *)values)[i] + samples->input_offsets[i]);
+    sample_set_add_offsets(samples, values);
     return XARXA_OK;
 }
 
@@ -160,7 +159,7 @@ static void make_next(loader *self, picture *scratch)
     pthread_cond_signal(&self->work_done);
 }
 
-static void *help(void *context)
+static void *run_worker(void *context)
 {
     loader *self = context;
     picture scratch = {0};
@@ -260,7 +259,7 @@ static xarxa_status start_helpers(loader *self)
     TRY(ALLOCATE(self->helpers, (size_t)setting->helpers));
     /* With fewer helpers than were asked for, it is only slower. */
     while (self->helper_count < setting->helpers &&
-           pthread_create(&self->helpers[self->helper_count], NULL, help, self) == 0)
+           pthread_create(&self->helpers[self->helper_count], NULL, run_worker, self) == 0)
         self->helper_count++;
     return XARXA_OK;
 }

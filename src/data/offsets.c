@@ -43,9 +43,8 @@ xarxa_status offsets_choose(double **offsets, offsets_kind kind, const exact_val
                             const read_request *request)
 {
     *offsets = NULL;
-    const data_schema *model = request->expected;
-    const bool has_model = model && model->task != TASK_NONE;
-    const json_t *record = has_model ? json_object_get(model->reader, "offsets") : NULL;
+    const bool has_model = request_has_model(request);
+    const json_t *record = request_record(request, "offsets");
     if (has_model && !record)
         return XARXA_OK;
     TRY(ALLOCATE(*offsets, values->columns));

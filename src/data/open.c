@@ -59,54 +59,48 @@ static json_t *lasting_path(const char *path)
     return text;
 }
 
-static xarxa_status note_unused_dialect(xarxa_data *self, const xarxa_data_options *options)
-{
-    const bool is_table = self->columns != NULL, is_text = is_table && !options->table;
-    if (options->encoding && !is_text && !self->samples.is_text)
-        TRY(note_add(&self->notes, NO_EFFECT("encoding", "it is for a table's file, or a text")));
-    if (options->header && !is_text)
-        TRY(note_add(&self->notes, NO_EFFECT("header", "it is for a table's file")));
-    if (options->decimal && !is_table)
-        TRY(note_add(&self->notes, NO_EFFECT("decimal", "it is for tables")));
-    if (options->date_format && !is_table)
-        TRY(note_add(&self->notes, NO_EFFECT("date_format", "it is for tables")));
-    if (options->missing && !is_table && !self->schema.has_pixels &&
-        strcmp(self->format, "npz") != 0 && strcmp(self->format, "ts") != 0 &&
-        strcmp(self->format, "idx") != 0 && !options->samples)
-        TRY(note_add(&self->notes, NO_EFFECT("missing", "it is for tables")));
-    if (options->exact_categories && !is_table && !self->samples.files)
-        TRY(note_add(&self->notes, NO_EFFECT("exact_categories", "it is for tables")));
-    if (options->numeric && !is_table)
-        TRY(note_add(&self->notes, NO_EFFECT("numeric", "it is for tables")));
-    return XARXA_OK;
-}
-
 static xarxa_status note_unused_options(xarxa_data *self, const read_request *request)
 {
+    static const char *const with_marks[] = {"npz", "ts", "idx"}; /* for missing targets */
     const xarxa_data_options *options = request->options;
-    const bool has_fixed_columns =
-        self->columns && request->expected && json_object_get(request->expected->reader, "table");
-    if (options->sample_weights && request->purpose == DATA_FOR_PREDICTION)
-        TRY(note_add(&self->notes, NO_EFFECT("sample_weights", "a prediction has no loss")));
-    if (options->labels && strcmp(self->format, "cifar-100") != 0)
-        TRY(note_add(&self->notes, NO_EFFECT("labels", "it is for CIFAR-100")));
-    if (options->skip_bad && !self->samples.files && !self->test.files)
-        TRY(note_add(&self->notes, NO_EFFECT("skip_bad", "it is for picture files")));
-    if (options->background && !self->samples.files && !self->test.files)
-        TRY(note_add(&self->notes, NO_EFFECT("background", "it is for picture files")));
-    if (options->levels && !self->samples.files && !self->test.files)
-        TRY(note_add(&self->notes, NO_EFFECT("levels", "it is for picture files")));
-    if (options->label_separator && !(self->columns && self->schema.is_multilabel))
-        TRY(note_add(
-            &self->notes,
-            NO_EFFECT("label_separator", "it is for a column of labels, with `task=multilabel`")));
-    if (options->ignore && has_fixed_columns)
-        TRY(note_add(&self->notes, NO_EFFECT("ignore", "the model has its own columns")));
-    if (options->categorical && has_fixed_columns)
-        TRY(note_add(&self->notes, NO_EFFECT("categorical", "the model has its own columns")));
-    if (options->numeric && has_fixed_columns)
-        TRY(note_add(&self->notes, NO_EFFECT("numeric", "the model has its own columns")));
-    return note_unused_dialect(self, options);
+    const bool is_table = self->columns != NULL, is_table_file = is_table && !options->table;
+    const bool has_fixed_columns = is_table && request_record(request, "table");
+    const bool has_files = self->samples.files || self->test.files;
+    const struct {
+        bool holds;
+        const char *note;
+    } cases[] = {
+        {options->sample_weights && request->purpose == DATA_FOR_PREDICTION,
+         NO_EFFECT("sample_weights", "a prediction has no loss")},
+        {options->labels && strcmp(self->format, "cifar-100") != 0,
+         NO_EFFECT("labels", "it is for CIFAR-100")},
+        {options->skip_bad && !has_files, NO_EFFECT("skip_bad", "it is for picture files")},
+        {options->background && !has_files, NO_EFFECT("background", "it is for picture files")},
+        {options->levels && !has_files, NO_EFFECT("levels", "it is for picture files")},
+        {options->label_separator && !(is_table && self->schema.is_multilabel),
+         NO_EFFECT("label_separator", "it is for a column of labels, with `task=multilabel`")},
+        {options->ignore && has_fixed_columns,
+         NO_EFFECT("ignore", "the model has its own columns")},
+        {options->categorical && has_fixed_columns,
+         NO_EFFECT("categorical", "the model has its own columns")},
+        {options->numeric && has_fixed_columns,
+         NO_EFFECT("numeric", "the model has its own columns")},
+        {options->encoding && !is_table_file && !self->samples.is_text,
+         NO_EFFECT("encoding", "it is for a table's file, or a text")},
+        {options->header && !is_table_file, NO_EFFECT("header", "it is for a table's file")},
+        {options->decimal && !is_table, NO_EFFECT("decimal", "it is for tables")},
+        {options->date_format && !is_table, NO_EFFECT("date_format", "it is for tables")},
+        {options->missing && !is_table && !self->schema.has_pixels && !options->samples &&
+             !TEXT_IS_AMONG(self->format, with_marks),
+         NO_EFFECT("missing", "it is for tables")},
+        {options->exact_categories && !is_table && !has_files,
+         NO_EFFECT("exact_categories", "it is for tables")},
+        {options->numeric && !is_table, NO_EFFECT("numeric", "it is for tables")},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (cases[i].holds)
+            TRY(text_append(&self->notes, "%s", message_spell(cases[i].note).text));
+    return XARXA_OK;
 }
 
 /* A run of release 0.1.0 goes on with its targets as they are stored. */

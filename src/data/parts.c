@@ -24,7 +24,7 @@ short_text name_letters(const char *name)
     short_text letters;
     size_t length = 0;
     for (; *name && length + 1 < sizeof letters.text; name++) {
-        const char lower = (char)(*name >= 'A' && *name <= 'Z' ? *name - 'A' + 'a' : *name);
+        const char lower = text_lower(*name);
         if ((lower >= 'a' && lower <= 'z') || (unsigned char)lower > 127)
             letters.text[length++] = lower;
     }
@@ -47,9 +47,8 @@ part_name part_name_read(const char *name)
         snprintf(self.rest.text, sizeof self.rest.text, "%.*s", (int)(length - size),
                  letters + (starts ? size : 0));
     }
-    for (size_t i = 0; i < COUNT_OF(empty_words); i++)
-        if (strcmp(self.rest.text, empty_words[i]) == 0)
-            self.rest.text[0] = '\0';
+    if (TEXT_IS_AMONG(self.rest.text, empty_words))
+        self.rest.text[0] = '\0';
     return self;
 }
 
@@ -64,7 +63,7 @@ part_kind part_asked(const read_request *request)
 
 static bool is_for_model(const read_request *request)
 {
-    return request->expected && request->purpose != DATA_FOR_TRAINING && !request->is_validation;
+    return request_uses_model(request) && !request->is_validation;
 }
 
 static bool has_part(const xarxa_data *data, part_kind kind)

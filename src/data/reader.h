@@ -3,6 +3,7 @@
 #define XARXA_DATA_READER_H
 
 #include "data/data.h"
+#include "data/files/listing.h"
 #include "data/files/source.h"
 #include "data/pieces.h"
 
@@ -59,6 +60,29 @@ typedef struct {
     folder_listing listing; /* empty unless it is a folder */
 } read_request;
 
+/* What is `expected` may also be only a network's input, or weights with no task. */
+static inline bool request_has_model(const read_request *self)
+{
+    return self->expected && self->expected->task != TASK_NONE;
+}
+
+/* Whether what is `expected` is measured or run on the data, and not trained. */
+static inline bool request_uses_model(const read_request *self)
+{
+    return self->expected && self->purpose != DATA_FOR_TRAINING;
+}
+
+static inline bool request_segments(const read_request *self)
+{
+    return self->expected && self->expected->has_pixels;
+}
+
+/* What a reader has left under `key` in the schema that is `expected`; else NULL. */
+static inline json_t *request_record(const read_request *self, const char *key)
+{
+    return json_object_get(self->expected ? self->expected->reader : NULL, key);
+}
+
 static inline bool request_reconstructs(const read_request *self)
 {
     return self->task == TASK_RECONSTRUCT;
@@ -88,6 +112,9 @@ xarxa_status data_open_request(xarxa_data **self, read_request request);
 
 /* Has the reader that recognises the path read it. */
 xarxa_status data_read(xarxa_data *self, read_request request);
+
+/* formats/foreign.c: fails for a file that starts as an archive or a spreadsheet does. */
+xarxa_status refuse_foreign_file(const char *path, const file_head *head);
 
 /* Reads a list of names, one a line, into a new array. */
 xarxa_status names_read(json_t **names, const char *path);

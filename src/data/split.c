@@ -35,8 +35,7 @@ static void share_out(size_t *quotas, size_t classes, size_t count, size_t wante
 static xarxa_status draw_rows(bool *drawn, const data_part *part, size_t wanted, int64_t seed)
 {
     const sample_set *samples = part->samples;
-    const int32_t *labels =
-        samples->task == TASK_CLASSIFY && samples->target_steps == 0 ? samples->targets : NULL;
+    const int32_t *labels = sample_set_classes(samples);
     const size_t classes = labels ? (size_t)samples->outputs : 1;
     size_t *quotas;
     TRY(ALLOCATE(quotas, classes));
@@ -112,49 +111,6 @@ static xarxa_status split_off(xarxa_data *self, double fraction, int64_t seed)
     return status;
 }
 
-/* Sequences may differ in their steps, and pictures with masks in their sizes. */
-static bool are_alike(const sample_set *a, const sample_set *b)
-{
-    if (a->mask.channels > 0 && b->mask.channels > 0)
-        return a->shape.channels == b->shape.channels;
-    if (a->shape.kind == SHAPE_SEQUENCE && b->shape.kind == SHAPE_SEQUENCE)
-        return a->shape.channels == b->shape.channels;
-    return (a->tokens > 0 && b->tokens > 0) || shape_size(a->shape) == shape_size(b->shape);
-}
-
-static bool have_like_targets(const sample_set *a, const sample_set *b)
-{
-    return a->task == b->task && (a->target_steps > 0) == (b->target_steps > 0) &&
-           (a->task != TASK_REGRESS || a->outputs == b->outputs);
-}
-
-static xarxa_status check_sets(xarxa_data *self, data_purpose purpose)
-{
-    sample_set *samples = &self->samples, *test = &self->test;
-    TRY(sample_set_check(samples));
-    if (purpose != DATA_FOR_PREDICTION && samples->task == TASK_NONE)
-        return FAIL(XARXA_ERROR_INPUT, "%s: the samples have no labels or targets",
-                    samples->origin);
-    self->schema.input = samples->shape;
-    self->schema.task = samples->task;
-    self->schema.outputs = samples->outputs;
-    self->schema.tokens = samples->tokens;
-    self->schema.has_pixels |= samples->mask.channels > 0;
-    if (test->count == 0)
-        return XARXA_OK;
-    TRY(sample_set_check(test));
-    if (!are_alike(test, samples))
-        return FAIL(XARXA_ERROR_INPUT, "%s: the samples are %s, but those of %s are %s",
-                    test->origin, shape_text(test->shape).text, samples->origin,
-                    shape_text(samples->shape).text);
-    if (purpose != DATA_FOR_PREDICTION && !have_like_targets(test, samples))
-        return FAIL(XARXA_ERROR_INPUT, "%s: the targets are not of the kind that %s has",
-                    test->origin, samples->origin);
-    self->schema.outputs = MAX(samples->outputs, test->outputs);
-    self->schema.tokens = MAX(samples->tokens, test->tokens);
-    return XARXA_OK;
-}
-
 static bool validates_on_fraction(const xarxa_data_options *options, double *fraction)
 {
     return options->validation && text_parse_real(options->validation, fraction);
@@ -201,7 +157,7 @@ xarxa_status data_split(xarxa_data *self, const xarxa_data_options *options, dat
 
 xarxa_status data_finish(xarxa_data *self, const xarxa_data_options *options, data_purpose purpose)
 {
-    TRY(check_sets(self, purpose));
+    TRY(data_check_sets(self, purpose));
     if (self->schema.has_pixels && !self->samples.masks && options->image_size > 0)
         self->schema.input.height = self->schema.input.width = options->image_size;
     if (purpose == DATA_FOR_TRAINING)

@@ -5,6 +5,9 @@
 
 #include "data/reader.h"
 
+/* Of classes that go by their names, and of labels. */
+enum { MAX_CATEGORIES = 10000 };
+
 typedef enum {
     TARGETS_IN_TABLE, /* a class is named by its number, and the outputs are in their order */
     TARGETS_IN_LIST,  /* a class's number is that of its output, if it can be */
@@ -34,5 +37,8 @@ typedef struct {
 } target_traits;
 
 target_traits targets_traits(const sample_set *samples);
+
+/* The place of the only 1 among `count` values that are otherwise zeros; else -1. */
+int32_t one_hot_place(const float *values, int count, size_t stride);
 
 #endif

@@ -1,5 +1,5 @@
 /* Which spellings of a category count as the same. */
-#include "data/table/layout/records.h"
+#include "data/spelling.h"
 #include "support/testing.h"
 
 static bool are_same(const char *a, const char *b, fold_range range)

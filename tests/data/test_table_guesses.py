@@ -166,6 +166,14 @@ def test_text_that_is_not_utf8_is_pointed_out(xarxa, info, write):
     assert "looks like UTF-8" in info(CITIES, "--encoding", "windows-1251")["warnings"][0]
 
 
+@pytest.mark.parametrize("reading", [("--target", "y"), ("--context", 2)], ids=["table", "text"])
+def test_iconv_neither_skips_bytes_nor_lets_any_through(xarxa, write, reading):
+    path = write(table("a,y", ["1,oak", "2,pine"] * 3).encode() + b"3,\xf4\x90\x80\x80\n")
+    command = ["train", "--data", path, *reading, "--out", path.parent / "run", "--encoding"]
+    assert "line 8 is not utf-8" in xarxa.fails(*command, "utf-8")  # U+110000
+    assert "needs a plain name" in xarxa.fails(*command, "utf-8//IGNORE", status=2)
+
+
 def test_a_model_remembers_its_encoding(learn, write, inputs):
     learn(CITIES.encode("cp1251"), "--encoding", "windows-1251")
     new = table("город;цена", ["Пенза;5"])

@@ -2,7 +2,6 @@
 #include "data/array/array.h"
 
 #include "base/half.h"
-#include "base/system.h"
 #include "data/offsets.h"
 
 #include <string.h>
@@ -85,9 +84,7 @@ xarxa_status array_read_values(stored_array *self, byte_source *source)
 {
     TRY(array_check_room(self, source));
     const size_t count = array_size(self, 0), bytes = count * self->width;
-    if (system_lacks_memory(bytes))
-        return FAIL(XARXA_ERROR_MEMORY, "%s: the values take %s, but this machine has %s",
-                    source->name, text_bytes(bytes).text, text_bytes(system_memory_bytes()).text);
+    TRY(memory_check(bytes, NULL, "%s: the values", source->name));
     self->values = memory_allocate_aligned(count, self->width);
     if (!self->values)
         return XARXA_ERROR_MEMORY;

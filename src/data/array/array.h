@@ -28,7 +28,10 @@ double array_value(const stored_array *self, size_t index);
 /* Reads the values that follow the header, into this machine's byte order and row-major order. */
 xarxa_status array_read_values(stored_array *self, byte_source *source);
 
-/* Its first step and its last, for one who reads the values in between. */
+/* formats/npy.c: the header and the values of an .npy file, or of a member of an .npz. */
+xarxa_status npy_read(stored_array *array, byte_source *source);
+
+/* The first step of array_read_values() and its last, for one who reads the values in between. */
 xarxa_status array_check_room(const stored_array *self, const byte_source *source);
 xarxa_status array_put_in_order(stored_array *self);
 

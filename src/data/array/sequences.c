@@ -95,9 +95,8 @@ static steps_reading choose_reading(const xarxa_data *data, const read_request *
 static void restore_offsets(sample_set *samples)
 {
     const size_t size = shape_size(samples->shape);
-    float *values = samples->inputs;
-    for (size_t i = 0; samples->input_offsets && i < samples->count * size; i++)
-        values[i] = (float)(values[i] + samples->input_offsets[i % size]);
+    for (size_t row = 0; samples->input_offsets && row < samples->count; row++)
+        sample_set_add_offsets(samples, (float *)samples->inputs + row * size);
     free(samples->input_offsets);
     samples->input_offsets = NULL;
 }
@@ -134,7 +133,7 @@ static xarxa_status note_reading(xarxa_data *data, const read_request *request)
     return note_add(&data->notes,
                     "%s%s: took the samples for sequences of %d steps with %d feature%s%s\n",
                     is_suspect ? WARNING : "", samples->origin, own.width, own.channels,
-                    own.channels == 1 ? "" : "s",
+                    text_plural(own.channels),
                     is_suspect ? "; if they are NxFxT, put the steps first with "
                                  "x.transpose(0, 2, 1)"
                                : "");

@@ -10,11 +10,7 @@
 void array_clear_marked(sample_set *samples, const char *marks)
 {
     float *targets = samples->targets;
-    while (marks && *(marks += strspn(marks, ", "))) {
-        const size_t length = strcspn(marks, ", ");
-        short_text word;
-        snprintf(word.text, sizeof word.text, "%.*s", (int)length, marks);
-        marks += length;
+    for (short_text word; text_next_word(&word, &marks);) {
         double mark;
         if (!text_parse_real(word.text, &mark))
             continue;
@@ -66,7 +62,7 @@ static xarxa_status leave_out_unlabelled(sample_set *samples, text_builder *note
         return FAIL(XARXA_ERROR_INPUT, "%s: the target is missing (NaN) in every sample",
                     samples->origin);
     return text_append(notes, "%s: left out %zu sample%s whose target is missing\n",
-                       samples->origin, count - kept, count - kept == 1 ? "" : "s");
+                       samples->origin, count - kept, text_plural(count - kept));
 }
 
 static xarxa_status settle(xarxa_data *data, sample_set *samples, const read_request *request)

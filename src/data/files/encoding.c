@@ -1,5 +1,6 @@
-/* Brings text into UTF-8 from the encodings in which spreadsheets save it. */
-#include "data/table/layout/records.h"
+/* Brings text into UTF-8 from the encodings in which editors and spreadsheets save it. */
+#include "data/files/encoding.h"
+#include "base/message.h"
 
 #include <iconv.h>
 #include <string.h>
@@ -20,6 +21,13 @@ size_t text_line_at(const char *text, size_t offset)
     for (size_t i = 0; i < offset; i++)
         line += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n' && text[i + 1] != '\r');
     return line;
+}
+
+/* 0 if all are UTF-8. */
+static size_t find_stray_line(const char *text, size_t size)
+{
+    const size_t valid = text_utf8_length(text, size);
+    return valid < size ? text_line_at(text, valid) : 0;
 }
 
 /* Where the bytes are not in `encoding`, the text stays as it was and `*stray_line` is the first
@@ -43,10 +51,12 @@ static xarxa_status convert(file_contents *text, const char *encoding, size_t *s
     const bool valid = iconv(converter, &from, &left, &to, &room) != (size_t)-1 &&
                        iconv(converter, NULL, NULL, &to, &room) != (size_t)-1;
     iconv_close(converter);
-    *stray_line = valid ? 0 : text_line_at(result, (size_t)(to - result));
-    free(valid ? (char *)text->bytes : result);
-    if (valid)
-        *text = (file_contents){(unsigned char *)result, (size_t)(to - result)};
+    const size_t size = (size_t)(to - result);
+    /* glibc's iconv lets numbers beyond Unicode through. */
+    *stray_line = valid ? find_stray_line(result, size) : text_line_at(result, size);
+    free(*stray_line == 0 ? (char *)text->bytes : result);
+    if (*stray_line == 0)
+        *text = (file_contents){(unsigned char *)result, size};
     return XARXA_OK;
 }
 
@@ -58,14 +68,6 @@ static const char *wide_encoding(const file_contents *text)
     if (text->size >= 2 && (text->bytes[0] == 0 || text->bytes[1] == 0))
         return text->bytes[0] == 0 ? "UTF-16BE" : "UTF-16LE";
     return NULL;
-}
-
-static bool is_ascii(const file_contents *text)
-{
-    unsigned char bits = 0;
-    for (size_t i = 0; i < text->size; i++)
-        bits |= text->bytes[i];
-    return bits < 0x80;
 }
 
 /* Whether most of the bytes beyond ASCII are UTF-8. It only chooses a message. */
@@ -85,10 +87,12 @@ static bool is_mostly_utf8(const file_contents *text)
 
 static xarxa_status convert_to_utf8(file_contents *text, text_encoding *encoding)
 {
+    /* iconv would take no name for the locale's, and with //IGNORE skip what it cannot convert. */
+    if (encoding->name && (!*encoding->name || strchr(encoding->name, '/')))
+        return FAIL(XARXA_ERROR_USAGE, "`encoding` needs a plain name, such as windows-1251");
     const char *wide = encoding->is_given ? NULL : wide_encoding(text);
     if (!encoding->is_given && !wide) {
-        if (!is_ascii(text))
-            TRY(convert(text, "UTF-8", &encoding->stray_line));
+        encoding->stray_line = find_stray_line((const char *)text->bytes, text->size);
         if (encoding->stray_line == 0)
             return XARXA_OK;
     }
@@ -136,7 +140,8 @@ xarxa_status text_file_read_as(file_contents *text, const char *path, text_encod
 }
 
 /* Gives no bytes where the file ends within its start. */
-static xarxa_status read_start(file_contents *text, byte_source *source, text_encoding *encoding)
+static xarxa_status read_start(file_contents *text, byte_source *source, text_encoding *encoding,
+                               size_t longest_line)
 {
     /* More than the survey reads, and little beside the least file that is called large. */
     enum { START_BYTES = 10 << 20, LARGE = 128 << 20 };
@@ -155,8 +160,8 @@ static xarxa_status read_start(file_contents *text, byte_source *source, text_en
         text->bytes[text->size] = 0;
     }
     TRY(decode(text, encoding));
-    /* Half a word would be one more category. A row that is longer than a cell may be is kept. */
-    for (size_t end = text->size; end > 0 && text->size - end <= MAX_CELL_BYTES; end--)
+    /* Half a word would be one more category. A longer line is kept, to be refused. */
+    for (size_t end = text->size; end > 0 && text->size - end <= longest_line; end--)
         if (text->bytes[end - 1] == '\n' || text->bytes[end - 1] == '\r') {
             text->bytes[text->size = end] = 0;
             break;
@@ -164,13 +169,35 @@ static xarxa_status read_start(file_contents *text, byte_source *source, text_en
     return XARXA_OK;
 }
 
-xarxa_status text_file_read_start(file_contents *text, const char *path, text_encoding *encoding)
+xarxa_status text_file_read_start(file_contents *text, const char *path, text_encoding *encoding,
+                                  size_t longest_line)
 {
     *text = (file_contents){0};
     byte_source source;
     xarxa_status status = source_open(&source, path);
     if (status == XARXA_OK)
-        status = read_start(text, &source, encoding);
+        status = read_start(text, &source, encoding, longest_line);
     source_close(&source);
     return status;
+}
+
+xarxa_status text_encoding_note(text_builder *notes, const char *path,
+                                const text_encoding *encoding, bool matters)
+{
+    if (encoding->is_mostly_utf8 && encoding->stray_line == 0)
+        return note_add(notes,
+                        WARNING "%s: the file is read as %s, but it looks like UTF-8; if it is, "
+                                "leave `encoding` out\n",
+                        path, encoding->name);
+    if (encoding->is_mostly_utf8)
+        return note_add(notes,
+                        WARNING "%s:%zu: this line is not UTF-8, though others are, and reading "
+                                "all as %s garbles those; correct it, or give `encoding=NAME`\n",
+                        path, encoding->stray_line, encoding->name);
+    if (encoding->stray_line == 0)
+        return XARXA_OK;
+    return note_add(notes,
+                    "%s%s:%zu: this line is not UTF-8, so the file is read as %s; for another "
+                    "encoding, give `encoding=NAME`\n",
+                    matters ? WARNING : "", path, encoding->stray_line, encoding->name);
 }

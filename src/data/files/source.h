@@ -1,4 +1,4 @@
-/* What readers read from: files, gzipped or not, and the entries of folders. */
+/* What readers read from: the bytes of files, gzipped or not. */
 #ifndef XARXA_DATA_FILES_SOURCE_H
 #define XARXA_DATA_FILES_SOURCE_H
 
@@ -47,24 +47,5 @@ bool head_has(const file_head *self, size_t offset, const char *bytes, size_t si
 
 /* Whether it could be text, in UTF-16 or in any encoding that extends ASCII. */
 bool head_is_text(const file_head *self);
-
-/* A folder's entries in the order of their names' bytes, without hidden ones and the litter of
- * file managers. It is freed whether or not listing it worked. */
-typedef struct {
-    struct folder_entry {
-        char *name;
-        bool is_folder;
-    } * entries;
-    size_t count, capacity;
-} folder_listing;
-
-xarxa_status folder_list(folder_listing *self, const char *path);
-void folder_listing_free(folder_listing *self);
-
-/* The name of the one subfolder; NULL if there are none or several. */
-const char *folder_only_subfolder(const folder_listing *self);
-
-/* The file NAME, or else NAME.gz, in the folder of the file `path`; NULL if neither exists. */
-xarxa_status path_beside(char **found, const char *path, const char *name);
 
 #endif

@@ -1,4 +1,4 @@
-/* Finds a series' season, in its dates or else in its values, and forecasts by repeating it. */
+/* Finds a series' season, in its dates or else in its values. */
 #include "data/forecast.h"
 
 #include "base/sort.h"
@@ -106,30 +106,4 @@ int data_part_find_season(const data_part *self)
     double least;
     const size_t dated = season_of_dates(self, &least);
     return (int)season_of_values(self, dated, least);
-}
-
-/* Where a season ago has no value, the last one stands in. */
-double data_part_season_rmse(const data_part *self)
-{
-    const sample_set *samples = self->samples;
-    if (self->count == 0 || !samples->last_values || samples->series->season == 0)
-        return NAN;
-    const series_rows *series = samples->series;
-    const size_t season = (size_t)series->season, targets = series->targets;
-    const size_t size = series->horizon * targets;
-    double sum = 0;
-    for (const uint32_t *sample = self->rows; sample < self->rows + self->count; sample++) {
-        const size_t row = samples->numbers[*sample];
-        const double *actual = series->values + row * targets;
-        const double *past = series->history[row] >= season ? actual - season * targets : NULL;
-        for (size_t i = 0; i < size; i++) {
-            double forecast = past ? past[i % (season * targets)] : NAN;
-            if (isnan(forecast))
-                forecast = samples->last_values[*sample * (size_t)samples->outputs + i] +
-                           offset_at(samples->target_offsets, i);
-            sum += sample_set_weight(samples, *sample) * (forecast - actual[i]) *
-                   (forecast - actual[i]);
-        }
-    }
-    return sqrt(sum / (data_part_weight(self) * (double)size));
 }

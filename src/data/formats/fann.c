@@ -1,8 +1,8 @@
 /* FANN's training files: the numbers of samples, inputs and outputs, and then each sample's inputs
  * and outputs, with blanks between. */
+#include "data/files/encoding.h"
 #include "data/offsets.h"
 #include "data/table/cells.h"
-#include "data/table/layout/records.h"
 
 #include <string.h>
 

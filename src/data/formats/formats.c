@@ -8,72 +8,11 @@
 #include "data/tasks.h"
 #include "data/text/text.h"
 
-#include <string.h>
-
 /* Formats with a signature come before those that are known by their looks. Text is asked for. */
 static const data_reader *const readers[] = {
     &shapes_reader, &npy_reader,   &npz_reader, &idx_reader,         &text_reader,
     &digits_reader, &cifar_reader, &ts_reader,  &mask_folder_reader, &picture_folder_reader,
     &fann_reader,   &table_reader};
-
-#define UNPACK "; unpack it with '%s', and give the folder or the file that comes out"
-#define CONVERT                                                                                  \
-    "; load it in Python, and write numpy.savez('data.npz', x_train=..., y_train=...) or a CSV " \
-    "file"
-
-static const struct {
-    size_t offset, size;
-    const char *bytes, *what, *unpacker;
-} foreign_formats[] = {
-    {257, 5, "ustar", "a tar archive", "tar xf"},
-    {0, 4, "PK\3\4", "a zip archive", "unzip"},
-    {0, 3, "BZh", "compressed with bzip2", "bunzip2"},
-    {0, 6,
-     "\xFD"
-     "7zXZ",
-     "compressed with xz", "unxz"},
-    {0, 4, "\x28\xB5\x2F\xFD", "compressed with zstd", "unzstd"},
-    {0, 2, "\x1F\x9D", "compressed with compress", "uncompress"},
-    {0, 6, "7z\xBC\xAF\x27\x1C", "a 7-Zip archive", "7z x"},
-    {0, 6, "Rar!\x1A\x07", "a RAR archive", "unrar x"},
-    {0, 4, "\x89HDF", "an HDF5 file", NULL},
-    {0, 4, "PAR1", "a Parquet file", NULL},
-    {0, 6, "ARROW1", "an Arrow file", NULL},
-    {0, 7, "MATLAB ", "a MATLAB file", NULL},
-    {0, 15, "SQLite format 3", "an SQLite database", NULL},
-};
-
-static bool head_contains(const file_head *head, const char *text)
-{
-    for (size_t i = 0, length = strlen(text); i < head->size; i++)
-        if (head_has(head, i, text, length))
-            return true;
-    return false;
-}
-
-static xarxa_status refuse_foreign_file(const char *path, const file_head *head)
-{
-    const bool is_zip = head_has(head, 0, "PK\3\4", 4);
-    if ((head->size > 1 && head->bytes[0] == 0x80 && head->bytes[1] >= 2 && head->bytes[1] <= 5) ||
-        (is_zip && head_contains(head, "data.pkl")))
-        return FAIL(XARXA_ERROR_INPUT,
-                    "%s: this is a Python pickle, which only Python can read" CONVERT
-                    "; of CIFAR, fetch the binary version",
-                    path);
-    if (head_has(head, 0, "\xD0\xCF\x11\xE0", 4) ||
-        (is_zip && (head_contains(head, "xl/") || head_contains(head, "[Content_Types].xml") ||
-                    head_contains(head, "opendocument.spreadsheet"))))
-        return FAIL(XARXA_ERROR_INPUT, "%s: this is a spreadsheet's own file; save it as CSV",
-                    path);
-    for (size_t i = 0; i < COUNT_OF(foreign_formats); i++) {
-        const char *what = foreign_formats[i].what, *unpacker = foreign_formats[i].unpacker;
-        if (head_has(head, foreign_formats[i].offset, foreign_formats[i].bytes,
-                     foreign_formats[i].size))
-            return unpacker ? FAIL(XARXA_ERROR_INPUT, "%s: this is %s" UNPACK, path, what, unpacker)
-                            : FAIL(XARXA_ERROR_INPUT, "%s: this is %s" CONVERT, path, what);
-    }
-    return XARXA_OK;
-}
 
 static xarxa_status refuse(const read_request *request)
 {
@@ -96,8 +35,7 @@ static bool may_be_prose(const read_request *request)
 {
     const xarxa_data_options *options = request->options;
     return !request->table && !request_reconstructs(request) && !options->target &&
-           !options->window && (!request->expected || request->expected->task == TASK_NONE) &&
-           head_looks_like_prose(request->head);
+           !options->window && !request_has_model(request) && head_looks_like_prose(request->head);
 }
 
 /* After an attempt to read it as a table, which had this status. */
@@ -134,10 +72,8 @@ static xarxa_status check_image_size(const xarxa_data *self, const read_request 
                 request->path, shape_text(own).text, self->format);
 }
 
-static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
-                               const read_request *request)
+static xarxa_status check_options(const data_reader *reader, const read_request *request)
 {
-    self->format = reader->name;
     const xarxa_data_options *options = request->options;
     if (reader != &table_reader && (options->window || options->horizon || options->ignore ||
                                     options->categorical || options->target))
@@ -154,6 +90,29 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
         return FAIL(XARXA_ERROR_USAGE,
                     "%s: `context` is for plain text, and this data's format is %s", request->path,
                     reader->name);
+    return XARXA_OK;
+}
+
+/* A reader gives its targets as the file has them, unless it knows better. */
+static xarxa_status fit_to_task(xarxa_data *self, const read_request *request)
+{
+    if (request->purpose == DATA_FOR_PREDICTION || self->schema.has_pixels)
+        return XARXA_OK;
+    if (request_reconstructs(request))
+        return data_make_reconstructing(self);
+    if (request->is_multilabel)
+        return data_make_multilabel(self);
+    if (request->task == TASK_REGRESS && self->samples.task == TASK_CLASSIFY)
+        return labels_to_quantities(self, request);
+    TRY(sample_set_change_task(&self->samples, request->task));
+    return sample_set_change_task(&self->test, request->task);
+}
+
+static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
+                               const read_request *request)
+{
+    self->format = reader->name;
+    TRY(check_options(reader, request));
     self->held = PART_NONE;
     const xarxa_status status = reader->read(self, request);
     if (reader == &table_reader && may_be_prose(request))
@@ -171,16 +130,7 @@ static xarxa_status run_reader(xarxa_data *self, const data_reader *reader,
     }
     TRY(check_image_size(self, request));
     TRY(offsets_record(self));
-    if (request->purpose == DATA_FOR_PREDICTION || self->schema.has_pixels)
-        return XARXA_OK;
-    if (request_reconstructs(request))
-        return data_make_reconstructing(self);
-    if (request->is_multilabel)
-        return data_make_multilabel(self);
-    if (request->task == TASK_REGRESS && self->samples.task == TASK_CLASSIFY)
-        return labels_to_quantities(self, request);
-    TRY(sample_set_change_task(&self->samples, request->task));
-    return sample_set_change_task(&self->test, request->task);
+    return fit_to_task(self, request);
 }
 
 static xarxa_status read_path(xarxa_data *self, read_request *request, file_head *head,
@@ -236,31 +186,5 @@ xarxa_status data_read(xarxa_data *self, read_request request)
         request.path = path = inner;
     } while (path);
     free(head);
-    return status;
-}
-
-static xarxa_status split_names(json_t *names, char *text)
-{
-    text += text_mark_length(text);
-    char *rest;
-    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
-        line += strspn(line, " \t");
-        for (size_t end = strlen(line); end > 0 && strchr(" \t", line[end - 1]); end--)
-            line[end - 1] = '\0';
-        if (*line)
-            TRY(json_push(names, json_text(line)));
-    }
-    return XARXA_OK;
-}
-
-xarxa_status names_read(json_t **names, const char *path)
-{
-    enum { LIMIT = 64 << 20 };
-    *names = NULL;
-    file_contents contents;
-    TRY(file_read(&contents, path, LIMIT));
-    *names = json_array();
-    const xarxa_status status = split_names(*names, (char *)contents.bytes);
-    free(contents.bytes);
     return status;
 }

@@ -1,6 +1,5 @@
 /* .npy: a signature, a Python dictionary of the type, the order and the shape, and the values. */
 #include "data/array_stream.h"
-#include "data/formats/numpy.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* .npz: a zip archive of the arrays x_train, y_train and perhaps lengths_train, and likewise of
  * val and test. */
-#include "data/formats/numpy.h"
+#include "data/array/array.h"
 #include "data/parts.h"
 
 #include <string.h>

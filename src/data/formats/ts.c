@@ -1,12 +1,11 @@
 /* .ts files as data: one by itself, or NAME_TRAIN.ts with the NAME_TEST.ts beside it. */
 #include "data/array/array.h"
+#include "data/files/encoding.h"
 #include "data/formats/ts_file.h"
 #include "data/labels.h"
 #include "data/parts.h"
-#include "data/table/layout/records.h"
 
 #include <string.h>
-#include <strings.h>
 
 /* It starts zeroed. */
 typedef struct {
@@ -20,7 +19,7 @@ static int stem_length(const char *name)
 {
     const size_t length = strlen(name) - (text_ends_with(name, ".gz") ? 3 : 0);
     const size_t ending = strlen("train.ts");
-    return length >= ending && strncasecmp(name + length - ending, "train.ts", ending) == 0
+    return length >= ending && text_starts_with(name + length - ending, "train.ts")
                ? (int)(length - ending)
                : -1;
 }
@@ -80,8 +79,7 @@ static xarxa_status find_parts(xarxa_data *data, ts_part *training, ts_part *tes
     const bool is_folder = request->listing.count > 0;
     TRY(is_folder ? find_in_folder(&training->path, request)
                   : text_copy(&training->path, request->path));
-    const bool is_for_model =
-        request->is_only_measured || (request->expected && request->purpose != DATA_FOR_TRAINING);
+    const bool is_for_model = request->is_only_measured || request_uses_model(request);
     if (is_folder || !is_for_model || part_asked(request) != PART_NONE)
         TRY(find_test(&test->path, training->path));
     for (part_kind kind = PART_TRAIN; test->path && kind <= PART_TEST; kind += PART_TEST) {

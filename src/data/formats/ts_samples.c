@@ -1,6 +1,5 @@
 /* The sequences of a .ts file. A line has each channel's steps in turn, and they are kept so until
  * the longest is known. */
-#include "base/system.h"
 #include "data/formats/ts_file.h"
 #include "data/sequences.h"
 
@@ -119,9 +118,9 @@ static xarxa_status check_channels(parser *self, const char *line)
     return FAIL(XARXA_ERROR_INPUT,
                 "there should be %d channel%s%s, with colons between, but the line has %zu "
                 "field%s; correct it, or the header",
-                self->channels, self->channels == 1 ? "" : "s",
+                self->channels, text_plural(self->channels),
                 has_label ? " and a label" : " and, by the header, no label", channels + has_label,
-                channels + has_label == 1 ? "" : "s");
+                text_plural(channels + has_label));
 }
 
 static xarxa_status read_channels(parser *self, char **line, size_t *first_length)
@@ -169,13 +168,9 @@ static xarxa_status lay_out_inputs(const parser *self)
     samples->type = TYPE_F32;
     const size_t size = shape_size(samples->shape), channels = (size_t)self->channels;
     const size_t bytes = size_multiply(samples->count, size * sizeof(float));
-    if (system_lacks_memory(bytes))
-        return FAIL(
-            XARXA_ERROR_MEMORY,
-            "%s: with room for the %d steps of the longest, the sequences take %s, but this "
-            "machine has %s; cut the longest",
-            samples->origin, self->longest, text_bytes(bytes).text,
-            text_bytes(system_memory_bytes()).text);
+    TRY(memory_check(bytes, "cut the longest",
+                     "%s: with room for the %d steps of the longest, the sequences",
+                     samples->origin, self->longest));
     float *inputs = samples->inputs = memory_allocate_aligned(samples->count, size * sizeof(float));
     if (!inputs)
         return XARXA_ERROR_MEMORY;

@@ -174,14 +174,13 @@ xarxa_status pictures_settle_conversion(pixel_conversion *self, json_t *record,
                                         const picture_survey *found, const read_request *request,
                                         text_builder *notes)
 {
-    const data_schema *expected = request->expected;
-    const json_t *saved = expected ? json_object_get(expected->reader, "pictures") : NULL;
+    const json_t *saved = request_record(request, "pictures");
     if (found->with_frames)
         TRY(note_add(notes, "%s: of such files with several frames or pages, the first is read\n",
                      found->with_frames));
     /* Weights that are trained further need not keep a conversion that was never chosen. */
-    const bool is_kept = json_object_get(saved, "white") ||
-                         (expected && (expected->task != TASK_NONE || request->is_only_measured));
+    const bool is_kept = json_object_get(saved, "white") || request_has_model(request) ||
+                         (request->expected && request->is_only_measured);
     self->as_first_release = request->resumes_release;
     if (is_kept)
         TRY(pictures_restore_conversion(self, saved));

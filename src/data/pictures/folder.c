@@ -105,7 +105,7 @@ static xarxa_status read_classes(xarxa_data *data, sample_set *samples, const re
         pictures_explain_lone_class(samples);
     if (status == XARXA_OK && loose > 0)
         status = text_append(&data->notes, "%s: left out %zu picture%s in no class's folder\n",
-                             folder, loose, loose == 1 ? "" : "s");
+                             folder, loose, text_plural(loose));
     folder_listing_free(&listing);
     string_set_free(&words);
     return status;
@@ -168,7 +168,7 @@ static xarxa_status read_part(xarxa_data *data, sample_set *samples, const char 
 {
     TRY(name ? locate_part(&samples->origin, request->path, name)
              : text_copy(&samples->origin, request->path));
-    if (!request_reads_targets(request) || (request->expected && request->expected->has_pixels))
+    if (!request_reads_targets(request) || request_segments(request))
         return folder_add_pictures(samples);
     return read_classes(data, samples, request);
 }
@@ -182,7 +182,7 @@ static xarxa_status read_folder(xarxa_data *data, const read_request *request)
     if (!has_parts)
         return read_part(data, &data->samples, NULL, request);
     const part_kind held = parts_choose_held(data, request, PART_VAL);
-    const bool is_for_model = request->expected && request->purpose != DATA_FOR_TRAINING;
+    const bool is_for_model = request_uses_model(request);
     if (held != PART_NONE && is_for_model)
         TRY(read_part(data, &data->test, names[held], request));
     if (names[PART_TRAIN] && reader_needs_training_part(data, request))
@@ -200,7 +200,7 @@ static bool recognizes(const read_request *request)
                (request->head->size > 0 && pictures_named_so(request->path));
     /* A lone folder of folders is not the only class, but a wrapping around them. */
     const char *only = folder_only_subfolder(&request->listing);
-    const bool segments = request->expected && request->expected->has_pixels;
+    const bool segments = request_segments(request);
     if (only && (request_reads_targets(request) || segments) &&
         folder_has_subfolders(request->path, only))
         return false;

@@ -3,7 +3,7 @@
 #include "data/masks/masks.h"
 #include "data/parts.h"
 #include "data/pictures/folder.h"
-#include "data/table/layout/records.h"
+#include "data/spelling.h"
 
 #include <string.h>
 
@@ -38,7 +38,8 @@ static xarxa_status refuse_parts(const string_set *words, const char *folder)
 }
 
 /* A table would take them for one, but two folders were made on purpose, as far as can be told. */
-static xarxa_status warn_of_twins(xarxa_data *data, const string_set *words, const char *folder)
+static xarxa_status warn_of_respellings(xarxa_data *data, const string_set *words,
+                                        const char *folder)
 {
     string_set folded = {0};
     xarxa_status status = XARXA_OK;
@@ -122,5 +123,5 @@ xarxa_status folder_check_classes(xarxa_data *data, const string_set *words, con
     TRY(refuse_masks(words, folder));
     TRY(refuse_parts(words, folder));
     TRY(note_shared_subfolders(data, words, folder));
-    return request->options->exact_categories ? XARXA_OK : warn_of_twins(data, words, folder);
+    return request->options->exact_categories ? XARXA_OK : warn_of_respellings(data, words, folder);
 }

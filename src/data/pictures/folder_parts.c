@@ -109,5 +109,5 @@ xarxa_status folder_find_parts(const char *names[PART_NONE], bool *found, xarxa_
     return loose == 0
                ? XARXA_OK
                : text_append(&data->notes, "%s: left out %zu picture%s in no part's folder\n",
-                             request->path, loose, loose == 1 ? "" : "s");
+                             request->path, loose, text_plural(loose));
 }

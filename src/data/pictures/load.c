@@ -14,10 +14,7 @@ bool pictures_named_so(const char *name)
                                           "pgm", "ppm",  "pnm",  "pam",  "gif", "bmp",
                                           "tif", "tiff", "webp", "heic", "avif"};
     const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
-        if (text_same_word(dot + 1, endings[i]))
-            return true;
-    return false;
+    return dot && TEXT_IS_AMONG(dot + 1, endings);
 }
 
 size_t pictures_memory(void)
@@ -165,8 +162,7 @@ static xarxa_status load_part(sample_set *samples, bool fits, bool skip_bad, tex
 
 static bool wants_margin(const read_request *request)
 {
-    const json_t *saved = request->expected ? request->expected->reader : NULL;
-    const json_t *margin = json_object_get(json_object_get(saved, "pictures"), "margin");
+    const json_t *margin = json_object_get(request_record(request, "pictures"), "margin");
     const char *normalize = request->options->normalize;
     return margin ? json_is_true(margin) : normalize && text_same_word(normalize, "imagenet");
 }
@@ -194,8 +190,7 @@ xarxa_status pictures_read_memory(uint8_t *values, const xarxa_picture *given,
                                   const read_request *request)
 {
     picture_files files = {.has_margin = !request->expected->has_pixels && wants_margin(request)};
-    TRY(pictures_restore_conversion(&files.conversion,
-                                    json_object_get(request->expected->reader, "pictures")));
+    TRY(pictures_restore_conversion(&files.conversion, request_record(request, "pictures")));
     const image_options options = picture_options(&files.conversion);
     image_reader reader;
     picture whole = {0};
@@ -209,7 +204,7 @@ xarxa_status pictures_read_memory(uint8_t *values, const xarxa_picture *given,
 
 xarxa_status pictures_load(xarxa_data *data, const read_request *request)
 {
-    const bool segments = request->expected && request->expected->has_pixels;
+    const bool segments = request_segments(request);
     if (data->samples.masks || data->test.masks ||
         (segments && request->purpose == DATA_FOR_PREDICTION))
         return masks_load(data, request);

@@ -24,9 +24,8 @@ static const char *ending_of(const char *path)
 static bool may_be_sample(const char *path)
 {
     static const char *const drawings[] = {".svg", ".eps", ".ps", ".pdf", ".xbm", ".xpm"};
-    for (size_t i = 0; i < COUNT_OF(drawings); i++)
-        if (text_same_word(ending_of(path), drawings[i]))
-            return true;
+    if (TEXT_IS_AMONG(ending_of(path), drawings))
+        return true;
     file_head head;
     return source_read_head(&head, path) != XARXA_OK || (head.size > 0 && !head_is_text(&head));
 }
@@ -64,7 +63,7 @@ static xarxa_status note_kinds(text_builder *notes, const char *origin, const fi
         return XARXA_OK;
     TRY(text_append(notes, "%s%s: passed over %s %sfile%s", may_be_samples ? WARNING : "", origin,
                     text_count((double)total).text, may_be_samples ? "" : "text ",
-                    total == 1 ? "" : "s"));
+                    text_plural(total)));
     for (const file_kind *each = kinds; each < kinds + kind_count; each++) {
         const char *ending = ending_of(each->example);
         if (each->may_be_samples == may_be_samples && named++ < MOST_NAMED)
@@ -84,7 +83,7 @@ static xarxa_status note_classes(text_builder *notes, const char *origin,
         return XARXA_OK;
     TRY(text_append(notes, "%s%s: left out %zu folder%s with no picture that xarxa reads",
                     is_warning ? WARNING : "", origin, folders->count,
-                    folders->count == 1 ? "" : "s"));
+                    text_plural(folders->count)));
     for (size_t i = 0; i < MIN(folders->count, MOST_NAMED); i++)
         TRY(text_append(notes, "%s'%s'", i ? ", " : ": ", path_name(string_list_at(folders, i))));
     return text_append(notes, "%s\n", folders->count > MOST_NAMED ? ", ..." : "");

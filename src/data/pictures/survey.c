@@ -11,7 +11,7 @@ const int picture_backgrounds[PICTURE_BACKGROUNDS] = {UINT8_MAX, 0, 128};
 typedef struct {
     picture_survey found;
     size_t deep_count, deep_values[BINS];
-} surveyor;
+} survey_state;
 
 /* One picture's levels, in 8 bits. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     bool is_transparent;
 } picture_levels;
 
-static void count_deep_value(surveyor *self, int value)
+static void count_deep_value(survey_state *self, int value)
 {
     /* The two ends are also dead pixels, and places without data. */
     if (value == 0 || value == UINT16_MAX)
@@ -31,7 +31,7 @@ static void count_deep_value(surveyor *self, int value)
     self->deep_count++;
 }
 
-static void measure_row(surveyor *self, picture_levels *levels, const image_reader *reader,
+static void measure_row(survey_state *self, picture_levels *levels, const image_reader *reader,
                         const uint8_t *row)
 {
     const size_t step = (size_t)reader->channels, colours = step - image_has_alpha(reader);
@@ -53,7 +53,7 @@ static void measure_row(surveyor *self, picture_levels *levels, const image_read
     }
 }
 
-static void measure_picture(surveyor *self, image_reader *reader)
+static void measure_picture(survey_state *self, image_reader *reader)
 {
     picture_levels levels = {.darkest = UINT8_MAX};
     uint8_t *row;
@@ -70,7 +70,7 @@ static void measure_picture(surveyor *self, image_reader *reader)
         self->found.lost[i] += levels.contrast[i] < PICTURE_FAINT * UINT8_MAX;
 }
 
-static void find_usual_levels(surveyor *self)
+static void find_usual_levels(survey_state *self)
 {
     int first = 0, last = BINS - 1;
     const size_t rare = self->deep_count / RARE;
@@ -82,7 +82,7 @@ static void find_usual_levels(surveyor *self)
     self->found.usual_lightest = MIN((last + 1) * BIN_LEVELS - 1, self->found.lightest);
 }
 
-static void survey_picture(surveyor *state, image_reader *reader, bool may_decode)
+static void survey_picture(survey_state *state, image_reader *reader, bool may_decode)
 {
     picture_survey *self = &state->found;
     const shape size = picture_upright_shape(reader);
@@ -101,7 +101,7 @@ picture_survey pictures_survey(const sample_set *samples, const read_request *re
 {
     const pixel_conversion whole = {
         .blends = true, .white = UINT16_MAX, .as_first_release = request->resumes_release};
-    surveyor state = {.found = {.same_size = true, .darkest = UINT16_MAX}};
+    survey_state state = {.found = {.same_size = true, .darkest = UINT16_MAX}};
     picture_survey *found = &state.found;
     for (size_t i = 0; i < samples->count; i += DIVIDE_UP(samples->count, HEADERS_READ)) {
         image_reader reader;

@@ -97,7 +97,7 @@ static xarxa_status warn_of_untrained(xarxa_data *self, const bool *is_trained)
     return note_add(&self->notes,
                     WARNING "%s: no training sample has the class of %s validation sample%s, such "
                             "as the class %s\n",
-                    part->samples->origin, text_count((double)count).text, count == 1 ? "" : "s",
+                    part->samples->origin, text_count((double)count).text, text_plural(count),
                     class_name(self, example).text);
 }
 
@@ -126,7 +126,7 @@ static xarxa_status judge_steps(xarxa_data *self, const size_t *trained, const s
                     WARNING "%s: no training %s has the class of %s validation %s%s, such as "
                             "the class %s\n",
                     self->validation.samples->origin, place, text_count((double)untrained).text,
-                    place, untrained == 1 ? "" : "s", class_name(self, example).text);
+                    place, text_plural(untrained), class_name(self, example).text);
 }
 
 static xarxa_status review_steps(xarxa_data *self)

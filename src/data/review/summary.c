@@ -5,18 +5,13 @@
 
 enum { MOST_NAMED = 20, LONGEST_NAME = 40 };
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static xarxa_status note_parts(xarxa_data *self, const xarxa_data_options *options)
 {
     const data_part *training = &self->training, *validation = &self->validation;
     const sample_set *samples = training->samples;
     text_builder *notes = &self->notes;
     TRY(note_add(notes, "training part: %s sample%s of %s",
-                 text_count((double)training->count).text, plural(training->count),
+                 text_count((double)training->count).text, text_plural(training->count),
                  samples->origin));
     if (options->limit > 0 && (size_t)options->limit < samples->count && !samples->is_text)
         TRY(note_add(notes, "; `limit` leaves out the last %s",
@@ -24,7 +19,7 @@ static xarxa_status note_parts(xarxa_data *self, const xarxa_data_options *optio
     if (validation->count == 0)
         return note_add(notes, "\nvalidation part: none\n");
     TRY(note_add(notes, "\nvalidation part: %s sample%s",
-                 text_count((double)validation->count).text, plural(validation->count)));
+                 text_count((double)validation->count).text, text_plural(validation->count)));
     if (validation->samples != samples)
         return note_add(notes, " of %s\n", validation->samples->origin);
     return note_add(notes, ", split off %s; `validation` changes that\n",
@@ -51,16 +46,16 @@ static xarxa_status note_task(xarxa_data *self)
     const int outputs = schema->outputs;
     if (schema->task == TASK_RECONSTRUCT)
         return note_add(&self->notes, "task: reconstruct %s input%s\n", text_count(outputs).text,
-                        plural((size_t)outputs));
+                        text_plural((size_t)outputs));
     if (schema->is_multilabel)
         TRY(note_add(&self->notes, "task: multilabel, with %s label%s", text_count(outputs).text,
-                     plural((size_t)outputs)));
+                     text_plural((size_t)outputs)));
     else if (schema->task == TASK_CLASSIFY)
         TRY(note_add(&self->notes, "task: classify into %s class%s%s", text_count(outputs).text,
                      outputs == 1 ? "" : "es", schema->names ? "" : ", numbered from 0"));
     else
         TRY(note_add(&self->notes, "task: regress %s target%s", text_count(outputs).text,
-                     plural((size_t)outputs)));
+                     text_plural((size_t)outputs)));
     if (self->training.samples->target_steps > 0)
         TRY(note_add(&self->notes, ", at each %s", sample_set_place_name(self->training.samples)));
     if (schema->names && outputs > 1)
@@ -77,7 +72,7 @@ xarxa_status data_review(xarxa_data *self, const xarxa_data_options *options, da
     if (purpose == DATA_FOR_EVALUATION && is_for_model) {
         const data_part *part = self->validation.count > 0 ? &self->validation : &self->training;
         TRY(note_add(&self->notes, "evaluating on %s sample%s of %s\n",
-                     text_count((double)part->count).text, plural(part->count),
+                     text_count((double)part->count).text, text_plural(part->count),
                      part->samples->origin));
         return review_values(self, part, false);
     }

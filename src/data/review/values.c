@@ -55,7 +55,7 @@ static bool is_sparse(const measurement *found, float blank)
 }
 
 /* The year may be there to date the rows of a short series. */
-static bool is_idle(const measurement *found, const variable *self)
+static bool is_useless_constant(const measurement *found, const variable *self)
 {
     return is_constant(self) &&
            !(found->part->samples->horizon > 0 && self->name && name_is_of_time(self->name));
@@ -66,7 +66,7 @@ static const variable *first_constant(const measurement *found)
 {
     for (size_t i = 0; i < found->variable_count; i++) {
         const variable *each = &found->variables[i];
-        if (is_idle(found, each))
+        if (is_useless_constant(found, each))
             return !each->name && is_sparse(found, each->least.value) ? NULL : each;
     }
     return NULL;
@@ -82,7 +82,7 @@ static xarxa_status warn_of_constants(const review *self)
     TRY(note_add(notes, WARNING "%s: ", found->part->samples->origin));
     size_t count = 0;
     for (const variable *each = first; each < found->variables + found->variable_count; each++)
-        if (is_idle(found, each) && count++ < MOST_NAMED)
+        if (is_useless_constant(found, each) && count++ < MOST_NAMED)
             TRY(note_add(notes, "%s%s", count > 1 ? ", " : "", variable_name(found, each).text));
     if (count > MOST_NAMED)
         TRY(note_add(notes, " and %zu more", count - MOST_NAMED));
@@ -196,7 +196,7 @@ static xarxa_status warn_of_far_values(const review *self, const variable *of, s
                          "as %s in sample %s; ",
                  variable_name(&self->found, of).text,
                  self->found.rows < self->found.part->count ? "at least " : "",
-                 text_count((double)count).text, count == 1 ? "" : "s", text_real(reach, 3).text,
+                 text_count((double)count).text, text_plural(count), text_real(reach, 3).text,
                  value_text(of, of->centre).text, value_text(of, farthest->value).text,
                  place.text));
     return self->data->columns

@@ -1,5 +1,4 @@
 /* The room that a set's sequences lie in: where their padding begins, and more or less of it. */
-#include "base/system.h"
 #include "data/sequences.h"
 
 #include <string.h>
@@ -69,16 +68,16 @@ static xarxa_status move_rows(void **values, const sample_set *self, size_t step
     const size_t before = (size_t)sequences_room(self) * step,
                  after = size_multiply((size_t)room, step);
     const size_t bytes = size_multiply(self->count, after);
-    if (after / sizeof(float) > SHAPE_MAX_SIZE || system_lacks_memory(bytes))
+    if (after / sizeof(float) > SHAPE_MAX_SIZE)
         return FAIL(XARXA_ERROR_MEMORY,
-                    "%s: with room for %d steps each, the samples take %s, but this machine has "
-                    "%s; cut the longest sequences",
-                    self->origin, room, text_bytes(bytes).text,
-                    text_bytes(system_memory_bytes()).text);
+                    "%s: a sample of %d steps is beyond the limit of 2^30 values; cut the longest "
+                    "sequences",
+                    self->origin, room);
+    TRY(memory_check(bytes, "cut the longest sequences",
+                     "%s: with room for %d steps each, the samples", self->origin, room));
     char *moved = memory_allocate_aligned(self->count, after);
     if (!moved)
         return XARXA_ERROR_MEMORY;
-    memset(moved, 0, bytes);
     for (size_t row = 0; row < self->count; row++)
         memcpy(moved + row * after, (const char *)*values + row * before, MIN(before, after));
     free(*values);

@@ -40,7 +40,7 @@ xarxa_status sequences_view(const sample_set *self, shape input, int *steps)
     error_set("%s: the samples are %s, but the network's input is %s, with %d feature%s at each "
               "step; ",
               self->origin, shape_text(shown).text, shape_text(input).text, input.channels,
-              input.channels == 1 ? "" : "s");
+              text_plural(input.channels));
     if (shown.kind != SHAPE_SEQUENCE)
         error_append("use an array of NxTxF, or for a series `window=%d`", input.width);
     else if (own.width == input.channels && !is_windows(self))

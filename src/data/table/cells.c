@@ -12,13 +12,8 @@ bool cell_is_missing(const char *text, bool among_numbers)
                                            "\\n", "#n/a", "<na>", "nat", "n.a."};
     static const char *const only_among_numbers[] = {"none", "missing", "nil", "-",
                                                      "--",   ".",       "–",   "—"};
-    for (size_t i = 0; i < COUNT_OF(anywhere); i++)
-        if (text_same_word(text, anywhere[i]))
-            return true;
-    for (size_t i = 0; among_numbers && i < COUNT_OF(only_among_numbers); i++)
-        if (text_same_word(text, only_among_numbers[i]))
-            return true;
-    return false;
+    return TEXT_IS_AMONG(text, anywhere) ||
+           (among_numbers && TEXT_IS_AMONG(text, only_among_numbers));
 }
 
 static bool is_digit(char byte)

@@ -16,11 +16,15 @@ typedef enum { CURRENCY_NONE, CURRENCY_BEFORE, CURRENCY_AFTER } currency_place;
 /* Where a number has its currency sign. */
 currency_place cell_currency(const char *number);
 
-/* Whether it is a number with either mark. */
+/* A number with either mark; where both fit, with the point. */
+static inline bool cell_any_number(const char *text, double *value)
+{
+    return cell_number(text, '.', value) || cell_number(text, ',', value);
+}
+
 static inline bool cell_is_number(const char *text)
 {
-    double value;
-    return cell_number(text, '.', &value) || cell_number(text, ',', &value);
+    return cell_any_number(text, &(double){0});
 }
 
 typedef struct {

@@ -90,34 +90,37 @@ xarxa_status table_name_columns(table *self, const json_t *saved)
         status = name_column(added, name, &taken);
     }
     string_set_free(&taken);
-    return status;
+    return status == XARXA_OK ? table_index_columns(self) : status;
 }
 
-xarxa_status column_index_build(column_index *self, const table *table)
+xarxa_status table_index_columns(table *self)
 {
-    TRY(ALLOCATE(self->folded_columns, table->count));
-    TRY(ALLOCATE(self->twins, table->count));
-    for (size_t i = 0; i < table->count; i++) {
+    column_index *index = &self->index;
+    column_index_free(index);
+    TRY(ALLOCATE(index->folded_columns, self->count));
+    TRY(ALLOCATE(index->twins, self->count));
+    for (size_t i = 0; i < self->count; i++) {
         const int32_t first =
-            string_set_find(&self->exact, string_list_at(&table->layout.names, i));
-        if (first >= 0 && self->twins[first] == 0)
-            self->twins[first] = i;
-        const size_t known = self->folded.list.count;
+            string_set_find(&index->exact, string_list_at(&self->layout.names, i));
+        if (first >= 0 && index->twins[first] == 0)
+            index->twins[first] = i;
+        const size_t known = index->folded.list.count;
         int32_t number;
-        TRY(string_set_add(&self->exact, &number, table->columns[i].name));
-        TRY(string_set_add(&self->folded, &number, name_fold(table->columns[i].name).text));
-        self->folded_columns[number] = (size_t)number == known ? i : NOT_IN_FILE;
+        TRY(string_set_add(&index->exact, &number, self->columns[i].name));
+        TRY(string_set_add(&index->folded, &number, name_fold(self->columns[i].name).text));
+        index->folded_columns[number] = (size_t)number == known ? i : NOT_IN_FILE;
     }
     return XARXA_OK;
 }
 
-size_t column_index_find(const column_index *self, const char *name)
+size_t table_column_named(const table *self, const char *name)
 {
-    const int32_t exact = string_set_find(&self->exact, name);
+    const column_index *index = &self->index;
+    const int32_t exact = string_set_find(&index->exact, name);
     if (exact >= 0)
         return (size_t)exact;
-    const int32_t folded = string_set_find(&self->folded, name_fold(name).text);
-    return folded >= 0 ? self->folded_columns[folded] : NOT_IN_FILE;
+    const int32_t folded = string_set_find(&index->folded, name_fold(name).text);
+    return folded >= 0 ? index->folded_columns[folded] : NOT_IN_FILE;
 }
 
 void column_index_free(column_index *self)
@@ -126,6 +129,7 @@ void column_index_free(column_index *self)
     string_set_free(&self->folded);
     free(self->folded_columns);
     free(self->twins);
+    *self = (column_index){0};
 }
 
 void table_list_columns(const table *self, const char *wanted)
@@ -148,10 +152,10 @@ void table_list_columns(const table *self, const char *wanted)
     suggestion_offer(&nearest);
 }
 
-xarxa_status table_find_column(column **found, const table *self, const column_index *index,
-                               const char *item, const char *option)
+xarxa_status table_find_column(column **found, const table *self, const char *item,
+                               const char *option)
 {
-    size_t place = column_index_find(index, item);
+    size_t place = table_column_named(self, item);
     long long number;
     if ((place == NOT_IN_FILE || *item == '-') && text_parse_integer(item, &number))
         place = (size_t)(number > 0 ? number - 1 : (long long)self->count + number);
@@ -163,7 +167,7 @@ xarxa_status table_find_column(column **found, const table *self, const column_i
         return XARXA_ERROR_INPUT;
     }
     *found = &self->columns[place];
-    const size_t twin = index->twins[place];
+    const size_t twin = self->index.twins[place];
     if (twin > 0 && strcmp(string_list_at(&self->layout.names, twin), item) == 0)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: %s: columns %zu and %zu are both called '%s'; give one's number",
@@ -171,15 +175,28 @@ xarxa_status table_find_column(column **found, const table *self, const column_i
     return XARXA_OK;
 }
 
-/* Gives the columns of an option's list a role or, with ROLE_INPUT, a kind. */
-static xarxa_status apply_list(table *self, const column_index *index, const char *list,
-                               const char *option, column_role role, column_kind kind)
+xarxa_status table_next_listed(column **found, const table *self, const char **list,
+                               const char *option)
 {
+    const char *whole = *list;
     folded_name item;
-    const bool is_one_name = list && column_index_find(index, list) != NOT_IN_FILE;
-    for (const char *rest = list; (rest = list_next_item(rest, &item));) {
-        column *found;
-        TRY(table_find_column(&found, self, index, is_one_name ? list : item.text, option));
+    *found = NULL;
+    if (!(*list = list_next_item(whole, &item)))
+        return XARXA_OK;
+    if (table_column_named(self, whole) == NOT_IN_FILE)
+        return table_find_column(found, self, item.text, option);
+    *list = NULL; /* a name may have commas */
+    return table_find_column(found, self, whole, option);
+}
+
+/* Gives the columns of an option's list a role or, with ROLE_INPUT, a kind. */
+static xarxa_status apply_list(table *self, const char *list, const char *option, column_role role,
+                               column_kind kind)
+{
+    for (column *found; list;) {
+        TRY(table_next_listed(&found, self, &list, option));
+        if (!found)
+            break;
         if (role == ROLE_UNUSED && found->role == ROLE_TARGET)
             return FAIL(XARXA_ERROR_USAGE, "column '%s' is in both `target` and `ignore`",
                         found->name);
@@ -196,15 +213,13 @@ static xarxa_status apply_list(table *self, const column_index *index, const cha
 }
 
 /* Those of `series` or, unless `are_keys`, of `known`. */
-static xarxa_status apply_series_list(table *self, const column_index *index, const char *list,
-                                      bool are_keys)
+static xarxa_status apply_series_list(table *self, const char *list, bool are_keys)
 {
     const char *option = are_keys ? "`series`" : "`known`";
-    folded_name item;
-    const bool is_one_name = list && column_index_find(index, list) != NOT_IN_FILE;
-    for (const char *rest = list; (rest = list_next_item(rest, &item));) {
-        column *found;
-        TRY(table_find_column(&found, self, index, is_one_name ? list : item.text, option));
+    for (column *found; list;) {
+        TRY(table_next_listed(&found, self, &list, option));
+        if (!found)
+            break;
         if (found->role != ROLE_INPUT && !(are_keys && found->role == ROLE_SERIES))
             return FAIL(XARXA_ERROR_USAGE, "column '%s' is in both %s and %s", found->name,
                         message_spell(found->role == ROLE_TARGET   ? "`target`"
@@ -220,37 +235,27 @@ static xarxa_status apply_series_list(table *self, const column_index *index, co
     return XARXA_OK;
 }
 
-static xarxa_status assign(table *self, const column_index *index)
+xarxa_status table_assign_roles(table *self)
 {
     const xarxa_data_options *options = self->request->options;
     const bool needs_target = request_reads_targets(self->request);
     const char *target = options->target;
     for (size_t i = 0;
          !target && needs_target && self->request->is_multilabel && i < COUNT_OF(usual_labels); i++)
-        if (column_index_find(index, usual_labels[i]) != NOT_IN_FILE)
+        if (table_column_named(self, usual_labels[i]) != NOT_IN_FILE)
             target = usual_labels[i];
     for (size_t i = 0; !target && needs_target && i < COUNT_OF(usual_targets); i++)
-        if (column_index_find(index, usual_targets[i]) != NOT_IN_FILE)
+        if (table_column_named(self, usual_targets[i]) != NOT_IN_FILE)
             target = usual_targets[i];
-    TRY(apply_list(self, index, target, "`target`", ROLE_TARGET, KIND_UNKNOWN));
+    TRY(apply_list(self, target, "`target`", ROLE_TARGET, KIND_UNKNOWN));
     if (self->is_saved)
         return XARXA_OK;
-    TRY(apply_list(self, index, options->ignore, "`ignore`", ROLE_UNUSED, KIND_UNKNOWN));
-    TRY(apply_list(self, index, options->categorical, "`categorical`", ROLE_INPUT, KIND_CATEGORY));
-    TRY(apply_list(self, index, options->numeric, "`numeric`", ROLE_INPUT, KIND_NUMBER));
-    TRY(table_assign_weights(self, index));
-    TRY(apply_series_list(self, index, options->series, true));
-    return apply_series_list(self, index, options->known, false);
-}
-
-xarxa_status table_assign_roles(table *self)
-{
-    column_index index = {0};
-    xarxa_status status = column_index_build(&index, self);
-    if (status == XARXA_OK)
-        status = assign(self, &index);
-    column_index_free(&index);
-    return status;
+    TRY(apply_list(self, options->ignore, "`ignore`", ROLE_UNUSED, KIND_UNKNOWN));
+    TRY(apply_list(self, options->categorical, "`categorical`", ROLE_INPUT, KIND_CATEGORY));
+    TRY(apply_list(self, options->numeric, "`numeric`", ROLE_INPUT, KIND_NUMBER));
+    TRY(table_assign_weights(self));
+    TRY(apply_series_list(self, options->series, true));
+    return apply_series_list(self, options->known, false);
 }
 
 void columns_free(column *columns, size_t count)

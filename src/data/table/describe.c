@@ -31,7 +31,7 @@ static xarxa_status summarize_target(text_builder *text, const table *table, con
         return column_summarize_labels(text, table, self);
     if (table->window > 0)
         return text_append(text, "target, forecast %d row%s ahead from the last %d", table->horizon,
-                           table->horizon == 1 ? "" : "s", table->window);
+                           text_plural(table->horizon), table->window);
     if (samples->task != TASK_CLASSIFY)
         return samples->outputs == 1 && table->request->task == TASK_NONE &&
                        targets_traits(samples).are_whole
@@ -110,11 +110,11 @@ static xarxa_status summarize(text_builder *text, const table *table, const colu
         TRY(text_append(text, "; known in advance"));
     if (self->missing > 0 && self->fill)
         TRY(text_append(text, "; %zu missing cell%s filled", self->missing,
-                        self->missing == 1 ? "" : "s"));
+                        text_plural(self->missing)));
     TRY(summarize_guesses(text, table, self));
     if (self->unseen > 0)
         TRY(text_append(text, "; %zu cell%s of a category not seen in training, taken as missing",
-                        self->unseen, self->unseen == 1 ? "" : "s"));
+                        self->unseen, text_plural(self->unseen)));
     return XARXA_OK;
 }
 

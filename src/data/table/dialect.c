@@ -23,9 +23,6 @@ xarxa_status dialect_settle(table_dialect *self, const xarxa_data_options *optio
     TRY(choose(&header, given_or_saved(options->header, kept, "header"), answer_names, "`header`"));
     TRY(choose(&decimal, given_or_saved(options->decimal, kept, "decimal"), decimal_names,
                "`decimal`"));
-    /* iconv would skip or replace what it cannot convert. */
-    if (options->encoding && (!*options->encoding || strchr(options->encoding, '/')))
-        return FAIL(XARXA_ERROR_USAGE, "`encoding` needs a plain name, such as windows-1251");
     self->header = header < 0 ? HEADER_GUESSED : header == 0 ? HEADER_YES : HEADER_NO;
     self->mark = (char)(decimal < 0 ? 0 : ".,"[decimal]);
     self->encoding = (text_encoding){.name = given_or_saved(options->encoding, kept, "encoding"),

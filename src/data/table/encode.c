@@ -16,6 +16,11 @@ size_t column_input_count(const column *self)
     return self->kind == KIND_CATEGORY ? self->categories.list.count : 1;
 }
 
+size_t column_field_count(const column *self)
+{
+    return !self->fill ? 0 : self->kind == KIND_CATEGORY ? 1 : column_input_count(self);
+}
+
 /* A number, a date's day, or a category's place among `categories`. */
 static double value_of(const column *self, const double *slots)
 {
@@ -90,7 +95,7 @@ static xarxa_status renumber_words(table *table, column *self)
     for (size_t i = 0; i < self->words.list.count; i++)
         categories[i] = string_set_find(&self->categories, string_list_at(&self->words.list, i));
     for (size_t row = 0; row < table->rows; row++) {
-        double *slot = table->values + row * table->slots + self->slot;
+        double *slot = row_slots(table, row, self);
         if (!isnan(*slot)) {
             const int32_t category = categories[(size_t)*slot];
             *slot = category < 0 ? (double)NAN : category;

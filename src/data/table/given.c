@@ -123,8 +123,7 @@ static short_text spell_number(double number)
 
 static short_text spell_time(double seconds)
 {
-    struct tm parts = {0};
-    gmtime_r(&(time_t){(time_t)floor(seconds)}, &parts);
+    const struct tm parts = calendar_parts(seconds);
     short_text result;
     const int year = snprintf(result.text, sizeof result.text, "%04d", parts.tm_year + 1900);
     const size_t length =

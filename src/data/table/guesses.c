@@ -6,33 +6,6 @@
 
 enum { MOST_COLUMNS_WARNED = 10 };
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-static xarxa_status note_encoding(text_builder *notes, const table *self)
-{
-    const text_encoding *encoding = &self->encoding;
-    const char *path = self->request->path;
-    if (encoding->is_mostly_utf8 && encoding->stray_line == 0)
-        return note_add(notes,
-                        WARNING "%s: the file is read as %s, but it looks like UTF-8; if it is, "
-                                "leave `encoding` out\n",
-                        path, encoding->name);
-    if (encoding->is_mostly_utf8)
-        return note_add(notes,
-                        WARNING "%s:%zu: this line is not UTF-8, though others are, and reading "
-                                "all as %s garbles those; correct it, or give `encoding=NAME`\n",
-                        path, encoding->stray_line, encoding->name);
-    if (encoding->stray_line == 0)
-        return XARXA_OK;
-    return note_add(notes,
-                    "%s:%zu: this line is not UTF-8, so the file is read as %s; for another "
-                    "encoding, give `encoding=NAME`\n",
-                    path, encoding->stray_line, encoding->name);
-}
-
 static xarxa_status note_header(text_builder *notes, const table *self)
 {
     const table_layout *layout = &self->layout;
@@ -68,34 +41,35 @@ static xarxa_status note_lines(text_builder *notes, const table *self)
     const size_t above = self->layout.title_lines;
     if (above > 0)
         TRY(note_add(notes, "%s: passed over %zu line%s above the table\n", path, above,
-                     plural(above)));
-    if (passed->asides.count > 0)
+                     text_plural(above)));
+    if (passed->comments.count > 0)
         TRY(note_add(notes, "%s:%zu: passed over %zu line%s of comments or of the header again\n",
-                     path, passed->asides.first, passed->asides.count,
-                     plural(passed->asides.count)));
+                     path, passed->comments.first, passed->comments.count,
+                     text_plural(passed->comments.count)));
     if (passed->sums.count > 0)
         TRY(note_add(notes, "%s:%zu: passed over %zu row%s of totals\n", path, passed->sums.first,
-                     passed->sums.count, plural(passed->sums.count)));
+                     passed->sums.count, text_plural(passed->sums.count)));
     if (passed->large.count > 0)
         TRY(note_add(notes,
                      WARNING "%s:%zu: passed over %zu row%s of totals, whose numbers are far above "
                              "the others but do not add up; to keep such rows, rename them\n",
-                     path, passed->large.first, passed->large.count, plural(passed->large.count)));
+                     path, passed->large.first, passed->large.count,
+                     text_plural(passed->large.count)));
     if (passed->kept.count > 0)
         TRY(note_add(notes,
                      WARNING "%s:%zu: %s %zu row%s with a label such as 'Total'; remove any that "
                              "sum up other rows\n",
                      path, passed->kept.first, table_answers_rows(self) ? "answered" : "kept",
-                     passed->kept.count, plural(passed->kept.count)));
+                     passed->kept.count, text_plural(passed->kept.count)));
     if (passed->empty.count > 0)
-        TRY(note_add(notes,
-                     WARNING "%s:%zu: answered %zu empty row%s from the training rows' means\n",
-                     path, passed->empty.first, passed->empty.count, plural(passed->empty.count)));
+        TRY(note_add(
+            notes, WARNING "%s:%zu: answered %zu empty row%s from the training rows' means\n", path,
+            passed->empty.first, passed->empty.count, text_plural(passed->empty.count)));
     if (passed->footer.count == 0)
         return XARXA_OK;
     return note_add(notes, "%s%s: passed over %zu line%s of totals or remarks below the table\n",
                     table_answers_rows(self) ? WARNING : "", path, passed->footer.count,
-                    plural(passed->footer.count));
+                    text_plural(passed->footer.count));
 }
 
 /* Among EU and AS, NA is more likely North America. */
@@ -142,7 +116,7 @@ static xarxa_status warn_of_notation(text_builder *notes, const table *table, co
 }
 
 /* The model then answers much as if it did not have the column. */
-static xarxa_status warn_of_blindness(text_builder *notes, const table *table, const column *self)
+static xarxa_status warn_of_unusable(text_builder *notes, const table *table, const column *self)
 {
     enum { TELLING_ROWS = 20 };
     if (!table->is_saved || !column_is_read(self) || self->role != ROLE_INPUT)
@@ -162,13 +136,13 @@ static xarxa_status warn_of_blindness(text_builder *notes, const table *table, c
 xarxa_status table_note_guesses(const table *self)
 {
     text_builder *notes = &self->data->notes;
-    TRY(note_encoding(notes, self));
+    TRY(text_encoding_note(notes, self->request->path, &self->encoding, false));
     TRY(note_lines(notes, self));
     TRY(note_header(notes, self));
     for (size_t i = 0, warned = 0; i < self->count && warned < MOST_COLUMNS_WARNED; i++) {
         const size_t length = notes->length;
         TRY(warn_of_notation(notes, self, &self->columns[i]));
-        TRY(warn_of_blindness(notes, self, &self->columns[i]));
+        TRY(warn_of_unusable(notes, self, &self->columns[i]));
         warned += notes->length > length;
     }
     return XARXA_OK;

@@ -4,40 +4,24 @@
 
 #include <string.h>
 
-static xarxa_status add_column(table *self, const column_index *index, const char *item)
-{
-    kept_cells *kept = self->kept;
-    column *found;
-    TRY(table_find_column(&found, self, index, item, "`keep`"));
-    for (size_t i = 0; i < kept->names.count; i++)
-        if (kept->places[i] == found->cell)
-            return XARXA_OK;
-    kept->places[kept->names.count] = found->cell;
-    return string_list_add(&kept->names, found->name, strlen(found->name));
-}
-
-static xarxa_status add_columns(table *self, const column_index *index, const char *list)
-{
-    TRY(ALLOCATE(self->kept, 1));
-    TRY(ALLOCATE(self->kept->places, self->count));
-    if (column_index_find(index, list) != NOT_IN_FILE) /* a name may have commas */
-        return add_column(self, index, list);
-    for (folded_name item; (list = list_next_item(list, &item));)
-        TRY(add_column(self, index, item.text));
-    return XARXA_OK;
-}
-
 xarxa_status table_choose_kept(table *self)
 {
     const char *list = self->request->options->keep;
     if (!list || self->request->purpose != DATA_FOR_PREDICTION)
         return XARXA_OK;
-    column_index index = {0};
-    xarxa_status status = column_index_build(&index, self);
-    if (status == XARXA_OK)
-        status = add_columns(self, &index, list);
-    column_index_free(&index);
-    return status;
+    TRY(ALLOCATE(self->kept, 1));
+    kept_cells *kept = self->kept;
+    TRY(ALLOCATE(kept->places, self->count));
+    for (column *found; list;) {
+        TRY(table_next_listed(&found, self, &list, "`keep`"));
+        for (size_t i = 0; found && i < kept->names.count; i++)
+            found = kept->places[i] == found->cell ? NULL : found;
+        if (!found)
+            continue;
+        kept->places[kept->names.count] = found->cell;
+        TRY(string_list_add(&kept->names, found->name, strlen(found->name)));
+    }
+    return XARXA_OK;
 }
 
 static xarxa_status keep_given_cell(table *self, size_t place)

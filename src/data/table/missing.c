@@ -1,8 +1,8 @@
 /* The words and numbers that the user says mark a missing cell. */
 #include "data/table/missing.h"
 
+#include "data/spelling.h"
 #include "data/table/cells.h"
-#include "data/table/layout/records.h"
 
 #include <float.h>
 #include <math.h>

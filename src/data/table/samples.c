@@ -107,6 +107,5 @@ xarxa_status table_choose_samples(table *self, const size_t *slots, size_t count
     if (lacking == 0)
         return XARXA_OK;
     return text_append(&self->data->notes, "%s: left out %zu %s%s whose target is missing\n",
-                       samples->origin, lacking, window ? "window" : "row",
-                       lacking == 1 ? "" : "s");
+                       samples->origin, lacking, window ? "window" : "row", text_plural(lacking));
 }

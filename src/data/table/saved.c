@@ -1,4 +1,5 @@
 /* What a model remembers of its table, and the matching of another file's columns with that. */
+#include "data/table/series/series.h"
 #include "data/table/table.h"
 
 static xarxa_status save_column(const column *self, json_t *columns)
@@ -110,21 +111,18 @@ static bool is_needed(const table *self, const column *wanted)
 
 static xarxa_status match_names(const table *self, column *wanted, size_t count)
 {
-    column_index index = {0};
-    xarxa_status status = column_index_build(&index, self);
-    for (column *each = wanted; status == XARXA_OK && each < wanted + count; each++) {
-        each->cell = column_index_find(&index, each->name);
-        if (each->cell == NOT_IN_FILE && is_needed(self, each)) {
-            status = FAIL(XARXA_ERROR_INPUT, "%s: there is no column '%s', which the model %s",
-                          self->request->path, each->name,
-                          each->role == ROLE_TARGET ? "predicts" : "was trained with");
-            table_list_columns(self, each->name);
-            if (self->layout.header_doubt != HEADER_CLEAR || self->dialect->header == HEADER_YES)
-                error_append("; if the first row is data, give `header=no`");
-        }
+    for (column *each = wanted; each < wanted + count; each++) {
+        each->cell = table_column_named(self, each->name);
+        if (each->cell != NOT_IN_FILE || !is_needed(self, each))
+            continue;
+        error_set("%s: there is no column '%s', which the model %s", self->request->path,
+                  each->name, each->role == ROLE_TARGET ? "predicts" : "was trained with");
+        table_list_columns(self, each->name);
+        if (self->layout.header_doubt != HEADER_CLEAR || self->dialect->header == HEADER_YES)
+            error_append("; if the first row is data, give `header=no`");
+        return XARXA_ERROR_INPUT;
     }
-    column_index_free(&index);
-    return status;
+    return XARXA_OK;
 }
 
 /* The file has all of the model's columns, or all but the targets, or all but those and the
@@ -213,6 +211,7 @@ xarxa_status table_adopt(table *self, const json_t *saved)
     if (status == XARXA_OK)
         status = table_adopt_weights(self, wanted, &count);
     columns_free(self->columns, self->count);
+    column_index_free(&self->index);
     self->columns = wanted;
     self->count = count;
     return status;

@@ -1,18 +1,11 @@
-/* Writes a table's rows as the fields of data/stored.h, and its targets less their offsets. */
-#include "base/system.h"
-#include "data/offsets.h"
+/* Writes a table's rows as the fields of data/stored.h. */
 #include "data/stored.h"
 #include "data/table/table.h"
 
+#include <math.h>
 #include <string.h>
 
-static size_t field_count(const column *self)
-{
-    return !self->fill ? 0 : self->kind == KIND_CATEGORY ? 1 : column_input_count(self);
-}
-
-/* The copies of the known columns that a row has after its own fields. */
-static int copies_of(const table *self)
+int table_stored_copies(const table *self)
 {
     for (size_t i = 0; i < self->count; i++)
         if (column_is_stored(&self->columns[i], 1))
@@ -30,7 +23,7 @@ static size_t store_row(const table *self, int copy, const double *values, float
         if (!column_is_stored(each, copy))
             continue;
         const double *slots = values ? values + each->slot : NULL;
-        const size_t count = field_count(each);
+        const size_t count = column_field_count(each);
         if (slots && !isnan(slots[0]))
             column_encode(each, slots, fields + first);
         else if (previous)
@@ -48,7 +41,7 @@ static size_t store_row(const table *self, int copy, const double *values, float
 /* Nothing passes from one series to the next. */
 static void store_series(const table *self, float *fields, size_t width)
 {
-    const int copies = copies_of(self);
+    const int copies = table_stored_copies(self);
     for (size_t series = 0; series < self->series_count; series++) {
         const size_t start = self->series_starts[series], end = self->series_starts[series + 1];
         for (size_t row = start; row < end; row++)
@@ -67,7 +60,7 @@ static void describe_column(sample_set *samples, const column *self, size_t fiel
     stored_rows *rows = samples->rows;
     if (samples->input_offsets)
         samples->input_offsets[input] = self->offset;
-    for (size_t i = 0; rows && rows->bounds && i < field_count(self); i++)
+    for (size_t i = 0; rows && rows->bounds && i < column_field_count(self); i++)
         rows->bounds[field + i] = (int32_t)(input + i);
     for (size_t i = 0; rows && self->kind == KIND_CATEGORY && i < column_input_count(self); i++) {
         samples->is_one_hot[input + i] = true;
@@ -88,12 +81,12 @@ static xarxa_status describe_inputs(const table *self, bool has_categories)
     for (size_t i = 0; !samples->input_offsets && i < self->count; i++)
         if (self->columns[i].offset != 0)
             TRY(ALLOCATE(samples->input_offsets, size));
-    const size_t copies = (size_t)copies_of(self) + 1;
+    const size_t copies = (size_t)table_stored_copies(self) + 1;
     for (size_t field = 0, input = 0, round = 0; input < size; round++)
         for (const column *each = self->columns; each < self->columns + self->count; each++)
             if (column_is_stored(each, (int)(round % copies))) {
                 describe_column(samples, each, field, input);
-                field += field_count(each);
+                field += column_field_count(each);
                 input += column_input_count(each);
             }
     return XARXA_OK;
@@ -113,12 +106,8 @@ static xarxa_status check_size(const table *self, size_t size, size_t stored)
                     "%s: a sample has %zu inputs, beyond the limit of 2^30; `ignore` columns of "
                     "many categories, or use a smaller `window`",
                     origin, size);
-    if (system_lacks_memory(bytes))
-        return FAIL(XARXA_ERROR_MEMORY,
-                    "%s: the samples take %s, but this machine has %s; `ignore` some columns, or "
-                    "use part of the rows",
-                    origin, text_bytes(bytes).text, text_bytes(system_memory_bytes()).text);
-    return XARXA_OK;
+    return memory_check(bytes, "`ignore` some columns, or use part of the rows", "%s: the samples",
+                        origin);
 }
 
 static xarxa_status make_rows(const table *self, size_t count, size_t width)
@@ -134,25 +123,6 @@ static xarxa_status make_rows(const table *self, size_t count, size_t width)
     return ALLOCATE_ALIGNED(rows->values, count * width);
 }
 
-static xarxa_status name_fields(const table *self)
-{
-    json_t *list = self->data->column_fields = json_array();
-    TRY(json_check(list != NULL));
-    size_t first = 0;
-    for (int copy = 0, copies = copies_of(self); copy <= copies; copy++)
-        for (const column *each = self->columns; each < self->columns + self->count; each++) {
-            if (!column_is_stored(each, copy))
-                continue;
-            json_t *name = copy > 0
-                               ? json_sprintf("%s+%zu", each->name, table_copy_shift(self, copy))
-                               : json_text(each->name);
-            TRY(json_push(list, json_pack("{so sI sI}", "name", name, "first", (json_int_t)first,
-                                          "count", (json_int_t)field_count(each))));
-            first += field_count(each);
-        }
-    return XARXA_OK;
-}
-
 xarxa_status table_store_inputs(const table *self)
 {
     sample_set *samples = &self->data->samples;
@@ -160,7 +130,7 @@ xarxa_status table_store_inputs(const table *self)
     size_t width = 0, inputs = 0;
     for (const column *each = self->columns; each < self->columns + self->count; each++) {
         const size_t copies = each->is_known ? 1 + (size_t)table_known_copies(self) : 1;
-        width += copies * field_count(each);
+        width += copies * column_field_count(each);
         inputs += each->fill ? copies * column_input_count(each) : 0;
     }
     const size_t count = is_series ? self->rows : samples->count;
@@ -177,74 +147,6 @@ xarxa_status table_store_inputs(const table *self)
         store_series(self, fields, width);
     for (size_t i = 0; !is_series && i < count; i++, fields += width)
         store_row(self, 0, self->values + samples->numbers[i] * self->slots, fields, NULL);
-    TRY(name_fields(self));
+    TRY(table_name_fields(self));
     return describe_inputs(self, inputs > width);
-}
-
-/* ---- Targets that are numbers ---- */
-
-typedef struct {
-    const column *column;
-    size_t field; /* in a series, that of its past */
-} target_column;
-
-typedef struct {
-    const table *table;
-    target_column *columns;
-    size_t count;
-} target_list;
-
-static double target_at(const void *context, size_t sample, size_t output)
-{
-    const target_list *self = context;
-    const table *table = self->table;
-    const size_t row = table->data->samples.numbers[sample] +
-                       output / self->count % (size_t)MAX(table->horizon, 1);
-    return table->values[row * table->slots + self->columns[output % self->count].column->slot];
-}
-
-static double last_value_at(const void *context, size_t sample, size_t output)
-{
-    const target_list *self = context;
-    const sample_set *samples = &self->table->data->samples;
-    const target_column *target = &self->columns[output % self->count];
-    const float *last_row = (const float *)stored_sample(samples, sample) + stored_fields(samples) -
-                            samples->rows->width;
-    return last_row[target->field] + target->column->offset;
-}
-
-static xarxa_status store_targets(target_list *self)
-{
-    const table *table = self->table;
-    sample_set *samples = &table->data->samples;
-    size_t field = 0;
-    for (const column *each = table->columns; each < table->columns + table->count; each++) {
-        if (each->role == ROLE_TARGET && column_is_read(each))
-            self->columns[self->count++] = (target_column){each, field};
-        field += field_count(each);
-    }
-    exact_values values = {.at = target_at,
-                           .context = self,
-                           .rows = samples->count,
-                           .columns = (size_t)samples->outputs};
-    TRY(offsets_choose(&samples->target_offsets, OFFSETS_OF_TARGETS, &values, table->request));
-    if (samples->target_offsets)
-        offsets_subtract(samples->targets, &values, samples->target_offsets);
-    if (table->window == 0)
-        return XARXA_OK;
-    values.at = last_value_at;
-    TRY(ALLOCATE(samples->last_values, values.rows * values.columns));
-    offsets_subtract(samples->last_values, &values, samples->target_offsets);
-    return XARXA_OK;
-}
-
-xarxa_status table_store_targets(const table *self)
-{
-    if (self->data->samples.task != TASK_REGRESS || self->request->is_multilabel)
-        return XARXA_OK;
-    target_list targets = {.table = self};
-    TRY(ALLOCATE(targets.columns, self->count));
-    const xarxa_status status = store_targets(&targets);
-    free(targets.columns);
-    return status;
 }

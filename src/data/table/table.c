@@ -4,6 +4,7 @@
 #include "data/table/kept.h"
 #include "data/table/labels/labels.h"
 #include "data/table/list/list.h"
+#include "data/table/series/series.h"
 
 static bool recognizes(const read_request *request)
 {
@@ -55,6 +56,7 @@ static xarxa_status read_columns(table *self, const json_t *saved)
 void table_free(table *self)
 {
     columns_free(self->columns, self->count);
+    column_index_free(&self->index);
     record_reader_free(&self->reader);
     record_reader_free(&self->verbatim);
     kept_cells_free(self->kept);
@@ -74,7 +76,8 @@ void table_free(table *self)
  * fault of those rows may be of the cut's making, and is left for the whole to show. */
 static xarxa_status check_start(table start, const json_t *saved)
 {
-    xarxa_status status = text_file_read_start(&start.text, start.request->path, &start.encoding);
+    xarxa_status status =
+        text_file_read_start(&start.text, start.request->path, &start.encoding, MAX_CELL_BYTES);
     if (status == XARXA_OK && start.text.bytes)
         status = read_columns(&start, saved);
     const bool is_final = start.is_past_limit || start.layout.is_past_limit ||
@@ -93,8 +96,8 @@ static xarxa_status read_steps(table *self, table_dialect *dialect)
     json_t *remembered = request->expected ? request->expected->reader : NULL;
     const json_t *saved = json_object_get(remembered, "table");
     self->is_saved = saved != NULL;
-    self->is_plain = !saved && request->expected && request->purpose != DATA_FOR_TRAINING;
-    TRY(dialect_settle(dialect, options, saved ? saved : list_record(request)));
+    self->is_plain = !saved && request_uses_model(request);
+    TRY(dialect_settle(dialect, options, saved ? saved : request_record(request, "list")));
     table_take_dialect(self, dialect, saved);
     TRY(table_read_series_options(self, saved != NULL));
 

@@ -122,7 +122,7 @@ static inline void count_line(line_tally *self, size_t line)
 
 /* The lines of the body that were no ordinary rows. */
 typedef struct {
-    line_tally footer, asides, empty;
+    line_tally footer, comments, empty;
     line_tally sums, large, kept; /* of totals */
 } passed_lines;
 
@@ -134,6 +134,13 @@ typedef struct {
     size_t *lines, lines_capacity;
     string_list mask_cells;
 } picture_list;
+
+/* Finds columns by name: exactly, or else as name_fold() sees it. */
+typedef struct {
+    string_set exact, folded;
+    size_t *folded_columns; /* NOT_IN_FILE where several fold alike */
+    size_t *twins;          /* for each column, a later one under the same heading, or 0 */
+} column_index;
 
 typedef struct {
     const read_request *request;
@@ -158,6 +165,7 @@ typedef struct {
 
     column *columns;
     size_t count;
+    column_index index;  /* of the file's own */
     bool is_saved;       /* the columns are a model's */
     bool is_plain;       /* there is a model, but it knows of no columns: all must be numbers */
     fold_range folding;  /* of categories */
@@ -180,6 +188,11 @@ typedef struct {
     double *values;
     size_t rows, slots, values_capacity;
 } table;
+
+static inline double *row_slots(const table *self, size_t row, const column *of)
+{
+    return self->values + row * self->slots + of->slot;
+}
 
 static inline bool column_is_read(const column *self)
 {
@@ -250,20 +263,22 @@ static inline xarxa_status table_cell(table *self, const column *of, const char 
 xarxa_status table_name_columns(table *self, const json_t *saved);
 xarxa_status table_assign_roles(table *self);
 
-/* Finds columns by name: exactly, or else as name_fold() sees it. */
-typedef struct {
-    string_set exact, folded;
-    size_t *folded_columns; /* NOT_IN_FILE where several fold alike */
-    size_t *twins;          /* for each column, a later one under the same heading, or 0 */
-} column_index;
-
-xarxa_status column_index_build(column_index *self, const table *table);
-size_t column_index_find(const column_index *self, const char *name);
+/* Makes `index` anew, as after a change of name. */
+xarxa_status table_index_columns(table *self);
 void column_index_free(column_index *self);
 
+/* These three find the file's columns, and so serve only until a model's take their place. The
+ * first goes by name, and gives NOT_IN_FILE for none. */
+size_t table_column_named(const table *self, const char *name);
+
 /* By name, or else by place: from 1, or from -1 at the end. `option` is named in the error. */
-xarxa_status table_find_column(column **found, const table *self, const column_index *index,
-                               const char *item, const char *option);
+xarxa_status table_find_column(column **found, const table *self, const char *item,
+                               const char *option);
+
+/* Takes the next such column off a list with commas, which may be NULL. After the last it is NULL.
+ */
+xarxa_status table_next_listed(column **found, const table *self, const char **list,
+                               const char *option);
 
 /* Appends the columns' names to the error message, or the one that `wanted` may have meant. */
 void table_list_columns(const table *self, const char *wanted);
@@ -330,10 +345,6 @@ xarxa_status table_read_rows(table *self);
 /* The rows from the layout's `body` on, once the columns have their slots. */
 xarxa_status table_read_body(table *self);
 
-/* ---- series/time_columns.c ---- */
-
-xarxa_status table_find_times(table *self);
-
 /* ---- dates/columns.c ---- */
 
 /* The date that orders a series has a third, for its offset. */
@@ -349,45 +360,9 @@ xarxa_status column_save_dates(const column *self, json_t *object);
 bool column_load_dates(column *self, const json_t *object);
 xarxa_status column_summarize_dates(text_builder *text, const column *self);
 
-/* ---- series/timeline.c ---- */
-
-/* Of one series. */
-xarxa_status table_order_rows(table *self);
-
-/* A run of release 0.1.0 can only go on with the samples that it had. */
-bool table_keeps_released_windows(const table *self);
-
 /* ---- samples.c. `slots` are those of the `count` targets ---- */
 
 xarxa_status table_choose_samples(table *self, const size_t *slots, size_t count);
-
-/* ---- series/last_windows.c ---- */
-
-xarxa_status table_take_last_windows(table *self, const size_t *slots, size_t count);
-
-/* ---- series/options.c ---- */
-
-/* Settles the window, the horizon and the quantiles of a table that no model has fixed. */
-xarxa_status table_read_series_options(table *self, bool is_saved);
-xarxa_status table_check_series_roles(const table *self);
-
-/* Once the inputs are made: warns of known columns that cannot tell what the user hopes. */
-xarxa_status table_review_known(const table *self);
-xarxa_status table_save_series(const table *self, json_t *saved);
-
-/* ---- series/groups.c ---- */
-
-/* Puts each series' rows together and in order. */
-xarxa_status table_arrange_rows(table *self);
-
-/* After the split. */
-xarxa_status table_list_training_rows(table *self);
-
-/* ---- series/record.c: the samples' `series` ---- */
-
-/* Before the split, and after the inputs are made. */
-xarxa_status table_record_series(table *self);
-xarxa_status table_record_inputs(const table *self, const json_t *saved);
 
 /* ---- targets.c ---- */
 
@@ -400,30 +375,38 @@ xarxa_status table_make_targets(table *self);
  * task. */
 xarxa_status table_drop_targets(table *self, const json_t *saved);
 
-/* Calls the outputs as the inputs are, once those are made. */
-xarxa_status table_name_inputs(const table *self);
-
 /* ---- encode.c ---- */
 
 size_t column_input_count(const column *self);
+
+/* As it is stored: a category has one. */
+size_t column_field_count(const column *self);
+
 xarxa_status table_make_inputs(table *self);
 
 /* Writes the fields of a cell that is not missing. */
 void column_encode(const column *self, const double *slots, float *fields);
 
-/* ---- store.c ---- */
+/* ---- store.c, store_targets.c ---- */
 
+/* The copies of the known columns that a row has after its own fields. */
+int table_stored_copies(const table *self);
 xarxa_status table_store_inputs(const table *self);
 xarxa_status table_store_targets(const table *self);
 
-/* ---- number_inputs.c ---- */
+/* ---- input_names.c, once the inputs are made ---- */
 
+/* The data's `column_fields`, and its `number_inputs`. */
+xarxa_status table_name_fields(const table *self);
 xarxa_status table_name_number_inputs(const table *self);
+
+/* Calls the outputs of an autoencoder as its inputs are. */
+xarxa_status table_name_inputs(const table *self);
 
 /* ---- weight_column.c ---- */
 
 /* Gives the column of `sample_weights` its role. */
-xarxa_status table_assign_weights(table *self, const column_index *index);
+xarxa_status table_assign_weights(table *self);
 
 /* The same among a model's `count` columns, which have room for one more. */
 xarxa_status table_adopt_weights(table *self, column *wanted, size_t *count);

@@ -2,6 +2,7 @@
 #include "data/targets.h"
 #include "data/labels.h"
 #include "data/table/labels/labels.h"
+#include "data/table/series/series.h"
 
 #include <string.h>
 
@@ -9,8 +10,7 @@ static xarxa_status match_words(table *self, const column *target)
 {
     sample_set *samples = &self->data->samples;
     for (size_t i = 0; i < samples->count; i++) {
-        const int32_t label =
-            (int32_t)self->values[samples->numbers[i] * self->slots + target->slot];
+        const int32_t label = (int32_t)*row_slots(self, samples->numbers[i], target);
         memcpy((int32_t *)samples->targets + i, &label, sizeof label);
     }
     TRY(column_warn_of_lists(self, target));
@@ -24,7 +24,7 @@ static xarxa_status settle_numbers(table *self, const column *lone)
     double *exact;
     TRY(ALLOCATE(exact, lone ? samples->count : 0));
     for (size_t i = 0; lone && i < samples->count; i++)
-        exact[i] = self->values[samples->numbers[i] * self->slots + lone->slot];
+        exact[i] = *row_slots(self, samples->numbers[i], lone);
     const target_source source = {self->list.paths ? TARGETS_IN_LIST : TARGETS_IN_TABLE,
                                   lone ? lone->name : NULL, .exact = lone ? exact : NULL};
     const xarxa_status status = targets_settle(self->data, samples, source, self->request);

@@ -1,9 +1,5 @@
-/* What differs for a table whose rows or windows are to be reconstructed: it has no targets, and
- * its outputs are called as its inputs are. */
+/* What differs for a table whose rows or windows are to be reconstructed: it has no targets. */
 #include "data/table/table.h"
-
-/* Beyond so many the names would outweigh the rest of a model's record. */
-enum { MOST_NAMES = 10000 };
 
 /* Not `y`, which may be one of a sensor's axes. */
 static bool is_named_as_target(const column *self)
@@ -40,36 +36,5 @@ xarxa_status table_drop_targets(table *self, const json_t *saved)
             each->reason = "it is called as a target is; to keep it, name it in `numeric` or "
                            "`categorical`";
         }
-    return XARXA_OK;
-}
-
-/* `back` is the number of rows before a window's last. */
-static xarxa_status name_input(json_t *names, const column *self, size_t input, int back)
-{
-    static const char *const parts_of_dates[] = {"",          " year sin", " year cos", " week sin",
-                                                 " week cos", " day sin",  " day cos"};
-    short_text row = {""};
-    if (back > 0)
-        snprintf(row.text, sizeof row.text, "-%d", back);
-    const bool is_category = self->kind == KIND_CATEGORY;
-    char *name;
-    TRY(text_format(&name, "%s%s%s%s", self->name, row.text, is_category ? "=" : "",
-                    is_category ? string_list_at(&self->categories.list, input)
-                                : parts_of_dates[input]));
-    const xarxa_status status = json_push(names, json_text(name));
-    free(name);
-    return status;
-}
-
-xarxa_status table_name_inputs(const table *self)
-{
-    data_schema *schema = &self->data->schema;
-    if (!request_reconstructs(self->request) || shape_size(self->data->samples.shape) > MOST_NAMES)
-        return XARXA_OK;
-    schema->names = json_array();
-    for (int back = MAX(self->window, 1) - 1; back >= 0; back--)
-        for (const column *each = self->columns; each < self->columns + self->count; each++)
-            for (size_t i = 0; each->fill && i < column_input_count(each); i++)
-                TRY(name_input(schema->names, each, i, back));
     return XARXA_OK;
 }

@@ -11,13 +11,13 @@ static xarxa_status refuse_role(const column *self)
                 self->name, self->role == ROLE_TARGET ? "a target" : "one that the model reads");
 }
 
-xarxa_status table_assign_weights(table *self, const column_index *index)
+xarxa_status table_assign_weights(table *self)
 {
     const char *name = self->request->options->sample_weights;
     if (!name)
         return XARXA_OK;
     column *found;
-    TRY(table_find_column(&found, self, index, name, "`sample_weights`"));
+    TRY(table_find_column(&found, self, name, "`sample_weights`"));
     if (found->role == ROLE_TARGET)
         return refuse_role(found);
     found->role = ROLE_WEIGHT;
@@ -53,15 +53,12 @@ static xarxa_status take_named(table *self, column *wanted, size_t *count)
 {
     const read_request *request = self->request;
     const char *name = request->options->sample_weights;
-    column_index index = {0};
-    column *found = NULL;
-    xarxa_status status = column_index_build(&index, self);
     /* A file to validate on need not have it; the model's record then says where it would be. */
-    if (status == XARXA_OK &&
-        (!request->is_validation || column_index_find(&index, name) != NOT_IN_FILE))
-        status = table_find_column(&found, self, &index, name, "`sample_weights`");
-    column_index_free(&index);
-    return status == XARXA_OK && found ? take_column(found, wanted, count) : status;
+    if (request->is_validation && table_column_named(self, name) == NOT_IN_FILE)
+        return XARXA_OK;
+    column *found;
+    TRY(table_find_column(&found, self, name, "`sample_weights`"));
+    return take_column(found, wanted, count);
 }
 
 xarxa_status table_adopt_weights(table *self, column *wanted, size_t *count)
@@ -129,7 +126,6 @@ xarxa_status table_make_weights(const table *self)
     TRY(ALLOCATE(samples->weights, samples->count));
     const size_t back = self->window > 0 && self->horizon == 0;
     for (size_t i = 0; i < samples->count; i++)
-        samples->weights[i] =
-            (float)self->values[(samples->numbers[i] - back) * self->slots + weights->slot];
+        samples->weights[i] = (float)*row_slots(self, samples->numbers[i] - back, weights);
     return XARXA_OK;
 }

@@ -1,5 +1,6 @@
 /* Numbers the words of a column of categories, so that the spellings of one word share a number. */
 #include "data/table/table.h"
+#include "data/targets.h"
 
 #include <float.h>
 #include <math.h>
@@ -97,7 +98,7 @@ static xarxa_status check_first_word(const table *table, column *self)
     size_t *counts, lone = 0;
     TRY(ALLOCATE(counts, distinct));
     for (size_t row = 0; row < table->rows; row++) {
-        const double word = table->values[row * table->slots + self->slot];
+        const double word = *row_slots(table, row, self);
         if (!isnan(word))
             counts[(size_t)word]++;
     }

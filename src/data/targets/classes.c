@@ -1,5 +1,8 @@
-/* Matches labels with classes by name, so that a part that lacks a class shifts no other. */
+/* The names of classes. Labels are matched by those, so that a part that lacks a class shifts no
+ * other. */
 #include "data/labels.h"
+
+#include <string.h>
 
 enum { MOST_LISTED = 12 };
 
@@ -105,4 +108,30 @@ xarxa_status labels_to_quantities(xarxa_data *data, const read_request *request)
     json_decref(names);
     data->schema.names = NULL;
     return XARXA_OK;
+}
+
+static xarxa_status split_names(json_t *names, char *text)
+{
+    text += text_mark_length(text);
+    char *rest;
+    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
+        line += strspn(line, " \t");
+        for (size_t end = strlen(line); end > 0 && strchr(" \t", line[end - 1]); end--)
+            line[end - 1] = '\0';
+        if (*line)
+            TRY(json_push(names, json_text(line)));
+    }
+    return XARXA_OK;
+}
+
+xarxa_status names_read(json_t **names, const char *path)
+{
+    enum { LIMIT = 64 << 20 };
+    *names = NULL;
+    file_contents contents;
+    TRY(file_read(&contents, path, LIMIT));
+    *names = json_array();
+    const xarxa_status status = split_names(*names, (char *)contents.bytes);
+    free(contents.bytes);
+    return status;
 }

@@ -2,7 +2,6 @@
 #include "data/targets.h"
 
 #include "data/labels.h"
-#include "data/table/layout/records.h"
 
 #include <math.h>
 #include <string.h>
@@ -19,7 +18,7 @@ typedef struct {
     double *values;
     size_t distinct;
     bool are_whole;
-} census;
+} lone_target;
 
 target_traits targets_traits(const sample_set *samples)
 {
@@ -43,7 +42,7 @@ bool target_is_named_as_class(const char *column)
 }
 
 /* Fractions are told apart as far as a float does, and so are their names. Never -0. */
-static double value_at(const census *self, size_t i)
+static double value_at(const lone_target *self, size_t i)
 {
     const double value =
         self->source.exact ? self->source.exact[i] : sample_set_target(self->samples, i, 0);
@@ -57,7 +56,7 @@ static int by_value(const void *a, const void *b)
     return left < right ? -1 : left > right;
 }
 
-static xarxa_status take_census(census *self)
+static xarxa_status list_distinct(lone_target *self)
 {
     const size_t count = self->samples->count;
     TRY(ALLOCATE(self->values, count));
@@ -70,30 +69,30 @@ static xarxa_status take_census(census *self)
     return XARXA_OK;
 }
 
-static double greatest(const census *self)
+static double greatest(const lone_target *self)
 {
     return self->values[self->distinct - 1];
 }
 
-static bool repeats(const census *self)
+static bool repeats(const lone_target *self)
 {
     return 2 * self->distinct <= self->samples->count;
 }
 
 /* Whether the values fill most of the whole numbers from `start` to the greatest. */
-static bool fills_from(const census *self, double start)
+static bool fills_from(const lone_target *self, double start)
 {
     return 2 * (double)self->distinct > greatest(self) - start + 1;
 }
 
-static bool can_number_outputs(const census *self)
+static bool can_number_outputs(const lone_target *self)
 {
     return self->source.place != TARGETS_IN_TABLE && self->are_whole && self->values[0] >= 0 &&
            greatest(self) < MAX_CLASSES;
 }
 
 /* The loss says what the numbers alone leave open. */
-static bool are_wanted_as_outputs(const census *self)
+static bool are_wanted_as_outputs(const lone_target *self)
 {
     const char *loss = self->request->options->loss;
     return can_number_outputs(self) && !self->source.are_floats &&
@@ -102,7 +101,7 @@ static bool are_wanted_as_outputs(const census *self)
 
 /* Classes are counted from 0 or 1, or picked here and there from those of a larger set. A run of
  * numbers that starts higher, as ages and years do, measures something. */
-static bool look_like_outputs(const census *self)
+static bool look_like_outputs(const lone_target *self)
 {
     if (!can_number_outputs(self))
         return false;
@@ -122,7 +121,7 @@ static short_text spell(double value)
     return word;
 }
 
-static xarxa_status check_class_count(const census *self)
+static xarxa_status check_class_count(const lone_target *self)
 {
     const bool is_single = self->source.place == TARGETS_IN_ARRAY;
     const bool are_long = MAX(-self->values[0], greatest(self)) >= (is_single ? 0x1p24 : 0x1p53);
@@ -135,13 +134,13 @@ static xarxa_status check_class_count(const census *self)
         error_append("; number them from 0");
     else if (self->distinct <= MAX_CATEGORIES)
         error_append("; name their column in `categorical`");
-    if (!self->request->expected || self->request->expected->task == TASK_NONE)
+    if (!request_has_model(self->request))
         error_append("; for quantities, give `task=regress`");
     return XARXA_ERROR_INPUT;
 }
 
 /* The names are in the order of the values, so that 10 comes after 9. */
-static xarxa_status name_classes(const census *self, string_set *words, int32_t *word_of_value)
+static xarxa_status name_classes(const lone_target *self, string_set *words, int32_t *word_of_value)
 {
     const data_schema *expected = self->request->expected;
     data_schema *schema = &self->data->schema;
@@ -161,7 +160,7 @@ static xarxa_status name_classes(const census *self, string_set *words, int32_t 
     return labels_match(self->samples, words, schema, self->request);
 }
 
-static xarxa_status make_named_classes(const census *self)
+static xarxa_status make_named_classes(const lone_target *self)
 {
     TRY(check_class_count(self));
     string_set words = {0};
@@ -174,7 +173,7 @@ static xarxa_status make_named_classes(const census *self)
 }
 
 /* Arrays number the outputs of a model that got its names from other data. */
-static bool goes_by_name(const census *self)
+static bool goes_by_name(const lone_target *self)
 {
     const data_schema *expected = self->request->expected;
     if (self->source.place == TARGETS_IN_TABLE)
@@ -186,17 +185,17 @@ static bool goes_by_name(const census *self)
     double number;
     if (self->source.place == TARGETS_IN_LIST)
         return first || !can_number_outputs(self);
-    return first && !json_object_get(expected->reader, "table") &&
-           !json_object_get(expected->reader, "pictures") && text_parse_real(first, &number);
+    return first && !request_record(self->request, "table") &&
+           !request_record(self->request, "pictures") && text_parse_real(first, &number);
 }
 
-static xarxa_status make_classes(const census *self)
+static xarxa_status make_classes(const lone_target *self)
 {
     return goes_by_name(self) ? make_named_classes(self)
                               : sample_set_change_task(self->samples, TASK_CLASSIFY);
 }
 
-static xarxa_status refuse_doubt(const census *self)
+static xarxa_status refuse_ambiguous(const lone_target *self)
 {
     size_t first = 0;
     while (value_at(self, first) != self->values[0])
@@ -217,7 +216,7 @@ static xarxa_status refuse_doubt(const census *self)
 }
 
 /* A table says it in its column's own note. */
-static xarxa_status note_guess(const census *self, bool are_classes)
+static xarxa_status note_guess(const lone_target *self, bool are_classes)
 {
     if (self->source.place != TARGETS_IN_ARRAY || self->request->purpose != DATA_FOR_TRAINING)
         return XARXA_OK;
@@ -232,7 +231,7 @@ static xarxa_status note_guess(const census *self, bool are_classes)
                     self->source.are_floats ? ", stored as floats" : ", not numbered as classes");
 }
 
-static xarxa_status guess(const census *self)
+static xarxa_status guess(const lone_target *self)
 {
     const target_place place = self->source.place;
     const bool are_few = self->distinct <= FEW_CLASSES && repeats(self);
@@ -252,14 +251,14 @@ static xarxa_status guess(const census *self)
         self->data->outputs_as_classes = (size_t)greatest(self) + 1;
         self->data->targets_form_a_run = repeats(self) && fills_from(self, self->values[0]);
     }
-    return are_few || has_mark ? refuse_doubt(self) : note_guess(self, false);
+    return are_few || has_mark ? refuse_ambiguous(self) : note_guess(self, false);
 }
 
-static xarxa_status settle_lone(census *self, task_kind task)
+static xarxa_status settle_lone(lone_target *self, task_kind task)
 {
     if (task == TASK_REGRESS || (task == TASK_NONE && !self->are_whole))
         return XARXA_OK;
-    TRY(take_census(self));
+    TRY(list_distinct(self));
     return task == TASK_CLASSIFY ? make_classes(self) : guess(self);
 }
 
@@ -305,7 +304,7 @@ xarxa_status targets_settle(xarxa_data *data, sample_set *samples, target_source
 {
     if (samples->outputs > 1)
         return settle_several(data, samples, source, request);
-    census self = {data, samples, source, request, .are_whole = true};
+    lone_target self = {data, samples, source, request, .are_whole = true};
     for (size_t i = 0; i < samples->count && self.are_whole; i++)
         self.are_whole = value_at(&self, i) == floor(value_at(&self, i));
     const xarxa_status status = settle_lone(&self, request->task);

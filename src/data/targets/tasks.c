@@ -1,7 +1,8 @@
-/* Names the tasks, and fits the samples of any format to those that are only asked for. */
+/* Names the tasks, and fits the samples of any format to the one that is asked for. */
 #include "data/tasks.h"
 
 #include "data/sequences.h"
+#include "data/targets.h"
 
 static const struct {
     task_kind kind;
@@ -27,6 +28,60 @@ xarxa_status schema_choose_task(data_schema *self, const char *name)
     self->task = tasks[index].kind;
     self->is_multilabel = tasks[index].is_multilabel;
     return XARXA_OK;
+}
+
+int32_t one_hot_place(const float *values, int count, size_t stride)
+{
+    int32_t place = -1;
+    for (int i = 0; i < count; i++, values += stride) {
+        if (*values != 0 && (*values != 1 || place >= 0))
+            return -1;
+        place = *values == 1 ? i : place;
+    }
+    return place;
+}
+
+static xarxa_status make_labels(const sample_set *self, int32_t *labels)
+{
+    const float *values = self->targets;
+    for (size_t i = 0; i < self->count; i++, values += self->outputs) {
+        const bool is_class =
+            values[0] >= 0 && values[0] < MAX_CLASSES && floorf(*values) == *values;
+        labels[i] = self->outputs > 1 ? one_hot_place(values, self->outputs, 1)
+                    : is_class        ? (int32_t)values[0]
+                                      : -1;
+        if (labels[i] < 0 && self->outputs > 1)
+            return FAIL(XARXA_ERROR_INPUT,
+                        "%s: sample %zu (from 0) has %d targets that are not one class, one-hot; "
+                        "correct them, or train on them without `task`",
+                        self->origin, i, self->outputs);
+        if (labels[i] < 0)
+            return FAIL(XARXA_ERROR_INPUT,
+                        "%s: sample %zu (from 0) has the label %s, but classes are whole numbers "
+                        "from 0 to %d; renumber them, or use a model of quantities",
+                        self->origin, i, text_real(values[0], 8).text, MAX_CLASSES - 1);
+    }
+    return XARXA_OK;
+}
+
+xarxa_status sample_set_change_task(sample_set *self, task_kind task)
+{
+    if (task == TASK_NONE || self->task == TASK_NONE || self->task == task)
+        return XARXA_OK;
+    if (self->target_steps > 0)
+        return FAIL(XARXA_ERROR_USAGE, "%s: the targets of its steps are %s; leave `task` out",
+                    self->origin, task == TASK_REGRESS ? "classes" : "numbers");
+    void *targets = memory_allocate(self->count, sizeof(float));
+    if (!targets)
+        return XARXA_ERROR_MEMORY;
+    for (size_t i = 0; task == TASK_REGRESS && i < self->count; i++)
+        ((float *)targets)[i] = (float)((const int32_t *)self->targets)[i];
+    const xarxa_status status = task == TASK_CLASSIFY ? make_labels(self, targets) : XARXA_OK;
+    free(self->targets);
+    self->targets = targets;
+    self->outputs = task == TASK_REGRESS ? 1 : self->outputs > 1 ? self->outputs : 0;
+    self->task = task;
+    return status;
 }
 
 /* Beside 0, a -1 rather says that the answer is not known. */

@@ -1,5 +1,5 @@
 /* The reader of plain text: for `context`, and for a model that was trained with it. */
-#include "data/table/layout/records.h"
+#include "data/files/encoding.h"
 #include "data/text/text.h"
 
 #include <string.h>
@@ -39,17 +39,7 @@ static xarxa_status check_encoding(text_builder *notes, const char *path,
                     "%s:%zu: this line is not UTF-8, though others are; correct it, or give "
                     "`encoding=NAME`",
                     path, encoding->stray_line);
-    if (encoding->is_mostly_utf8)
-        return note_add(notes,
-                        WARNING "%s: the file is read as %s, but it looks like UTF-8; if it is, "
-                                "leave `encoding` out\n",
-                        path, encoding->name);
-    if (encoding->stray_line == 0)
-        return XARXA_OK;
-    return note_add(notes,
-                    WARNING "%s:%zu: this line is not UTF-8, so the file is read as %s; for "
-                            "another encoding, give `encoding=NAME`\n",
-                    path, encoding->stray_line, encoding->name);
+    return text_encoding_note(notes, path, encoding, true);
 }
 
 /* The caller frees `text`, after a failure too. */
@@ -69,8 +59,6 @@ static xarxa_status read_file(file_contents *text, text_builder *notes, const ch
     TRY(status);
     text_encoding encoding = {encoding_name, .is_given = encoding_name != NULL};
     TRY(text_file_read_as(text, path, &encoding));
-    if (!text_is_utf8((const char *)text->bytes)) /* iconv lets numbers beyond Unicode through */
-        return FAIL(XARXA_ERROR_INPUT, "%s: this is not Unicode; give `encoding=NAME`", path);
     return check_encoding(notes, path, &encoding);
 }
 
@@ -113,8 +101,7 @@ static xarxa_status check_request(const read_request *request)
                     "%s: a text has no parts of its own; to train, give `validation`, and to "
                     "measure its last tenth, `part=val`",
                     request->path);
-    if (request->expected && request->expected->task != TASK_NONE &&
-        !schema_is_text(request->expected))
+    if (request_has_model(request) && !schema_is_text(request->expected))
         return FAIL(XARXA_ERROR_USAGE,
                     "%s: `context` is for text, and the model was not trained on any; leave it out",
                     request->path);

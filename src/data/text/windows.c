@@ -1,5 +1,4 @@
 /* Stores a text's tokens as windows that overlap, and divides those into parts. */
-#include "base/system.h"
 #include "data/sequences.h"
 #include "data/stored.h"
 #include "data/text/text.h"
@@ -24,9 +23,8 @@ static xarxa_status check_length(const layout *self)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the text has %s character%s, but `context=%zu` needs %s, for one window "
                     "and the character after it; give a longer text, or a smaller `context`",
-                    path, text_count((double)self->characters).text,
-                    self->characters == 1 ? "" : "s", self->context,
-                    text_count((double)self->context + 1).text);
+                    path, text_count((double)self->characters).text, text_plural(self->characters),
+                    self->context, text_count((double)self->context + 1).text);
     if (self->steps == 0)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the text has no character that follows another; give a longer one", path);
@@ -35,12 +33,8 @@ static xarxa_status check_length(const layout *self)
         return FAIL(
             XARXA_ERROR_INPUT,
             "%s: the text and its context are beyond the limit of 2^31 characters; split it", path);
-    const size_t bytes = stored * (sizeof(float) + sizeof(int32_t));
-    if (system_lacks_memory(bytes))
-        return FAIL(XARXA_ERROR_MEMORY,
-                    "%s: the text's tokens take %s, but this machine has %s; use a part of it",
-                    path, text_bytes(bytes).text, text_bytes(system_memory_bytes()).text);
-    return XARXA_OK;
+    return memory_check(stored * (sizeof(float) + sizeof(int32_t)), "use a part of it",
+                        "%s: the text's tokens", path);
 }
 
 static xarxa_status encode(float *tokens, const layout *self, const char *text,

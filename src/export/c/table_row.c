@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* The reader folds no word of more characters (data/table/fold.c). */
+/* The reader folds no word of more characters (data/spelling.c). */
 enum { LONGEST_FOLDED = 255 };
 
 /* A member without the underscore that a reserved word has got. */

@@ -51,7 +51,7 @@ static int choose_century(const table *table, const column *self)
 static void move_to_century(const table *table, const column *self)
 {
     for (size_t row = 0; row < table->rows; row++) {
-        double *day = table->values + row * table->slots + self->slot;
+        double *day = row_slots(table, row, self);
         if (isnan(*day))
             continue;
         const struct tm parts = calendar_parts(*day * DAY);

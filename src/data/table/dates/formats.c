@@ -47,11 +47,6 @@ xarxa_status date_format_check(const char *format)
                 format);
 }
 
-static bool read_number(const char *text, double *value)
-{
-    return cell_number(text, '.', value) || cell_number(text, ',', value);
-}
-
 static moment moment_at(double seconds)
 {
     const double day = floor(seconds / DAY);
@@ -63,7 +58,8 @@ static bool read_unix_time(const char *text, moment *result)
 {
     const double most_seconds = 1e11; /* the year 5138, or 1973 in milliseconds */
     double value, units = 1;
-    if (!read_number(text, &value) || !(value > -most_seconds / 2 && value < 1e9 * most_seconds))
+    if (!cell_any_number(text, &value) ||
+        !(value > -most_seconds / 2 && value < 1e9 * most_seconds))
         return false;
     while (value >= units * most_seconds)
         units *= 1000;
@@ -77,7 +73,7 @@ static bool read_serial(const char *text, moment *result)
 {
     enum { SERIAL_OF_1970 = 25569, SERIAL_OF_10000 = 2958466 };
     double value;
-    if (!read_number(text, &value) || !(value >= 0 && value < SERIAL_OF_10000))
+    if (!cell_any_number(text, &value) || !(value >= 0 && value < SERIAL_OF_10000))
         return false;
     *result = moment_at(round((value - SERIAL_OF_1970) * DAY));
     return true;

@@ -18,7 +18,7 @@ static answer answer_of(const char *word)
     double value;
     if (!*word)
         return ANSWER_BLANK;
-    if (cell_number(word, '.', &value) || cell_number(word, ',', &value))
+    if (cell_any_number(word, &value))
         /* "0,1" and "1,0" may be lists, but so would the column's other cells be. */
         return value == 0    ? ANSWER_NO
                : value == 1  ? ANSWER_YES
@@ -52,9 +52,8 @@ static xarxa_status check_answers(bool *are_answers, const table *table, const c
     }
     long long sum = 0;
     for (size_t row = 0; row < table->rows; row++)
-        sum += isnan(label_word_at(table, row, self))
-                   ? 0
-                   : votes[(size_t)label_word_at(table, row, self)];
+        sum +=
+            isnan(*row_slots(table, row, self)) ? 0 : votes[(size_t)*row_slots(table, row, self)];
     free(votes);
     *are_answers = sum > 0 || (is_alone && has_any && !has_other);
     return XARXA_OK;
@@ -117,8 +116,8 @@ static xarxa_status read_answers(table *table, column *self, word_labels *meanin
     self->has_blanks_for_no = has[ANSWER_BLANK] && !has[ANSWER_NO] && !has[ANSWER_MINUS];
     const int32_t blank = self->has_blanks_for_no ? -1 : string_set_find(&self->words, "");
     for (size_t row = 0; blank >= 0 && row < table->rows; row++)
-        if (label_word_at(table, row, self) == blank) {
-            table->values[row * table->slots + self->slot] = NAN;
+        if (*row_slots(table, row, self) == blank) {
+            *row_slots(table, row, self) = NAN;
             self->missing++;
         }
     return XARXA_OK;

@@ -1,8 +1,6 @@
 /* Reads the columns of several labels, and makes samples with a 0 or a 1 for each label. */
 #include "data/table/labels/labels.h"
 
-#include "base/system.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -50,10 +48,10 @@ xarxa_status column_read_labels(table *table, column *self, const char *cell, do
 static bool take_row(const table *self, const word_labels *meaning, size_t row, float *targets)
 {
     for (column *each = next_labels(self, NULL); each; each = next_labels(self, each))
-        if (isnan(label_word_at(self, row, each)))
+        if (isnan(*row_slots(self, row, each)))
             return false;
     for (column *each = next_labels(self, NULL); each; each = next_labels(self, each)) {
-        const size_t *start = meaning->starts + (size_t)label_word_at(self, row, each);
+        const size_t *start = meaning->starts + (size_t)*row_slots(self, row, each);
         for (size_t i = start[0]; i < start[1]; i++)
             targets[meaning->outputs[i]] = 1;
         meaning++;
@@ -66,12 +64,8 @@ static xarxa_status make_samples(table *self, const word_labels *meanings)
     sample_set *samples = &self->data->samples;
     const size_t outputs = (size_t)samples->outputs;
     const size_t bytes = size_multiply(self->rows, outputs * sizeof(float));
-    if (system_lacks_memory(bytes))
-        return FAIL(XARXA_ERROR_MEMORY,
-                    "%s: %zu labels for each row take %s, but this machine has %s; leave out the "
-                    "rare ones",
-                    samples->origin, outputs, text_bytes(bytes).text,
-                    text_bytes(system_memory_bytes()).text);
+    TRY(memory_check(bytes, "leave out the rare ones", "%s: %zu labels for each row",
+                     samples->origin, outputs));
     samples->task = TASK_REGRESS;
     if (!(samples->targets = memory_allocate(self->rows, outputs * sizeof(float))))
         return XARXA_ERROR_MEMORY;
@@ -88,7 +82,7 @@ static xarxa_status make_samples(table *self, const word_labels *meanings)
         return XARXA_OK;
     return text_append(&self->data->notes, "%s%s: left out %zu row%s whose target is missing\n",
                        lacking > samples->count ? WARNING : "", samples->origin, lacking,
-                       lacking == 1 ? "" : "s");
+                       text_plural(lacking));
 }
 
 static xarxa_status make_labels(table *self, word_labels *meanings)
@@ -124,7 +118,7 @@ xarxa_status column_summarize_labels(text_builder *text, const table *table, con
     if (!self->separator)
         return text_append(text, "target, a label by yes or no%s",
                            self->has_blanks_for_no ? "; an empty cell is a no" : "");
-    TRY(text_append(text, "target, lists some of %d label%s with ", count, count == 1 ? "" : "s"));
+    TRY(text_append(text, "target, lists some of %d label%s with ", count, text_plural(count)));
     TRY(self->separator == ' '    ? text_append(text, "spaces")
         : self->separator == '\n' ? text_append(text, "line breaks")
                                   : text_append(text, "'%c'", self->separator));

@@ -21,12 +21,6 @@ static inline column *next_labels(const table *self, column *previous)
     return NULL;
 }
 
-/* The number of a cell's word; NaN if it is missing. */
-static inline double label_word_at(const table *self, size_t row, const column *of)
-{
-    return self->values[row * self->slots + of->slot];
-}
-
 /* The outputs that each word of a column sets to 1. It starts zeroed, and its owner frees both. */
 typedef struct {
     size_t *starts; /* of each word's in `outputs`, and then the end */

@@ -1,5 +1,6 @@
 /* Numbers the labels that a table's cells list, or matches them with a model's. */
 #include "data/table/labels/labels.h"
+#include "data/targets.h"
 
 #include <string.h>
 
@@ -166,7 +167,7 @@ static xarxa_status report_unknown(const lists *self)
     return note_add(&self->table->data->notes,
                     WARNING
                     "%s:%zu: left out %zu label%s that the training data has not, first '%s'\n",
-                    path, self->unknown_line, count, count == 1 ? "" : "s", first);
+                    path, self->unknown_line, count, text_plural(count), first);
 }
 
 typedef struct {

@@ -3,14 +3,6 @@
 
 #include <string.h>
 
-static bool starts_with(const char *text, const char *start)
-{
-    short_text head;
-    const size_t length = strnlen(text, strlen(start));
-    snprintf(head.text, sizeof head.text, "%.*s", (int)length, text);
-    return text_same_word(head.text, start);
-}
-
 static const char *skip_space(const char *text)
 {
     return text + strspn(text, " \t\r\n");
@@ -43,10 +35,10 @@ static xarxa_status refuse_other_text(const char *text, const char *path)
     const char *inner = skip_space(text + (*text != '\0')), *what = NULL;
     if ((*text == '{' && *inner == '"') || (*text == '[' && (*inner == '{' || *inner == '[')))
         what = "JSON; save it as CSV, for instance with pandas.read_json() and to_csv()";
-    else if (starts_with(text, "<?xml") || starts_with(text, "<!doctype") ||
-             starts_with(text, "<html"))
+    else if (text_starts_with(text, "<?xml") || text_starts_with(text, "<!doctype") ||
+             text_starts_with(text, "<html"))
         what = "a web page or XML; fetch the data's own file, or save its table as CSV";
-    else if (starts_with(text, "version https://git-lfs"))
+    else if (text_starts_with(text, "version https://git-lfs"))
         what = "a pointer to a file in Git LFS; fetch the file with 'git lfs pull'";
     else if (is_libsvm(text))
         what = "in LIBSVM's sparse format; load it with scikit-learn's load_svmlight_file(), and "
@@ -111,7 +103,7 @@ static xarxa_status read_arff(table_layout *self, record_reader *reader)
 xarxa_status layout_read_declared(table_layout *self, const char *text, const char *path)
 {
     const char *first = skip_comments(text);
-    if (!starts_with(first, "@relation ") && !starts_with(first, "@relation\t"))
+    if (!text_starts_with(first, "@relation ") && !text_starts_with(first, "@relation\t"))
         return refuse_other_text(first, path);
     record_reader reader = {.path = path, .delimiter = ' ', .is_arff = true, .next = {first, 1}};
     reader.next.line = text_line_at(text, (size_t)(first - text));

@@ -2,7 +2,9 @@
 #ifndef XARXA_DATA_TABLE_LAYOUT_LAYOUT_H
 #define XARXA_DATA_TABLE_LAYOUT_LAYOUT_H
 
+#include "data/files/encoding.h"
 #include "data/pictures.h"
+#include "data/spelling.h"
 #include "data/table/cells.h"
 #include "data/table/layout/records.h"
 #include "data/table/missing.h"

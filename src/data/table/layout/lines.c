@@ -119,7 +119,7 @@ static xarxa_status next_line(table *self, bool *is_passed)
     if (reader->used_count == 0 || reader->is_empty || self->layout.is_arff)
         return XARXA_OK;
     if (repeats_header(self) || is_comment(self)) {
-        count_line(&self->passed.asides, reader->start.line);
+        count_line(&self->passed.comments, reader->start.line);
         *is_passed = true;
         return XARXA_OK;
     }
@@ -156,7 +156,7 @@ static xarxa_status check_width(const table *self)
                     "%s:%zu: this row has %zu cell%s, but the table has %zu columns; complete it, "
                     "with empty cells for what is missing, or remove it",
                     reader->path, reader->start.line, reader->cells.count,
-                    reader->cells.count == 1 ? "" : "s", width);
+                    text_plural(reader->cells.count), width);
     return XARXA_OK;
 }
 

@@ -13,10 +13,7 @@ static const char *const words[TOTALS_LABELS / 2] = {
 bool totals_end_table(const char *cell)
 {
     static const char *const labels[] = {"total", "totals", "total:", "grand total", "sum"};
-    for (size_t i = 0; i < COUNT_OF(labels); i++)
-        if (text_same_word(cell, labels[i]))
-            return true;
-    return false;
+    return TEXT_IS_AMONG(cell, labels);
 }
 
 static int find_word(const char *text, size_t length)
@@ -76,15 +73,15 @@ typedef struct {
     label_tally labels[TOTALS_LABELS];
     size_t width, rows, group_rows;
     char mark;
-} audit;
+} running_sums;
 
-static bool read_number(const audit *self, const char *cell, double *value)
+static bool read_number(const running_sums *self, const char *cell, double *value)
 {
     return cell_number(cell, self->mark, value) ||
            cell_number(cell, self->mark == '.' ? ',' : '.', value);
 }
 
-static void add_row(audit *self, const record_reader *reader)
+static void add_row(running_sums *self, const record_reader *reader)
 {
     for (size_t i = 0; i < MIN(reader->used_count, self->width); i++) {
         column_sums *sums = &self->columns[i];
@@ -110,7 +107,7 @@ static bool is_sum(double value, double sum, size_t rows)
 }
 
 /* Some columns of a row of totals hold a mean or a year, so a share of them is enough. */
-static void weigh_row(audit *self, const record_reader *reader, label_tally *label)
+static void compare_with_sums(running_sums *self, const record_reader *reader, label_tally *label)
 {
     size_t numbers = 0, sums = 0, large = 0;
     for (size_t i = 0; i < self->width; i++) {
@@ -133,7 +130,7 @@ static void weigh_row(audit *self, const record_reader *reader, label_tally *lab
     self->group_rows = 0;
 }
 
-static xarxa_status audit_rows(audit *self, record_reader *reader)
+static xarxa_status add_up_rows(running_sums *self, record_reader *reader)
 {
     for (int previous = -1, label;; previous = label) {
         TRY(record_next(reader));
@@ -144,7 +141,7 @@ static xarxa_status audit_rows(audit *self, record_reader *reader)
         if (label >= 0) {
             self->labels[label].cell = MIN(cell, self->width - 1);
             self->labels[label].neighbours += label == previous;
-            weigh_row(self, reader, &self->labels[label]);
+            compare_with_sums(self, reader, &self->labels[label]);
         } else if (reader->used_count >= MIN(self->width, 3)) { /* a remark is shorter */
             add_row(self, reader);
         }
@@ -152,7 +149,8 @@ static xarxa_status audit_rows(audit *self, record_reader *reader)
 }
 
 /* A label in a column of numbers or dates can be nothing else. */
-static bool stands_among_values(const table *table, const audit *self, const label_tally *label)
+static bool stands_among_values(const table *table, const running_sums *self,
+                                const label_tally *label)
 {
     const column *holder = table_column_at(table, label->cell);
     const column_sums *others = &self->columns[label->cell];
@@ -160,7 +158,7 @@ static bool stands_among_values(const table *table, const audit *self, const lab
            others->values > label->rows && others->words == 0;
 }
 
-static totals_verdict verdict_on(const table *table, const audit *self, int index)
+static totals_verdict verdict_on(const table *table, const running_sums *self, int index)
 {
     const label_tally *label = &self->labels[index];
     if (label->rows == 0)
@@ -180,21 +178,21 @@ static totals_verdict verdict_on(const table *table, const audit *self, int inde
 static xarxa_status judge_labels(table *self)
 {
     const char delimiter = self->layout.delimiter, mark = self->dialect->mark;
-    audit sheet = {.width = self->layout.width,
-                   .mark = (char)(mark               ? mark
-                                  : delimiter == ';' ? ','
-                                                     : '.')};
-    TRY(ALLOCATE(sheet.columns, sheet.width));
+    running_sums sums_so_far = {.width = self->layout.width,
+                                .mark = (char)(mark               ? mark
+                                               : delimiter == ';' ? ','
+                                                                  : '.')};
+    TRY(ALLOCATE(sums_so_far.columns, sums_so_far.width));
     record_reader reader = {
         .path = self->reader.path, .delimiter = delimiter, .next = self->layout.body};
-    const xarxa_status status = audit_rows(&sheet, &reader);
+    const xarxa_status status = add_up_rows(&sums_so_far, &reader);
     for (int i = 0; i < TOTALS_LABELS; i++) {
-        self->totals[i] = verdict_on(self, &sheet, i);
-        self->totals_recur[i] = sheet.labels[i].rows > 1;
+        self->totals[i] = verdict_on(self, &sums_so_far, i);
+        self->totals_recur[i] = sums_so_far.labels[i].rows > 1;
     }
     self->has_judged_totals = true;
     record_reader_free(&reader);
-    free(sheet.columns);
+    free(sums_so_far.columns);
     return status;
 }
 

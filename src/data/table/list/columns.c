@@ -12,9 +12,9 @@ typedef struct {
     size_t filled, names;
     bool exists;       /* the file of one of those names */
     size_t like_masks; /* names with a word for those */
-} sighting;
+} path_counts;
 
-static xarxa_status look_at_cell(sighting *self, const table *table, const char *cell)
+static xarxa_status look_at_cell(path_counts *self, const table *table, const char *cell)
 {
     self->filled += *cell != '\0';
     if (!pictures_named_so(cell) || strstr(cell, "://"))
@@ -30,7 +30,7 @@ static xarxa_status look_at_cell(sighting *self, const table *table, const char 
     return status;
 }
 
-static xarxa_status look_at_rows(sighting *seen, const table *self)
+static xarxa_status look_at_rows(path_counts *seen, const table *self)
 {
     record_reader reader = {.path = self->request->path,
                             .delimiter = self->layout.delimiter,
@@ -54,7 +54,7 @@ static xarxa_status look_at_rows(sighting *seen, const table *self)
     return status;
 }
 
-static bool names_pictures(const sighting *self)
+static bool names_pictures(const path_counts *self)
 {
     return self->names > 0 && 2 * self->names >= self->filled;
 }
@@ -64,9 +64,8 @@ static bool could_be_labels(const table *self, const column *each)
 {
     static const char *const indices[] = {"", "unnamed: 0", "index", "id"};
     const folded_name name = name_fold(string_list_at(&self->layout.names, each->cell));
-    for (size_t i = 0; self->layout.has_header && self->count > 2 && i < COUNT_OF(indices); i++)
-        if (strcmp(name.text, indices[i]) == 0)
-            return false;
+    if (self->layout.has_header && self->count > 2 && TEXT_IS_AMONG(name.text, indices))
+        return false;
     return each->role == ROLE_INPUT && each != self->list.paths;
 }
 
@@ -82,7 +81,7 @@ static size_t count_candidates(const table *self, column **last)
 }
 
 /* By `target`, by the column's name, and by the names in it. */
-static int mask_likeness(const column *self, const sighting *seen)
+static int mask_likeness(const column *self, const path_counts *seen)
 {
     short_text letters = name_letters(self->name);
     return 4 * (self->role == ROLE_TARGET) + 2 * name_cut_mask_word(&letters) +
@@ -91,7 +90,7 @@ static int mask_likeness(const column *self, const sighting *seen)
 
 /* Of several columns of names, those count whose files are there. Of two, the later is the masks,
  * unless something speaks for the other. */
-static xarxa_status choose_paths(table *self, const sighting *seen)
+static xarxa_status choose_paths(table *self, const path_counts *seen)
 {
     const char *path = self->request->path;
     column *found = NULL, *masks = NULL;
@@ -134,21 +133,20 @@ static xarxa_status choose_paths(table *self, const sighting *seen)
 static bool stands_without_pictures(const table *self)
 {
     const read_request *request = self->request;
-    const json_t *reader = request->expected ? request->expected->reader : NULL;
     column *other;
     return self->count > 2 && count_candidates(self, &other) > 0 && !request->options->image_size &&
-           !json_object_get(reader, "pictures");
+           !request_record(request, "pictures");
 }
 
 /* The columns that the model was trained on come before those with a usual name. */
-static xarxa_status take_remembered_targets(table *self, const column_index *index)
+static xarxa_status take_remembered_targets(table *self)
 {
-    const json_t *names = json_object_get(list_record(self->request), "targets"), *name;
+    const json_t *names = json_object_get(request_record(self->request, "list"), "targets"), *name;
     size_t i, previous = 0;
     json_array_foreach(names, i, name)
     {
         const size_t place =
-            json_is_string(name) ? column_index_find(index, json_string_value(name)) : NOT_IN_FILE;
+            json_is_string(name) ? table_column_named(self, json_string_value(name)) : NOT_IN_FILE;
         if (place == NOT_IN_FILE || &self->columns[place] == self->list.paths)
             return XARXA_OK;
         if (i > 0 && place < previous && !self->request->is_multilabel)
@@ -163,7 +161,7 @@ static xarxa_status take_remembered_targets(table *self, const column_index *ind
     for (column *each = self->columns; each < self->columns + self->count; each++)
         each->role = each->role == ROLE_TARGET ? ROLE_INPUT : each->role;
     json_array_foreach(names, i, name)
-        self->columns[column_index_find(index, json_string_value(name))]
+        self->columns[table_column_named(self, json_string_value(name))]
             .role = ROLE_TARGET;
     return XARXA_OK;
 }
@@ -194,14 +192,8 @@ static xarxa_status expect_classes(table *self, column *target)
 static xarxa_status choose_targets(table *self)
 {
     const read_request *request = self->request;
-    if (request->expected && request->expected->task != TASK_NONE) {
-        column_index index = {0};
-        xarxa_status status = column_index_build(&index, self);
-        if (status == XARXA_OK)
-            status = take_remembered_targets(self, &index);
-        column_index_free(&index);
-        TRY(status);
-    }
+    if (request_has_model(request))
+        TRY(take_remembered_targets(self));
     column *target = NULL;
     size_t count = 0;
     for (column *each = self->columns; each < self->columns + self->count; each++)
@@ -223,7 +215,7 @@ static xarxa_status choose_targets(table *self)
     return count == 1 && has_classes ? expect_classes(self, target) : XARXA_OK;
 }
 
-static xarxa_status assign(table *self, const sighting *seen)
+static xarxa_status assign(table *self, const path_counts *seen)
 {
     /* Beside a path alone, `target` can only mean the other column. */
     const char *target = self->request->options->target;
@@ -232,6 +224,7 @@ static xarxa_status assign(table *self, const sighting *seen)
         !text_parse_integer(target, &place)) {
         free(self->columns[1].name);
         TRY(text_copy(&self->columns[1].name, target));
+        TRY(table_index_columns(self));
     }
     TRY(table_assign_roles(self));
     TRY(choose_paths(self, seen));
@@ -261,7 +254,7 @@ xarxa_status list_assign_roles(table *self)
 {
     if (self->window > 0 || self->layout.is_arff)
         return table_assign_roles(self);
-    sighting *seen;
+    path_counts *seen;
     TRY(ALLOCATE(seen, self->count));
     xarxa_status status = look_at_rows(seen, self);
     if (status == XARXA_OK)

@@ -5,12 +5,6 @@
 
 #include "data/table/table.h"
 
-/* What a model remembers of the list that it was trained on; NULL if it was not. */
-static inline const json_t *list_record(const read_request *request)
-{
-    return json_object_get(request->expected ? request->expected->reader : NULL, "list");
-}
-
 /* ---- text.c ---- */
 
 /* Lines that start with a path need neither quotes nor one delimiter. Gives them both. */

@@ -24,12 +24,12 @@ xarxa_status list_locate(char **path, bool *exists, const table *self, const cha
     /* The list was written on Windows. */
     free(*path);
     *path = NULL;
-    char *turned;
-    TRY(text_copy(&turned, cell));
-    for (char *slash = turned; (slash = strchr(slash, '\\'));)
+    char *with_slashes;
+    TRY(text_copy(&with_slashes, cell));
+    for (char *slash = with_slashes; (slash = strchr(slash, '\\'));)
         *slash = '/';
-    const xarxa_status status = locate(path, exists, self->request->path, turned);
-    free(turned);
+    const xarxa_status status = locate(path, exists, self->request->path, with_slashes);
+    free(with_slashes);
     return status;
 }
 
@@ -71,7 +71,7 @@ static xarxa_status add_file(const table *self, size_t row, bool is_mask)
 /* A list of paths and labels alone leaves the model that its folder would. */
 static xarxa_status describe_list(json_t *record, const table *self)
 {
-    const json_t *kept = json_object_get(list_record(self->request), "options");
+    const json_t *kept = json_object_get(request_record(self->request, "list"), "options");
     if (kept)
         TRY(json_put(record, "options", json_deep_copy(kept)));
     TRY(dialect_save(self->request->options, record));

@@ -11,7 +11,7 @@ static bool read_cell(const char *text, reading way, moment *result)
     if (way.format)
         return cell_formatted_date(text, way.format, result);
     if (way.is_number)
-        return cell_number(text, '.', &result->second) || cell_number(text, ',', &result->second);
+        return cell_any_number(text, &result->second);
     return cell_date(text, way.is_day_first, result) || cell_period(text, result);
 }
 

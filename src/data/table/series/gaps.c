@@ -121,7 +121,7 @@ static xarxa_status report_gaps(table *self, const column *source, gap_list gaps
                  "%s: column '%s' has %zu gap%s from %s to %s; left out the %zu window%s across %s",
                  self->request->path, source->name, gaps.count,
                  gaps.count == 1 ? "," : "s, the longest", from.text, to.text, lost,
-                 lost == 1 ? "" : "s", gaps.count == 1 ? "it" : "them"));
+                 text_plural(lost), gaps.count == 1 ? "it" : "them"));
     return end_time_note(self, "to take the rows as evenly spaced");
 }
 

@@ -30,7 +30,7 @@ static xarxa_status divide(table *self, const column *key, uint32_t *numbers)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: column '%s' is missing in %zu row%s, whose series is then unknown; fill "
                     "it in, or if a word such as NA names a series, give `missing=''`",
-                    self->request->path, key->name, key->missing, key->missing == 1 ? "" : "s");
+                    self->request->path, key->name, key->missing, text_plural(key->missing));
     string_set pairs = {0};
     xarxa_status status = XARXA_OK;
     for (size_t row = 0; status == XARXA_OK && row < self->rows; row++) {
@@ -145,7 +145,7 @@ static xarxa_status order_each(table *self)
                         MIN(filter.counts[1], MOST_SERIES_NOTED);
     if (status == XARXA_OK && more > 0)
         status = text_append(&self->data->notes, "%s: other series have %zu more such note%s\n",
-                             self->request->path, more, more == 1 ? "" : "s");
+                             self->request->path, more, text_plural(more));
     free(scratch.notes.text);
     string_set_free(&filter.seen);
     return status;

@@ -56,8 +56,8 @@ static xarxa_status check_known(const table *self, size_t first, size_t end)
                         "%s: the model needs column '%s' for the %d row%s after the last target, "
                         "and %zu follow%s with it and without a gap; add those rows, with the "
                         "target empty",
-                        self->request->path, each->name, self->horizon,
-                        self->horizon == 1 ? "" : "s", given, given == 1 ? "s" : "");
+                        self->request->path, each->name, self->horizon, text_plural(self->horizon),
+                        given, given == 1 ? "s" : "");
     }
     return XARXA_OK;
 }

@@ -113,10 +113,10 @@ static xarxa_status find_keys(const search *self)
 {
     const table *table = self->table;
     const size_t repeats = divide(self, NULL, 0).repeats;
-    size_t crowd = 1, left = repeats;
+    size_t most_at_once = 1, left = repeats;
     for (size_t i = 1, run = 1; i < self->count; i++) {
         run = self->rows[i].time == self->rows[i - 1].time ? run + 1 : 1;
-        crowd = MAX(crowd, run);
+        most_at_once = MAX(most_at_once, run);
     }
     const column *keys[MOST_KEY_COLUMNS] = {0};
     for (size_t place = 0; place < MOST_KEY_COLUMNS && 10 * repeats > self->count; place++) {
@@ -126,7 +126,7 @@ static xarxa_status find_keys(const search *self)
             const division found = divide(self, each, place);
             const bool has_better_kind =
                 keys[place] && keys[place]->kind == KIND_NUMBER && each->kind == KIND_CATEGORY;
-            if (found.series <= 2 * crowd && found.repeats < left + has_better_kind) {
+            if (found.series <= 2 * most_at_once && found.repeats < left + has_better_kind) {
                 keys[place] = each;
                 left = found.repeats;
             }

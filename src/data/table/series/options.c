@@ -1,6 +1,6 @@
 /* The options of a series: what they imply, and how they must agree with a model's. */
 #include "data/forecast.h"
-#include "data/table/table.h"
+#include "data/table/series/series.h"
 
 #include "base/sort.h"
 

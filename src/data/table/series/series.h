@@ -62,17 +62,42 @@ static inline trend timeline_trend(const timeline *self)
     return result;
 }
 
-static inline const double *row_slots(const table *self, size_t row, const column *of)
-{
-    return self->values + row * self->slots + of->slot;
-}
-
 static inline bool follows_gap(const table *self, size_t row)
 {
     return self->follows_gap && self->follows_gap[row];
 }
 
+/* ---- time_columns.c ---- */
+
+xarxa_status table_find_times(table *self);
+
+/* ---- last_windows.c ---- */
+
+xarxa_status table_take_last_windows(table *self, const size_t *slots, size_t count);
+
+/* ---- options.c ---- */
+
+/* Settles the window, the horizon and the quantiles of a table that no model has fixed. */
+xarxa_status table_read_series_options(table *self, bool is_saved);
+xarxa_status table_check_series_roles(const table *self);
+
+/* Once the inputs are made: warns of known columns that cannot tell what the user hopes. */
+xarxa_status table_review_known(const table *self);
+xarxa_status table_save_series(const table *self, json_t *saved);
+
+/* ---- record.c: the samples' `series` ---- */
+
+/* Before the split, and after the inputs are made. */
+xarxa_status table_record_series(table *self);
+xarxa_status table_record_inputs(const table *self, const json_t *saved);
+
 /* ---- groups.c ---- */
+
+/* Puts each series' rows together and in order. */
+xarxa_status table_arrange_rows(table *self);
+
+/* After the split. */
+xarxa_status table_list_training_rows(table *self);
 
 /* Its values in the columns of `series`, for a message. */
 short_text series_name(const table *self, size_t series);
@@ -103,6 +128,12 @@ xarxa_status timeline_make(timeline *self, const table *table);
 void timeline_undo_clock_changes(timeline *self);
 
 /* ---- timeline.c ---- */
+
+/* Of one series. */
+xarxa_status table_order_rows(table *self);
+
+/* A run of release 0.1.0 can only go on with the samples that it had. */
+bool table_keeps_released_windows(const table *self);
 
 /* Ends a note with the way to overrule it, which a model's own columns do not leave. */
 xarxa_status end_time_note(const table *self, const char *purpose);

@@ -69,9 +69,9 @@ typedef struct {
     const char *format;
     bool is_telling;
     int first_year, last_year;
-} packing;
+} compact_format;
 
-static const packing packings[] = {
+static const compact_format compact_formats[] = {
     {"%Y%m%d", true, 1700, 2200},        {"%Y%m%d%H", true, 1900, 2200},
     {"%Y%m%d%H%M", true, 1900, 2200},    {"%Y%m%d%H%M%S", true, 1900, 2200},
     {"%Y%m%dT%H%M%S", true, 1900, 2200}, {"%Y%m%dT%H%M%S%z", true, 1900, 2200},
@@ -81,9 +81,11 @@ static const packing packings[] = {
     {"%Y%m", false, 1700, 2200},         {"%Y", false, 1000, 2200},
     {"%s", false, 1973, 2100},           {"serial", false, 1930, 2100}};
 
-static const packing *find_packing(const first_rows *self, const column *of, fit *found)
+static const compact_format *find_compact_format(const first_rows *self, const column *of,
+                                                 fit *found)
 {
-    for (const packing *each = packings; each < packings + COUNT_OF(packings); each++) {
+    for (const compact_format *each = compact_formats;
+         each < compact_formats + COUNT_OF(compact_formats); each++) {
         *found = try_format(self, of, each->format);
         if (found->fits > 50 * found->misses &&
             calendar_parts(found->least).tm_year + 1900 >= each->first_year &&
@@ -94,7 +96,7 @@ static const packing *find_packing(const first_rows *self, const column *of, fit
 }
 
 /* Prices can look like years, and revenues like Unix times, even under a name such as per_day. */
-static bool is_surely_time(const column *self, const packing *way, fit found)
+static bool is_surely_time(const column *self, const compact_format *way, fit found)
 {
     const char *name = self->name;
     const bool is_clear = trend_is_clear(found.steps), are_enough = found.fits >= ENOUGH;
@@ -124,12 +126,13 @@ static void take_as_order(column *self, fit found)
 }
 
 /* Times alone rank lowest, and then years. Of the rest, what the file is sorted by comes first. */
-static int order_rank(const first_rows *self, const column *of, fit *found, const packing **way)
+static int order_rank(const first_rows *self, const column *of, fit *found,
+                      const compact_format **way)
 {
     *way = NULL;
     *found = try_dates(self, of);
     if (!suits(*found)) {
-        *way = find_packing(self, of, found);
+        *way = find_compact_format(self, of, found);
         if (!*way || !is_surely_time(of, *way, *found))
             return 0;
     }
@@ -163,7 +166,7 @@ static bool find_order(const first_rows *self)
 {
     table *table = self->table;
     column *best = NULL;
-    const packing *way;
+    const compact_format *way;
     fit found;
     int best_rank = 0;
     for (column *each = table->columns; each < table->columns + table->count; each++) {
@@ -187,7 +190,7 @@ static bool find_order(const first_rows *self)
 static bool looks_like_time(const first_rows *self, const column *of)
 {
     fit found;
-    const packing *way = find_packing(self, of, &found);
+    const compact_format *way = find_compact_format(self, of, &found);
     return way && strcmp(way->format, "serial") != 0;
 }
 

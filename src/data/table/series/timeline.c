@@ -190,9 +190,8 @@ static xarxa_status put_in_released_order(table *self, timeline *times, timeline
 bool table_keeps_released_windows(const table *self)
 {
     const read_request *request = self->request;
-    const bool is_validation = request->options->validation == request->path;
     return self->is_saved && !self->knows_instants &&
-           (request->purpose == DATA_FOR_TRAINING || is_validation);
+           (request->purpose == DATA_FOR_TRAINING || request->is_validation);
 }
 
 xarxa_status table_order_rows(table *self)

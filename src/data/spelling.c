@@ -1,6 +1,7 @@
-/* Takes out of names and words the differences that people do not mean. */
-#include "data/table/layout/records.h"
+/* Case folding and decomposition by utf8proc, and the spellings of one number. */
+#include "data/spelling.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <utf8proc.h>
 
