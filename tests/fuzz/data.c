@@ -76,17 +76,17 @@ static const opening *take_array_opening(fuzz_input *input)
 
 static void check_masks(const data_part *part, const data_schema *schema)
 {
-    scene_cache room = {0};
+    scene_cache cache = {0};
     for (size_t i = 0; i < part->count && part->samples->task != TASK_NONE; i++) {
         scene whole;
-        REQUIRE_OK(scene_open(&whole, part->samples, part->rows[i], &room));
+        REQUIRE_OK(scene_open(&whole, part->samples, part->rows[i], &cache));
         const size_t pixels =
             shape_pixels(part->samples->masks ? whole.shape : part->samples->mask);
         for (size_t j = 0; j < pixels; j++)
             REQUIRE(scene_label(&whole, j) == XARXA_IGNORE ||
                     (uint32_t)scene_label(&whole, j) < (uint32_t)schema->outputs);
     }
-    scene_cache_free(&room);
+    scene_cache_free(&cache);
 }
 
 /* Touches all that training would. */

@@ -42,9 +42,9 @@ static void settle_axes(sample_set *samples, shape mask)
 typedef struct {
     int distinct; /* of a byte's values */
     bool has[UINT8_MAX + 1], has_larger, has_other;
-} label_census;
+} label_histogram;
 
-static void add_to_census(label_census *self, const sample_set *samples)
+static void add_to_histogram(label_histogram *self, const sample_set *samples)
 {
     const float *values = samples->targets;
     for (size_t i = 0; values && i < samples->count * (size_t)samples->outputs; i++)
@@ -63,8 +63,7 @@ static bool may_take_floats(const read_request *request, result_kind result)
 {
     const network_hints *hints = &request->hints;
     return (hints->reading == STEPS_IF_MARKED && !hints->context) ||
-           (hints->is_builtin && result != RESULT_OF_SAMPLE) ||
-           (request->expected && request->expected->has_pixels);
+           (hints->is_builtin && result != RESULT_OF_SAMPLE) || request_segments(request);
 }
 
 static bool has_masks(sample_set *samples, const read_request *request)
@@ -87,8 +86,8 @@ static bool has_masks(sample_set *samples, const read_request *request)
     const char *loss = request->options->loss;
     if (request->task == TASK_CLASSIFY || (loss && text_same_word(loss, "ce")))
         return result != RESULT_OF_SAMPLE || !samples->has_float_targets;
-    label_census found = {0};
-    add_to_census(&found, samples);
+    label_histogram found = {0};
+    add_to_histogram(&found, samples);
     if (samples->has_float_targets)
         return may_take_floats(request, result) && !found.has_other && !found.has_larger &&
                found.distinct >= 2 && found.distinct <= MOST_FLOAT_CLASSES;
@@ -98,7 +97,7 @@ static bool has_masks(sample_set *samples, const read_request *request)
 }
 
 /* Such as 0 and 255, or 0, 128 and 255. Beside small numbers, 255 is no level. */
-static bool find_levels(mask_code *code, const label_census *found)
+static bool find_levels(mask_code *code, const label_histogram *found)
 {
     for (int value = 0, last = -LEAST_LEVEL_GAP; value <= UINT8_MAX; value++) {
         if (!found->has[value])
@@ -117,7 +116,7 @@ static int class_of(const mask_code *code, int value)
 }
 
 /* Leaves no classes where the values are the outputs' numbers. */
-static xarxa_status choose_code(mask_code *code, const label_census *found,
+static xarxa_status choose_code(mask_code *code, const label_histogram *found,
                                 const data_schema *model)
 {
     const bool has_model = model && model->task != TASK_NONE;
@@ -137,9 +136,9 @@ static xarxa_status choose_code(mask_code *code, const label_census *found,
 static xarxa_status choose_labels(int32_t labels[UINT8_MAX + 1], xarxa_data *data,
                                   const char *origin, const read_request *request)
 {
-    label_census found = {0};
-    add_to_census(&found, &data->samples);
-    add_to_census(&found, &data->test);
+    label_histogram found = {0};
+    add_to_histogram(&found, &data->samples);
+    add_to_histogram(&found, &data->test);
     mask_code code = {0};
     TRY(choose_code(&code, &found, request->expected));
     for (int value = 0; value <= UINT8_MAX; value++)

@@ -14,12 +14,13 @@ static bool is_even(const value_count *self)
 }
 
 /* A few values that only form lines are classes, such as the borders between cells. */
-static bool may_be_blurred(const mask_census *census)
+static bool may_be_blurred(const mask_histogram *histogram)
 {
     size_t thin = 0;
-    for (size_t i = 0; i < census->count; i++)
-        thin += !value_has_areas(&census->counts[i]);
-    return census->lossy > 0 || (thin >= 3 && 2 * thin > census->count && !census_is_dark(census));
+    for (size_t i = 0; i < histogram->count; i++)
+        thin += !value_has_areas(&histogram->counts[i]);
+    return histogram->lossy > 0 ||
+           (thin >= 3 && 2 * thin > histogram->count && !histogram_is_dark(histogram));
 }
 
 static bool lies_between(mask_value value, mask_value from, mask_value to)
@@ -66,18 +67,19 @@ static mask_value tidy(mask_value value)
 
 /* The commonest values that are far from each other, less those that only line the edges between
  * two. Where all that is marked is thin, its value is the farthest from the background. */
-static void find_peaks(mask_code *self, const mask_census *census)
+static void find_peaks(mask_code *self, const mask_histogram *histogram)
 {
     bool is_solid[MOST_BLURRED_CLASSES] = {false};
-    mask_value farthest = census->counts[0].value;
-    for (const value_count *each = census->counts; each < census->counts + census->count; each++) {
+    mask_value farthest = histogram->counts[0].value;
+    for (const value_count *each = histogram->counts; each < histogram->counts + histogram->count;
+         each++) {
         if (mask_code_find(self, each->value) == MASK_IGNORE)
             continue;
-        const mask_value background = census->counts[0].value;
+        const mask_value background = histogram->counts[0].value;
         if (mask_distance(each->value, background) > mask_distance(farthest, background))
             farthest = each->value;
         if (self->classes < MOST_BLURRED_CLASSES &&
-            (value_has_areas(each) || each->pixels >= DIVIDE_UP(census->pixels, 200)) &&
+            (value_has_areas(each) || each->pixels >= DIVIDE_UP(histogram->pixels, 200)) &&
             distance_to_classes(self, each->value) >=
                 (is_even(each) ? LEAST_EVEN_APART : LEAST_APART)) {
             is_solid[self->classes] = value_has_areas(each);
@@ -101,10 +103,11 @@ typedef struct {
     mask_value commonest_stray;
 } changes;
 
-static changes count_changes(const mask_code *self, const mask_census *census)
+static changes count_changes(const mask_code *self, const mask_histogram *histogram)
 {
-    changes found = {census->uncounted, .far = census->uncounted / 2};
-    for (const value_count *each = census->counts; each < census->counts + census->count; each++) {
+    changes found = {histogram->uncounted, .far = histogram->uncounted / 2};
+    for (const value_count *each = histogram->counts; each < histogram->counts + histogram->count;
+         each++) {
         if (mask_code_find(self, each->value) != MASK_NONE)
             continue;
         found.changed += each->pixels;
@@ -120,22 +123,22 @@ static changes count_changes(const mask_code *self, const mask_census *census)
 }
 
 /* A few exact colours that no blending explains are classes of thin lines, such as a road's. */
-static bool is_blurred(const mask_code *self, const mask_census *census, const changes *found)
+static bool is_blurred(const mask_code *self, const mask_histogram *histogram, const changes *found)
 {
-    if (self->classes < 2 || 4 * found->far > census->pixels)
+    if (self->classes < 2 || 4 * found->far > histogram->pixels)
         return false;
-    return census->lossy > 0 || (found->changed > 0 && (census->count > MAX_MASK_CLASSES ||
-                                                        4 * found->stray < found->changed));
+    return histogram->lossy > 0 || (found->changed > 0 && (histogram->count > MAX_MASK_CLASSES ||
+                                                           4 * found->stray < found->changed));
 }
 
-xarxa_status mask_code_choose_blurred(mask_code *self, const mask_census *census,
+xarxa_status mask_code_choose_blurred(mask_code *self, const mask_histogram *histogram,
                                       const char *origin, text_builder *notes)
 {
-    if (!may_be_blurred(census))
+    if (!may_be_blurred(histogram))
         return XARXA_OK;
-    find_peaks(self, census);
-    const changes found = count_changes(self, census);
-    self->takes_nearest = is_blurred(self, census, &found);
+    find_peaks(self, histogram);
+    const changes found = count_changes(self, histogram);
+    self->takes_nearest = is_blurred(self, histogram, &found);
     if (!self->takes_nearest) {
         self->classes = 0;
         return XARXA_OK;
@@ -144,8 +147,8 @@ xarxa_status mask_code_choose_blurred(mask_code *self, const mask_census *census
         notes,
         "%s: the masks are blurred, %s, so %s%% of their pixels go to the nearest of %d "
         "values\n",
-        origin, census->lossy > 0 ? "by lossy compression" : "as by resizing or a soft brush",
-        text_real(100 * (double)found.changed / (double)census->pixels, 2).text, self->classes));
+        origin, histogram->lossy > 0 ? "by lossy compression" : "as by resizing or a soft brush",
+        text_real(100 * (double)found.changed / (double)histogram->pixels, 2).text, self->classes));
     if (20 * found.stray <= found.far)
         return XARXA_OK;
     return note_add(notes,

@@ -7,11 +7,12 @@
 enum { VOID_COLOUR = 0xE0E0C0 };
 
 /* An optimiser of PNG gives each file a palette of its own, and only the colours then count. */
-static bool share_a_palette(const mask_census *census)
+static bool share_a_palette(const mask_histogram *histogram)
 {
     int32_t colours[UINT8_MAX + 1];
     bool is_used[UINT8_MAX + 1] = {false}, any = false;
-    for (const value_count *each = census->counts; each < census->counts + census->count; each++) {
+    for (const value_count *each = histogram->counts; each < histogram->counts + histogram->count;
+         each++) {
         const mask_value value = each->value;
         if (each->is_indexed ? is_used[value.number] && colours[value.number] != value.colour
                              : !mask_value_is_grey(value) || value.number > UINT8_MAX)
@@ -25,13 +26,13 @@ static bool share_a_palette(const mask_census *census)
 }
 
 /* False if there are too many. The palette's own come first, since two may have one colour. */
-static bool list_values(mask_code *self, const mask_census *census)
+static bool list_values(mask_code *self, const mask_histogram *histogram)
 {
     const bool has_palette = self->kind == MASKS_PALETTE;
-    for (size_t i = 0; i < 2 * census->count; i++) {
-        const value_count *each = &census->counts[i % census->count];
+    for (size_t i = 0; i < 2 * histogram->count; i++) {
+        const value_count *each = &histogram->counts[i % histogram->count];
         const bool is_entry = each->is_indexed && has_palette;
-        if (is_entry != (i < census->count))
+        if (is_entry != (i < histogram->count))
             continue;
         const mask_value value = each->is_indexed && !has_palette
                                      ? mask_value_of_colour(each->value.colour)
@@ -43,7 +44,7 @@ static bool list_values(mask_code *self, const mask_census *census)
             return false;
         self->values[self->classes++] = value;
     }
-    return census->uncounted == 0;
+    return histogram->uncounted == 0;
 }
 
 static int by_number(const void *first, const void *second)
@@ -59,10 +60,10 @@ static int by_colour(const void *first, const void *second)
                   : (a == MASK_CLEAR ? -2 : a) - (b == MASK_CLEAR ? -2 : b);
 }
 
-static void sort_classes(mask_code *self, const mask_census *census)
+static void sort_classes(mask_code *self, const mask_histogram *histogram)
 {
     if (self->kind != MASKS_PALETTE) {
-        self->kind = census->deep > 0 && !self->takes_nearest ? MASKS_DEEP : MASKS_GREY;
+        self->kind = histogram->deep > 0 && !self->takes_nearest ? MASKS_DEEP : MASKS_GREY;
         for (int i = 0; i < self->classes; i++)
             self->kind = self->values[i].number == MASK_NONE ? MASKS_COLOUR : self->kind;
     }
@@ -92,11 +93,11 @@ static int find_void(const mask_code *self)
     return are_numbers && (mark == UINT8_MAX || mark == UINT16_MAX) ? last : MASK_NONE;
 }
 
-static xarxa_status settle_marks(mask_code *self, const mask_census *census, const char *origin,
-                                 text_builder *notes)
+static xarxa_status settle_marks(mask_code *self, const mask_histogram *histogram,
+                                 const char *origin, text_builder *notes)
 {
     if (self->kind == MASKS_GREY && self->classes == 3 && self->values[1].number == 1 &&
-        self->values[2].number == UINT8_MAX && census->with_1_and_255 == 0) {
+        self->values[2].number == UINT8_MAX && histogram->with_1_and_255 == 0) {
         remove_class(self, 1);
         return note_add(notes,
                         "%s: some masks are of 0 and 1, and others of 0 and 255, so 1 and 255 are "
@@ -113,12 +114,13 @@ static xarxa_status settle_marks(mask_code *self, const mask_census *census, con
 }
 
 /* Classes are not found in every mask from the first on. */
-static xarxa_status warn_of_instances(const mask_code *self, const mask_census *census,
+static xarxa_status warn_of_instances(const mask_code *self, const mask_histogram *histogram,
                                       const char *origin, text_builder *notes)
 {
     enum { MANY = 8 };
-    if (self->classes <= MANY || census->masks < 4 || 10 * census->numbered < 9 * census->masks ||
-        census->least_greatest + 1 >= self->classes)
+    if (self->classes <= MANY || histogram->masks < 4 ||
+        10 * histogram->numbered < 9 * histogram->masks ||
+        histogram->least_greatest + 1 >= self->classes)
         return XARXA_OK;
     return note_add(notes,
                     WARNING "%s: each mask counts from 0 up without a gap, to as far as %d, so the "
@@ -126,45 +128,46 @@ static xarxa_status warn_of_instances(const mask_code *self, const mask_census *
                     origin, self->classes - 1);
 }
 
-static xarxa_status refuse_many(const mask_census *census, const char *origin)
+static xarxa_status refuse_many(const mask_histogram *histogram, const char *origin)
 {
     return FAIL(XARXA_ERROR_INPUT,
                 "%s: the masks have %s%zu different values, and the limit is %d classes; if they "
                 "number objects, save mask > 0, and if they are photos, they are no masks",
-                origin, census->uncounted > 0 ? "over " : "", census->count, MAX_MASK_CLASSES);
+                origin, histogram->uncounted > 0 ? "over " : "", histogram->count,
+                MAX_MASK_CLASSES);
 }
 
-static bool look_like_photos(const mask_census *census)
+static bool look_like_photos(const mask_histogram *histogram)
 {
     size_t thin = 0;
-    for (size_t i = 0; i < census->count; i++)
-        thin += value_has_areas(&census->counts[i]) ? 0 : census->counts[i].pixels;
-    return census->count > 2 * (size_t)SMALL_NUMBER && 2 * thin > census->pixels;
+    for (size_t i = 0; i < histogram->count; i++)
+        thin += value_has_areas(&histogram->counts[i]) ? 0 : histogram->counts[i].pixels;
+    return histogram->count > 2 * (size_t)SMALL_NUMBER && 2 * thin > histogram->pixels;
 }
 
-xarxa_status mask_code_choose(mask_code *self, mask_census *census, bool may_ignore,
+xarxa_status mask_code_choose(mask_code *self, mask_histogram *histogram, bool may_ignore,
                               const char *origin, text_builder *notes)
 {
-    census_sort(census);
-    if (census->lossy > 0 && census->count > 1 && census_is_dark(census))
+    histogram_sort(histogram);
+    if (histogram->lossy > 0 && histogram->count > 1 && histogram_is_dark(histogram))
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the masks are class numbers in JPEG files or other lossy ones, whose "
                     "noise has changed them; "
                     "save them again from their source, as PNG",
                     origin);
-    if (look_like_photos(census))
+    if (look_like_photos(histogram))
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: the masks have %zu or more values that form no areas, as photos do; a "
                     "mask has one value for each class",
-                    origin, census->count);
-    TRY(mask_code_choose_blurred(self, census, origin, notes));
+                    origin, histogram->count);
+    TRY(mask_code_choose_blurred(self, histogram, origin, notes));
     if (!self->takes_nearest) {
-        self->kind = share_a_palette(census) ? MASKS_PALETTE : MASKS_GREY;
-        if (!list_values(self, census))
-            return refuse_many(census, origin);
+        self->kind = share_a_palette(histogram) ? MASKS_PALETTE : MASKS_GREY;
+        if (!list_values(self, histogram))
+            return refuse_many(histogram, origin);
     }
-    sort_classes(self, census);
+    sort_classes(self, histogram);
     if (may_ignore && !self->takes_nearest)
-        TRY(settle_marks(self, census, origin, notes));
-    return warn_of_instances(self, census, origin, notes);
+        TRY(settle_marks(self, histogram, origin, notes));
+    return warn_of_instances(self, histogram, origin, notes);
 }

@@ -61,11 +61,7 @@ static bool parse_value(mask_value *value, const char *word)
 
 xarxa_status mask_code_ignore(mask_code *self, const char *missing)
 {
-    while (missing && *(missing += strspn(missing, ", "))) {
-        const size_t length = strcspn(missing, ", ");
-        short_text word;
-        snprintf(word.text, sizeof word.text, "%.*s", (int)MIN(length, 60), missing);
-        missing += length;
+    for (short_text word; text_next_word(&word, &missing);) {
         mask_value value;
         if (text_same_word(word.text, "none"))
             continue;

@@ -62,7 +62,7 @@ void mask_value_channels(mask_value value, int channels[3]);
 /* The most that two values differ in a channel. */
 int mask_distance(mask_value a, mask_value b);
 
-/* ---- census.c ---- */
+/* ---- histogram.c ---- */
 
 typedef struct {
     mask_value value;
@@ -82,17 +82,17 @@ typedef struct {
     size_t with_1_and_255;
     size_t numbered; /* masks that hold every number up to their greatest, and more than two */
     int32_t least_greatest; /* of those */
-} mask_census;
+} mask_histogram;
 
 /* `self` is empty. */
-xarxa_status census_take(mask_census *self, const mask_picture *mask);
-xarxa_status census_merge(mask_census *self, const mask_census *other);
+xarxa_status histogram_count(mask_histogram *self, const mask_picture *mask);
+xarxa_status histogram_merge(mask_histogram *self, const mask_histogram *other);
 
 /* Leaves `count` values at the start of `counts`, the commonest first. */
-void census_sort(mask_census *self);
+void histogram_sort(mask_histogram *self);
 
 /* Whether all of a sorted one's values are small numbers. */
-bool census_is_dark(const mask_census *self);
+bool histogram_is_dark(const mask_histogram *self);
 
 /* ---- code.c ---- */
 
@@ -125,8 +125,8 @@ xarxa_status mask_code_restore(mask_code *self, const json_t *reader, int classe
 
 /* ---- blurred.c ---- */
 
-/* Of a sorted census. It sets `takes_nearest`, or leaves no classes if the masks are exact. */
-xarxa_status mask_code_choose_blurred(mask_code *self, const mask_census *census,
+/* Of a sorted histogram. It sets `takes_nearest`, or leaves no classes if the masks are exact. */
+xarxa_status mask_code_choose_blurred(mask_code *self, const mask_histogram *histogram,
                                       const char *origin, text_builder *notes);
 
 /* ---- classes.c ---- */
@@ -136,7 +136,7 @@ xarxa_status mask_code_choose_blurred(mask_code *self, const mask_census *census
 
 /* Chooses the classes, beside the values that `self` ignores already. With `may_ignore` those may
  * become more. */
-xarxa_status mask_code_choose(mask_code *self, mask_census *census, bool may_ignore,
+xarxa_status mask_code_choose(mask_code *self, mask_histogram *histogram, bool may_ignore,
                               const char *origin, text_builder *notes);
 
 #endif

@@ -233,7 +233,7 @@ static xarxa_status read_masks(xarxa_data *data, const read_request *request)
     TRY(name_parts(data, &layout, request));
     const part_kind held = parts_choose_held(data, request, PART_VAL);
     const bool has_training = *layout.parts[PART_TRAIN].pictures.text != '\0';
-    const bool is_for_model = request->expected && request->purpose != DATA_FOR_TRAINING;
+    const bool is_for_model = request_uses_model(request);
     if (held != PART_NONE &&
         (is_for_model || !has_training || !request->options->validation || request->options->part))
         TRY(read_pair(data, &data->test, &layout.parts[held], request));

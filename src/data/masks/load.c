@@ -36,11 +36,6 @@ static shape wanted_input(const loading *self)
     return self->request->expected ? self->request->expected->input : (shape){0};
 }
 
-static bool has_model(const loading *self)
-{
-    return self->request->expected && self->request->expected->task != TASK_NONE;
-}
-
 static xarxa_status start_sets(loading *self)
 {
     xarxa_data *data = self->data;
@@ -110,12 +105,12 @@ static xarxa_status count_values(loading *self)
 {
     const char *missing = self->request->options->missing;
     TRY(mask_code_ignore(&self->code, missing));
-    mask_census census = {0};
-    xarxa_status status = pass_over_sets(self, pair_count_values, &census);
+    mask_histogram histogram = {0};
+    xarxa_status status = pass_over_sets(self, pair_count_values, &histogram);
     if (status == XARXA_OK)
-        status = mask_code_choose(&self->code, &census, !missing, self->request->path,
+        status = mask_code_choose(&self->code, &histogram, !missing, self->request->path,
                                   &self->data->notes);
-    free(census.counts);
+    free(histogram.counts);
     return status;
 }
 
@@ -134,13 +129,13 @@ static xarxa_status settle_classes(loading *self)
     const read_request *request = self->request;
     const data_schema *model = request->expected;
     mask_code *code = &self->code;
-    if (model && json_object_get(model->reader, "masks") &&
-        (has_model(self) || request->is_only_measured)) {
+    if (request_record(request, "masks") &&
+        (request_has_model(self->request) || request->is_only_measured)) {
         TRY(mask_code_restore(code, model->reader, model->outputs));
         TRY(mask_code_ignore(code, request->options->missing));
     } else {
         TRY(count_values(self));
-        if (model && has_model(self))
+        if (request_has_model(self->request))
             number_as_outputs(code, masks_expected_classes(model));
     }
     if (code->classes < 2)
@@ -179,7 +174,8 @@ static xarxa_status choose_input(shape *input, const loading *self)
     const int side = self->request->options->image_size;
     TRY(pictures_check_side(side));
     *input = wanted_input(self);
-    if (has_model(self) && side > 0 && (side != input->height || side != input->width))
+    if (request_has_model(self->request) && side > 0 &&
+        (side != input->height || side != input->width))
         return note_add(&self->data->notes,
                         NO_EFFECT("image_size", "pictures keep their size, and the model has its "
                                                 "own for their tiles"));

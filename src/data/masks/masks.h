@@ -3,12 +3,12 @@
  *   folders.c   which folders hold pictures, and which their masks
  *   pairs.c     which mask is whose
  *   values.c    a mask's file as the values that it stores
- *   census.c    how often each value occurs, and whether in areas or only along edges
+ *   histogram.c how often each value occurs, and whether in areas or only along edges
  *   classes.c   the classes that those values stand for
  *   blurred.c   those of masks that JPEG or resizing has blurred
  *   code.c      from values to classes and back, and a model's record of that
  *   load.c      settles the classes and the network's size
- *   hold.c      the passes over the files, which hold the pairs that fit in memory
+ *   passes.c    the passes over the files, which hold the pairs that fit in memory
  *   arrays.c    NxHxW labels
  *   one_hot.c   those of an array with a channel for each class
  *   scene.c     one picture with its classes, whether of files or of an array
@@ -68,9 +68,9 @@ xarxa_status masks_pair(sample_set *samples, const sample_set *masks, bool skip_
 /* As pictures_load(), for sets with masks, or for a model that predicts them. */
 xarxa_status masks_load(xarxa_data *data, const read_request *request);
 
-/* ---- hold.c ---- */
+/* ---- passes.c ---- */
 
-/* The second needs a mask_census for its `context`. */
+/* The second needs a mask_histogram for its `context`. */
 picture_task pair_measure, pair_count_values, pair_hold;
 
 xarxa_status pair_decode(const sample_set *samples, size_t row, picture *pixels, picture *classes);
@@ -118,7 +118,7 @@ typedef struct {
 /* A picture's own size. */
 shape scene_shape(const sample_set *samples, size_t row);
 
-xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scene_cache *room);
+xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scene_cache *cache);
 void scene_cache_free(scene_cache *self);
 
 /* Has an array whose axes were guessed show so many channels, or says why it cannot. */

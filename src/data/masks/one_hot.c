@@ -1,5 +1,6 @@
 /* Masks in an array with a channel for each class, as Keras's to_categorical() makes them. */
 #include "data/masks/masks.h"
+#include "data/targets.h"
 
 #include <string.h>
 
@@ -8,19 +9,13 @@ typedef struct {
     size_t class_stride, pixel_stride;
 } layout;
 
-/* MASK_NONE unless the pixel has one 1, and otherwise zeros. */
+/* -1 unless the pixel has one 1, and otherwise zeros. */
 static int class_at(const sample_set *samples, const layout *how, size_t pixel)
 {
     const size_t pixels = shape_pixels(how->mask);
     const float *values = (const float *)samples->targets + pixel / pixels * shape_size(how->mask) +
                           pixel % pixels * how->pixel_stride;
-    int found = MASK_NONE;
-    for (int i = 0; i < how->mask.channels; i++, values += how->class_stride) {
-        if (*values != 0 && (*values != 1 || found != MASK_NONE))
-            return MASK_NONE;
-        found = *values == 1 ? i : found;
-    }
-    return found;
+    return one_hot_place(values, how->mask.channels, how->class_stride);
 }
 
 static layout find_layout(const sample_set *samples)
@@ -33,7 +28,7 @@ static layout find_layout(const sample_set *samples)
         bool holds = MIN(how->mask.channels, MIN(how->mask.height, how->mask.width)) > 1 &&
                      mask_fits_samples(how->mask, samples);
         for (size_t i = 0; holds && i < samples->count * shape_pixels(how->mask); i++)
-            holds = class_at(samples, how, i) != MASK_NONE;
+            holds = class_at(samples, how, i) >= 0;
         if (holds)
             return *how;
     }

@@ -103,8 +103,7 @@ static void drop_words(char *text)
         if (kind_of(text[start]) == 0 || length + end - start + 2 > sizeof kept.text)
             continue;
         for (size_t i = start; i < end; i++)
-            word[i - start] =
-                (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] + 'a' - 'A' : text[i]);
+            word[i - start] = text_lower(text[i]);
         word[end - start] = '\0';
         short_text letters;
         snprintf(letters.text, sizeof letters.text, "%.60s", word);
@@ -227,7 +226,7 @@ static xarxa_status note_unused(const pairing *self, const sample_set *masks, te
     return count == 0
                ? XARXA_OK
                : note_add(notes, WARNING "%s: left out %zu mask%s of no picture, such as %s\n",
-                          masks->origin, count, count == 1 ? "" : "s",
+                          masks->origin, count, text_plural(count),
                           string_list_at(&masks->files->paths, example));
 }
 

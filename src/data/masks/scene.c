@@ -11,20 +11,19 @@ shape scene_shape(const sample_set *samples, size_t row)
     return (shape){samples->files->conversion.channels, pair->height, pair->width, SHAPE_IMAGE};
 }
 
-static xarxa_status fill_room(scene_cache *room, const sample_set *samples, size_t row)
+static xarxa_status fill_cache(scene_cache *cache, const sample_set *samples, size_t row)
 {
     if (samples->masks)
-        return pair_decode(samples, row, &room->pixels, &room->classes);
+        return pair_decode(samples, row, &cache->pixels, &cache->classes);
     const size_t size = shape_size(samples->shape);
-    TRY(RESERVE(room->pixels.pixels, room->pixels.capacity, size * type_size(samples->type)));
-    void *values = room->pixels.pixels;
+    TRY(RESERVE(cache->pixels.pixels, cache->pixels.capacity, size * type_size(samples->type)));
+    void *values = cache->pixels.pixels;
     TRY(sample_set_read(samples, row, values));
-    for (size_t i = 0; samples->input_offsets && i < size; i++)
-        ((float *)values)[i] = (float)(((float *)values)[i] + samples->input_offsets[i]);
+    sample_set_add_offsets(samples, values);
     return XARXA_OK;
 }
 
-xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scene_cache *room)
+xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scene_cache *cache)
 {
     *self = (scene){scene_shape(samples, row), samples->type, samples->planar,
                     .labels = samples->targets ? sample_set_labels(samples, row) : NULL};
@@ -35,13 +34,13 @@ xarxa_status scene_open(scene *self, const sample_set *samples, size_t row, scen
     }
     const picture_pair *pair = samples->masks ? &samples->masks->pairs[row] : NULL;
     const bool is_held = pair && pair->is_held;
-    if (!is_held && room->row != row + 1) {
-        room->row = 0;
-        TRY(fill_room(room, samples, row));
-        room->row = row + 1;
+    if (!is_held && cache->row != row + 1) {
+        cache->row = 0;
+        TRY(fill_cache(cache, samples, row));
+        cache->row = row + 1;
     }
-    self->values = is_held ? pair->pixels.pixels : room->pixels.pixels;
-    self->classes = is_held ? pair->classes.pixels : room->classes.pixels;
+    self->values = is_held ? pair->pixels.pixels : cache->pixels.pixels;
+    self->classes = is_held ? pair->classes.pixels : cache->classes.pixels;
     return XARXA_OK;
 }
 
@@ -66,7 +65,7 @@ xarxa_status scene_fit_channels(scene *self, shape input, const sample_set *samp
                 "%s: the samples are %s, but the network takes pictures with %d channel%s; give "
                 "such, as NxCxHxW",
                 samples->origin, shape_text(samples->shape).text, input.channels,
-                input.channels == 1 ? "" : "s");
+                text_plural(input.channels));
 }
 
 static size_t reflect(int place, int length)
@@ -106,15 +105,15 @@ void scene_cut_labels(int32_t *labels, const scene *self, rectangle part, rectan
 xarxa_status scene_read_middle(const sample_set *samples, size_t row, void *values)
 {
     const shape wanted = samples->shape;
-    scene_cache room = {0};
+    scene_cache cache = {0};
     scene whole;
-    const xarxa_status status = scene_open(&whole, samples, row, &room);
+    const xarxa_status status = scene_open(&whole, samples, row, &cache);
     if (status == XARXA_OK)
         scene_cut(values, &whole,
                   (rectangle){MAX(whole.shape.width - wanted.width, 0) / 2,
                               MAX(whole.shape.height - wanted.height, 0) / 2, wanted.width,
                               wanted.height});
-    scene_cache_free(&room);
+    scene_cache_free(&cache);
     return status;
 }
 

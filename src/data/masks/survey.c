@@ -1,4 +1,5 @@
 /* Looks at some masks, for the size of a network's input and for what augmentation may do. */
+#include "base/sort.h"
 #include "data/masks/masks.h"
 
 #include <math.h>
@@ -38,15 +39,10 @@ static double add_scene(class_spread *classes, int count, const scene *whole, sh
     return edges;
 }
 
-static int by_value(const void *a, const void *b)
+static int median(uint32_t *values, size_t count)
 {
-    return *(const int *)a - *(const int *)b;
-}
-
-static int median(int *values, size_t count)
-{
-    qsort(values, count, sizeof *values, by_value);
-    return values[count / 2];
+    sort_rows(values, count);
+    return (int)values[count / 2];
 }
 
 static void conclude(mask_survey *self, const class_spread *classes, int count, double edges)
@@ -69,18 +65,18 @@ xarxa_status masks_survey(mask_survey *self, const sample_set *samples, const ui
                           size_t count)
 {
     const size_t read = MIN(count, MOST_READ);
-    int heights[MOST_READ] = {0}, widths[MOST_READ] = {0};
+    uint32_t heights[MOST_READ] = {0}, widths[MOST_READ] = {0};
     class_spread *classes;
     TRY(ALLOCATE(classes, (size_t)samples->outputs));
-    scene_cache room = {0};
+    scene_cache cache = {0};
     scene whole = {0};
     double edges = 0;
     xarxa_status status = XARXA_OK;
     for (size_t i = 0; status == XARXA_OK && i < read; i++) {
         const size_t index = i * count / read;
-        status = scene_open(&whole, samples, rows ? rows[index] : index, &room);
-        heights[i] = whole.shape.height;
-        widths[i] = whole.shape.width;
+        status = scene_open(&whole, samples, rows ? rows[index] : index, &cache);
+        heights[i] = (uint32_t)whole.shape.height;
+        widths[i] = (uint32_t)whole.shape.width;
         if (status == XARXA_OK)
             edges += add_scene(classes, samples->outputs, &whole,
                                samples->masks ? whole.shape : samples->mask);
@@ -89,7 +85,7 @@ xarxa_status masks_survey(mask_survey *self, const sample_set *samples, const ui
         {whole.shape.channels, median(heights, read), median(widths, read), SHAPE_IMAGE},
         .sided_class = -1};
     conclude(self, classes, samples->outputs, edges);
-    scene_cache_free(&room);
+    scene_cache_free(&cache);
     free(classes);
     return status;
 }

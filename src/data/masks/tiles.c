@@ -114,7 +114,7 @@ xarxa_status tiling_open(tiling *self, const data_part *source, shape input, boo
     self->part = (data_part){.samples = &self->samples};
     /* Tiles follow each other in a picture, which one thread then decodes once. */
     self->threads = crops && is_streamed ? threads : 1;
-    TRY(ALLOCATE(self->rooms, (size_t)self->threads));
+    TRY(ALLOCATE(self->caches, (size_t)self->threads));
     TRY(ALLOCATE(self->part.rows, count));
     if (!crops)
         TRY(ALLOCATE(self->numbers, count));
@@ -129,9 +129,9 @@ xarxa_status tiling_open(tiling *self, const data_part *source, shape input, boo
 
 void tiling_close(tiling *self)
 {
-    for (int i = 0; self->rooms && i < self->threads; i++)
-        scene_cache_free(&self->rooms[i]);
-    free(self->rooms);
+    for (int i = 0; self->caches && i < self->threads; i++)
+        scene_cache_free(&self->caches[i]);
+    free(self->caches);
     free(self->part.rows);
     free(self->numbers);
     *self = (tiling){0};
@@ -146,13 +146,13 @@ typedef struct {
 } batch;
 
 static xarxa_status cut_one(const tiling *self, const batch *wanted, size_t index,
-                            scene_cache *room)
+                            scene_cache *cache)
 {
     const shape input = self->samples.shape;
     const size_t position = wanted->first + index, row = wanted->order[position];
     const tile part = tiling_at(self, row, position, wanted->epoch_key);
     scene whole;
-    TRY(scene_open(&whole, self->source->samples, row, room));
+    TRY(scene_open(&whole, self->source->samples, row, cache));
     scene_cut(wanted->values + index * shape_size(input) * type_size(whole.type), &whole,
               part.seen);
     scene_cut_labels(wanted->labels + index * shape_pixels(input), &whole, part.seen, part.given);
@@ -168,10 +168,10 @@ xarxa_status tiling_cut(tiling *self, void *values, int32_t *labels, const uint3
     if (!is_left) {
 #pragma omp parallel for schedule(dynamic) num_threads(self->threads)
         for (size_t i = 0; i < count; i++)
-            if (cut_one(self, &wanted, i, &self->rooms[omp_get_thread_num()]) != XARXA_OK)
+            if (cut_one(self, &wanted, i, &self->caches[omp_get_thread_num()]) != XARXA_OK)
                 is_left = true; /* its message stays with this thread, so the caller tries again */
     }
     for (size_t i = 0; is_left && i < count; i++)
-        TRY(cut_one(self, &wanted, i, self->rooms));
+        TRY(cut_one(self, &wanted, i, self->caches));
     return XARXA_OK;
 }

@@ -24,7 +24,7 @@ typedef struct {
     data_part part;     /* a picture's row, once for each of its crops or tiles */
     uint32_t *numbers;  /* of each tile in its picture; NULL for crops */
     bool has_larger;    /* pictures than the input */
-    scene_cache *rooms;
+    scene_cache *caches;
     int threads;
 } tiling;
 

@@ -7,13 +7,13 @@
 #include <math.h>
 #include <string.h>
 
-bool count_number(census *self, const char *cell, size_t line)
+bool count_number(column_counts *self, const char *cell, size_t line)
 {
     double values[2] = {0};
     const bool valid[] = {cell_number(cell, '.', &values[0]), cell_number(cell, ',', &values[1])};
     if (!valid[0] && !valid[1])
         return false;
-    doubt_weigh(&self->marks, valid, values[0] == values[1], cell, line);
+    ambiguity_add(&self->marks, valid, values[0] == values[1], cell, line);
     const double value = values[!valid[0]];
     self->has_fraction |= value != floor(value);
     self->has_groups |= fabs(value) >= 1000 && strchr(cell, valid[0] ? ',' : '.');
@@ -38,13 +38,10 @@ bool count_number(census *self, const char *cell, size_t line)
 static bool names_an_index(const char *folded)
 {
     static const char *const names[] = {"", "#", "index", "idx", "row", "unnamed: 0", "level 0"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(folded, names[i]) == 0)
-            return true;
-    return strncmp(folded, "unnamed: 0 ", 11) == 0;
+    return TEXT_IS_AMONG(folded, names) || text_starts_with(folded, "unnamed: 0 ");
 }
 
-void census_read_name(census *self, const char *name)
+void count_name(column_counts *self, const char *name)
 {
     const folded_name folded = name_fold(name);
     const size_t length = strlen(name);
@@ -72,27 +69,24 @@ bool column_names_a_quantity(const char *name)
     char *rest;
     for (char *word = strtok_r(folded.text, " ()[]", &rest); word;
          word = strtok_r(NULL, " ()[]", &rest))
-        for (size_t i = 0; i < COUNT_OF(quantities); i++)
-            if (strcmp(word, quantities[i]) == 0)
-                return true;
+        if (TEXT_IS_AMONG(word, quantities))
+            return true;
     return false;
 }
 
-static bool opens_with_count(const table *table, const column *self, const census *count)
+static bool opens_with_count(const table *table, const column *self, const column_counts *count)
 {
     if (self->cell > 0 || count->skips || count->numbers < FEW)
         return false;
     if (table->window > 0)
         return table->count > 1;
-    for (size_t i = 0; i < PLAIN_QUANTITIES; i++)
-        if (text_same_word(self->name, quantities[i]))
-            return false;
-    return table->count > 2 && (count->first == 0 || count->first == 1);
+    return !text_is_among(self->name, quantities, PLAIN_QUANTITIES) && table->count > 2 &&
+           (count->first == 0 || count->first == 1);
 }
 
 /* Up or down by one, but for rows that were taken out. An index also starts again where files were
  * joined, which under another name may be a quantity's cycle. */
-static bool counts_rows(const column *self, const census *count)
+static bool counts_rows(const column *self, const column_counts *count)
 {
     const size_t ones = MAX(count->rises_of_one, count->falls_of_one);
     const bool is_steady = !count->repeats && count->rises != count->falls;
@@ -101,7 +95,7 @@ static bool counts_rows(const column *self, const census *count)
            !column_names_a_quantity(self->name);
 }
 
-static bool predicts_quantities(const table *self, const census *counts)
+static bool predicts_quantities(const table *self, const column_counts *counts)
 {
     for (size_t i = 0; i < self->count; i++)
         if (self->columns[i].role == ROLE_TARGET && self->columns[i].kind == KIND_NUMBER &&
@@ -112,7 +106,7 @@ static bool predicts_quantities(const table *self, const census *counts)
 
 /* A quantity may be measured at each degree or each nanometre. Rows are counted from 0 or 1, or
  * from thousands, or under a name that says so. */
-static bool may_be_sweep(const column *self, const census *count)
+static bool may_be_sweep(const column *self, const column_counts *count)
 {
     const double least = MIN(count->first, count->last);
     return least != 0 && least != 1 && least < 1000 && !count->named_as_identifier &&
@@ -121,12 +115,12 @@ static bool may_be_sweep(const column *self, const census *count)
 }
 
 /* Counters stay where nothing else is left to predict from, or in a series to predict. */
-void survey_identifiers(table *self, const census *counts)
+void survey_identifiers(table *self, const column_counts *counts)
 {
     bool has_other = false;
     for (size_t i = 0; i < self->count; i++) {
         column *each = &self->columns[i];
-        const census *count = &counts[i];
+        const column_counts *count = &counts[i];
         const bool is_whole =
             count->is_guessed && each->kind == KIND_NUMBER && !count->has_fraction;
         const size_t filled = count->numbers + count->dates + count->words;
@@ -168,7 +162,7 @@ static void follow_model(const table *table, column *self, char separator)
         self->mark != remembered || groups_anew || is_too_small ? MARK_DOUBTFUL : MARK_CLEAR;
 }
 
-static xarxa_status guess_mark(const table *table, column *self, const census *count,
+static xarxa_status guess_mark(const table *table, column *self, const column_counts *count,
                                char separator)
 {
     const char delimiter = table->layout.delimiter;
@@ -184,9 +178,9 @@ static xarxa_status guess_mark(const table *table, column *self, const census *c
         return XARXA_OK;
     }
     if (is_mixed && separator != usual)
-        return refuse_doubt(table, self, &count->marks,
-                            "that is a fraction or thousands; give `decimal=point` or "
-                            "`decimal=comma`");
+        return refuse_ambiguity(table, self, &count->marks,
+                                "that is a fraction or thousands; give `decimal=point` or "
+                                "`decimal=comma`");
     self->mark = separator;
     self->mark_doubt =
         separator != usual || is_mixed || currency != CURRENCY_NONE ? MARK_DOUBTFUL : MARK_LIKELY;
@@ -195,10 +189,10 @@ static xarxa_status guess_mark(const table *table, column *self, const census *c
 
 /* By the option; else by the column's own cells, by the other columns', by the model, or by the
  * delimiter. */
-static xarxa_status choose_mark(const table *table, column *self, const census *count,
-                                const doubt *file)
+static xarxa_status choose_mark(const table *table, column *self, const column_counts *count,
+                                const ambiguity *file)
 {
-    const doubt *own = &count->marks, *best = own->only[0] != own->only[1] ? own : file;
+    const ambiguity *own = &count->marks, *best = own->only[0] != own->only[1] ? own : file;
     const char separator = strchr(own->example.text, ',') ? ',' : '.';
     const char said = table->dialect->mark;
     self->mark = (char)(said ? said : self->mark);
@@ -221,9 +215,9 @@ static xarxa_status choose_mark(const table *table, column *self, const census *
     return XARXA_OK;
 }
 
-xarxa_status survey_marks(table *self, const census *counts)
+xarxa_status survey_marks(table *self, const column_counts *counts)
 {
-    doubt marks = {0};
+    ambiguity marks = {0};
     for (size_t i = 0; i < self->count; i++) {
         const column *each = &self->columns[i];
         if (column_is_read(each) && each->kind == KIND_NUMBER &&

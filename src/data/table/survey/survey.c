@@ -8,7 +8,7 @@
 
 enum { SURVEY_BYTES = 8 << 20, SURVEY_ROWS = 1000 };
 
-void doubt_weigh(doubt *self, const bool *valid, bool same, const char *cell, size_t line)
+void ambiguity_add(ambiguity *self, const bool *valid, bool same, const char *cell, size_t line)
 {
     if (valid[0] != valid[1])
         self->only[valid[1]]++;
@@ -27,7 +27,7 @@ static const char *unit_of(const char *word)
                                                                                           : NULL;
 }
 
-static void count_word(census *self, const char *word)
+static void count_word(column_counts *self, const char *word)
 {
     const char *unit = unit_of(word);
     if (unit && self->measures == 0)
@@ -37,7 +37,7 @@ static void count_word(census *self, const char *word)
     self->words++;
 }
 
-static xarxa_status count_cell(census *self, const char *cell, size_t line,
+static xarxa_status count_cell(column_counts *self, const char *cell, size_t line,
                                const missing_list *missing)
 {
     if (missing->is_given && missing_has_cell(missing, cell, 0))
@@ -52,25 +52,24 @@ static xarxa_status count_cell(census *self, const char *cell, size_t line,
                                                   : XARXA_OK;
 }
 
-static bool is_open(const doubt *self)
+static bool is_open(const ambiguity *self)
 {
     return self->either > 0 && self->only[0] == self->only[1];
 }
 
 /* Whether more rows could change the verdict on a column. */
-static bool is_unsettled(const census *self)
+static bool is_unsettled(const column_counts *self)
 {
     return self->numbers + self->dates + self->words == 0 || is_open(&self->marks) ||
            is_open(&self->orders);
 }
 
-static xarxa_status take_census(table *self, census *counts)
+static xarxa_status count_cells(table *self, column_counts *counts)
 {
     record_reader *reader = &self->reader;
     for (size_t i = 0; self->layout.has_header && i < self->count; i++)
         if (column_is_read(&self->columns[i]))
-            census_read_name(&counts[i],
-                             string_list_at(&self->layout.names, self->columns[i].cell));
+            count_name(&counts[i], string_list_at(&self->layout.names, self->columns[i].cell));
     reader->next = self->layout.body;
     bool goes_on = true;
     for (size_t row = 0; goes_on; row++) {
@@ -102,7 +101,7 @@ void column_leave_out(column *self, const char *reason)
 
 /* Words among numbers are mistakes, which rows.c reports: a few of any kind, or one however often.
  */
-static column_kind commonest_kind(const census *count)
+static column_kind commonest_kind(const column_counts *count)
 {
     const size_t values = count->numbers + count->dates;
     if (count->words > values && (count->distinct.list.count > 1 || values < 3))
@@ -112,7 +111,7 @@ static column_kind commonest_kind(const census *count)
 
 /* Pictures of digits come with those of signs or letters, and a word that recurs is no slip. Among
  * larger numbers it more likely stands for a missing quantity. */
-static bool mixes_classes(const table *table, const column *self, const census *count)
+static bool mixes_classes(const table *table, const column *self, const column_counts *count)
 {
     const task_kind task = table->request->task;
     if (!table->list.paths || self->role != ROLE_TARGET || count->words == 0 ||
@@ -130,14 +129,11 @@ static bool is_open_ended(const char *word)
     static const char *const endings[] = {"+", "more", "or more", "plus", "or less"};
     const size_t bound = strspn(word, "<>= "), digits = strspn(word + bound, "0123456789 ");
     const char *ending = word + bound + digits;
-    bool is_known = bound > 0 && !*ending;
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        is_known |= text_same_word(ending, endings[i]);
-    return digits > 0 && is_known;
+    return digits > 0 && ((bound > 0 && !*ending) || TEXT_IS_AMONG(ending, endings));
 }
 
 /* Small counts whose first or last level is open, as a form asks for them. */
-static bool are_levels(const census *count)
+static bool are_levels(const column_counts *count)
 {
     const string_list *words = &count->distinct.list;
     bool all = count->words > 0 && !count->has_fraction && count->greatest < FEW;
@@ -146,7 +142,7 @@ static bool are_levels(const census *count)
     return all;
 }
 
-static void choose_kind(const table *table, column *self, census *count)
+static void choose_kind(const table *table, column *self, column_counts *count)
 {
     const size_t filled = count->numbers + count->dates + count->words;
     const size_t distinct = count->distinct.list.count;
@@ -174,15 +170,15 @@ static void choose_kind(const table *table, column *self, census *count)
     count->is_guessed = true;
 }
 
-xarxa_status refuse_doubt(const table *table, const column *self, const doubt *open,
-                          const char *question)
+xarxa_status refuse_ambiguity(const table *table, const column *self, const ambiguity *open,
+                              const char *question)
 {
     return FAIL(XARXA_ERROR_INPUT, "%s:%zu: column '%s' has '%s', and no cell shows whether %s",
                 table->request->path, open->line, self->name, open->example.text,
                 message_spell(question).text);
 }
 
-static xarxa_status decide(table *self, census *counts)
+static xarxa_status decide(table *self, column_counts *counts)
 {
     for (size_t i = 0; i < self->count; i++)
         if (column_is_read(&self->columns[i]) && self->columns[i].kind == KIND_UNKNOWN)
@@ -194,9 +190,9 @@ static xarxa_status decide(table *self, census *counts)
 
 xarxa_status table_survey(table *self)
 {
-    census *counts;
+    column_counts *counts;
     TRY(ALLOCATE(counts, self->count));
-    xarxa_status status = take_census(self, counts);
+    xarxa_status status = count_cells(self, counts);
     if (status == XARXA_OK)
         status = decide(self, counts);
     for (size_t i = 0; i < self->count; i++)

@@ -2,28 +2,28 @@
  */
 #include "data/table/survey/survey.h"
 
-bool count_date(census *self, const char *cell, size_t line)
+bool count_date(column_counts *self, const char *cell, size_t line)
 {
     moment read[2];
     const bool valid[] = {cell_date(cell, true, &read[0]), cell_date(cell, false, &read[1])};
     if (!valid[0] && !valid[1])
         return false;
-    doubt_weigh(&self->orders, valid, read[0].day == read[1].day, cell, line);
+    ambiguity_add(&self->orders, valid, read[0].day == read[1].day, cell, line);
     self->has_time |= read[!valid[0]].second > 0;
     self->dates++;
     return true;
 }
 
-static xarxa_status choose_order(const table *table, column *self, const census *count,
-                                 const doubt *file)
+static xarxa_status choose_order(const table *table, column *self, const column_counts *count,
+                                 const ambiguity *file)
 {
     if (*self->dates.format.text)
         return XARXA_OK;
-    const doubt *own = &count->orders, *best = own->only[0] != own->only[1] ? own : file;
+    const ambiguity *own = &count->orders, *best = own->only[0] != own->only[1] ? own : file;
     if (best->only[0] != best->only[1])
         self->date_order = best->only[0] > best->only[1] ? DAY_FIRST : MONTH_FIRST;
     if (self->date_order == ORDER_UNKNOWN && own->either > 0)
-        return refuse_doubt(
+        return refuse_ambiguity(
             table, self, own,
             "the day or the month comes first; give `date_format=%d/%m/%Y` or "
             "`date_format=%m/%d/%Y`, with the signs and the time that the cells have");
@@ -54,9 +54,9 @@ static void choose_series_roles(table *self)
         candidate->role = ROLE_TARGET;
 }
 
-xarxa_status survey_times(table *self, const census *counts)
+xarxa_status survey_times(table *self, const column_counts *counts)
 {
-    doubt orders = {0};
+    ambiguity orders = {0};
     for (size_t i = 0; i < self->count; i++)
         if (column_is_read(&self->columns[i]) && self->columns[i].kind == KIND_DATE)
             for (int way = 0; way < 2; way++)

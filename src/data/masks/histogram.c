@@ -8,7 +8,7 @@ enum { FLAT_DISTANCE = 6, LEAST_AREA = 16 };
 /* Of each mask, so that photos which were taken for masks need no memory for every colour. */
 enum { MOST_KEPT = 512, FIRST_SLOTS = 64 };
 
-static value_count *slot_of(const mask_census *self, mask_value value, bool is_indexed)
+static value_count *slot_of(const mask_histogram *self, mask_value value, bool is_indexed)
 {
     const uint64_t key = (uint64_t)(uint32_t)value.number << 32 | (uint32_t)value.colour;
     for (size_t i = random_at(key, 0);; i++) {
@@ -19,9 +19,9 @@ static value_count *slot_of(const mask_census *self, mask_value value, bool is_i
     }
 }
 
-static xarxa_status grow(mask_census *self)
+static xarxa_status grow(mask_histogram *self)
 {
-    mask_census larger = {.slots = MAX(2 * self->slots, FIRST_SLOTS)};
+    mask_histogram larger = {.slots = MAX(2 * self->slots, FIRST_SLOTS)};
     TRY(ALLOCATE(larger.counts, larger.slots));
     for (size_t i = 0; i < self->slots; i++)
         if (self->counts[i].pixels > 0)
@@ -32,7 +32,7 @@ static xarxa_status grow(mask_census *self)
     return XARXA_OK;
 }
 
-static xarxa_status add(mask_census *self, value_count more)
+static xarxa_status add(mask_histogram *self, value_count more)
 {
     if (2 * self->count >= self->slots)
         TRY(grow(self));
@@ -58,7 +58,7 @@ static int roughness(const mask_picture *mask, const mask_value *at, int x, int 
     return most;
 }
 
-static void describe_numbers(mask_census *self)
+static void describe_numbers(mask_histogram *self)
 {
     bool has_1 = false, has_255 = false;
     int32_t greatest = MASK_NONE;
@@ -73,12 +73,12 @@ static void describe_numbers(mask_census *self)
     self->least_greatest = self->numbered ? greatest : 0;
 }
 
-xarxa_status census_take(mask_census *self, const mask_picture *mask)
+xarxa_status histogram_count(mask_histogram *self, const mask_picture *mask)
 {
-    *self = (mask_census){.pixels = (size_t)mask->width * (size_t)mask->height,
-                          .masks = 1,
-                          .lossy = mask->is_lossy,
-                          .deep = mask->is_deep};
+    *self = (mask_histogram){.pixels = (size_t)mask->width * (size_t)mask->height,
+                             .masks = 1,
+                             .lossy = mask->is_lossy,
+                             .deep = mask->is_deep};
     value_count run = {mask->values[0], .is_indexed = mask->is_indexed};
     const mask_value *at = mask->values;
     for (int y = 0; y < mask->height; y++)
@@ -93,14 +93,14 @@ xarxa_status census_take(mask_census *self, const mask_picture *mask)
             run.even += rough == 0;
         }
     TRY(add(self, run));
-    census_sort(self);
+    histogram_sort(self);
     describe_numbers(self);
     for (; self->count > MOST_KEPT; self->count--)
         self->uncounted += self->counts[self->count - 1].pixels;
     return XARXA_OK;
 }
 
-xarxa_status census_merge(mask_census *self, const mask_census *other)
+xarxa_status histogram_merge(mask_histogram *self, const mask_histogram *other)
 {
     if (other->numbered > 0 &&
         (self->numbered == 0 || other->least_greatest < self->least_greatest))
@@ -128,7 +128,7 @@ static int by_falling_count(const void *first, const void *second)
                                               : a->is_indexed - b->is_indexed;
 }
 
-void census_sort(mask_census *self)
+void histogram_sort(mask_histogram *self)
 {
     if (self->slots > 0)
         qsort(self->counts, self->slots, sizeof *self->counts, by_falling_count);
@@ -139,7 +139,7 @@ bool value_has_areas(const value_count *self)
     return self->flat >= LEAST_AREA && 4 * self->flat >= self->pixels;
 }
 
-bool census_is_dark(const mask_census *self)
+bool histogram_is_dark(const mask_histogram *self)
 {
     bool all = true;
     for (const value_count *each = self->counts; each < self->counts + self->count; each++)

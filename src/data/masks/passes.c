@@ -54,17 +54,17 @@ xarxa_status pair_measure(const sample_set *samples, size_t row, picture *scratc
 }
 
 xarxa_status pair_count_values(const sample_set *samples, size_t row, picture *scratch,
-                               void *census)
+                               void *histogram)
 {
     (void)scratch;
     mask_picture mask = {0};
-    mask_census own = {0};
+    mask_histogram own = {0};
     xarxa_status status = mask_read(&mask, mask_path(samples, row));
     if (status == XARXA_OK)
-        status = census_take(&own, &mask);
+        status = histogram_count(&own, &mask);
     if (status == XARXA_OK) {
-#pragma omp critical(xarxa_mask_census)
-        status = census_merge(census, &own);
+#pragma omp critical(xarxa_mask_histogram)
+        status = histogram_merge(histogram, &own);
     }
     free(own.counts);
     free(mask.values);
