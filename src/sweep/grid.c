@@ -22,8 +22,8 @@ xarxa_status grid_add_axis(sweep_grid *self, sweep_axis **axis, const option *fo
                     found ? option_spelled(found).text : name);
     if (*axis)
         return XARXA_OK;
-    if (self->axis_count == MAX_AXES)
-        return FAIL(XARXA_ERROR_USAGE, "a sweep has at most %d options", MAX_AXES);
+    if (self->axis_count == MAX_SWEEP_AXES)
+        return FAIL(XARXA_ERROR_USAGE, "a sweep has at most %d options", MAX_SWEEP_AXES);
     *axis = &self->axes[self->axis_count++];
     **axis = (sweep_axis){.name = name, .option = found, .varied = varied};
     return XARXA_OK;

@@ -9,7 +9,7 @@
 /* The version of sweep.json. */
 enum { SWEEP_FORMAT = 1 };
 
-enum { MAX_AXES = 128 };
+enum { MAX_SWEEP_AXES = 128 };
 
 /* ---- grid.c: the combinations ---- */
 
@@ -24,7 +24,7 @@ typedef struct {
 
 /* It starts zeroed, and is freed whether or not making it worked. */
 typedef struct {
-    sweep_axis axes[MAX_AXES];
+    sweep_axis axes[MAX_SWEEP_AXES];
     size_t axis_count, combinations;
     const char *launcher; /* or NULL */
 } sweep_grid;

@@ -31,6 +31,11 @@ static const struct {
     {"--target=safetensors", fuzz_safetensors},
     {"--target=checkpoint", fuzz_checkpoint},
     {"--target=onnx", fuzz_onnx},
+    {"--target=options", fuzz_options},
+    {"--target=command", fuzz_command},
+    {"--target=sweep", fuzz_sweep},
+    {"--target=run", fuzz_run},
+    {"--target=sensors", fuzz_sensors},
 };
 
 static fuzz_target *chosen;

@@ -15,7 +15,8 @@ typedef xarxa_status fuzz_target(fuzz_input input);
 
 fuzz_target fuzz_description, fuzz_idx, fuzz_digits, fuzz_cifar, fuzz_numpy, fuzz_fann, fuzz_ts,
     fuzz_table, fuzz_text_file, fuzz_dates, fuzz_pnm, fuzz_exif, fuzz_mask, fuzz_pairs,
-    fuzz_safetensors, fuzz_checkpoint, fuzz_onnx;
+    fuzz_safetensors, fuzz_checkpoint, fuzz_onnx, fuzz_options, fuzz_command, fuzz_sweep, fuzz_run,
+    fuzz_sensors;
 
 /* What the library is told that the machine has. A limit on the address space, which would
  * say so, cannot be set under AddressSanitizer. */

@@ -365,10 +365,73 @@ def onnx(workshop):
             yield path.read_bytes()
 
 
+def options(workshop):
+    for i in range(4):
+        path = workshop.folder / "pictures" / "ab"[i % 2] / f"{i}.pgm"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"P2 2 2 65535 0 %d 900 4000" % i)
+    for source, line in (
+        (
+            0,
+            "target kind ignore id,-4 missing NA,-9 val 0.25 betas 0.8,0.99 freeze b* layer head",
+        ),
+        (0, "target x,y task regress numeric id decimal point encoding utf-8 device reference"),
+        (0, "target kind task multilabel label_separator space date-format %Y-%m-%d"),
+        (0, "target y categorical x sample_weights id optimizer muon lr 1e-3 clip 0 seed 7"),
+        (1, "target x quantiles 0.1,0.5,0.9 known y val 0 epochs 3 warmup 0 batch full"),
+        (2, "levels 0,4095 background grey augment flip,cutout val 0 no_shuffle yes limit 3"),
+        (2, "kernel gaussian:3 border wrap checkpoint_every epoch sync weights sync_every 2"),
+    ):
+        yield bytes([source]) + parts(*line.encode().split())
+
+
+def command(workshop):
+    workshop.train("linear outputs", "--data", "table.csv", "--target", "kind")
+    for line in (
+        "train --data shapes --epochs=3 --lr 1e-3 --batch full --force --missing=",
+        "eval run --data it's.csv --json -- --odd",
+        "filter - out.png --kernel box:3",
+        "predict --columns ID=id,class,a --keep id,-1 --probabilities",
+        "check --ops conv,linear --cases 2",
+        "sweep --data d --vary batch=1,2 --vary betas=0.9,0.99 --vary nesterov=no,yes --tf32",
+        "sweep --data=d --vary augment=flip,crop --vary augment=none --repeat 2",
+    ):
+        yield parts(*line.encode().split())
+    launcher = b"srun -n {ranks} 'a b' \"c\""
+    yield parts(b"sweep", b"--data=d", b"--vary=ranks=1,2", b"--launcher", launcher)
+
+
+def sweep(workshop):
+    recipe = ("--data", "table.csv", "--target", "kind", "--epochs", "1", "--threads", "1")
+    assert workshop.run("sweep", *recipe, "--vary", "batch=2,4", "--out", "made")
+    record = json.loads((workshop.folder / "made" / "sweep.json").read_text())
+    yield compact(record).encode()
+    failed = {"options": record["trials"].pop()["options"], "error": "=1</script>"}
+    line = {"stamp": record["stamp"], "trials": [failed], "started": 2, "running": {"batch": "4"}}
+    yield parts(compact(record).encode(), f"{compact(line)}\n{compact(line)[:30]}".encode())
+
+
+def run(workshop):
+    made = workshop.train("linear outputs", "--data", "table.csv", "--target", "y", "--folds", "2")
+    facts = json.loads((made / "run.json").read_text())
+    facts = {key: facts[key] for key in ("folds", "fold_plan", "machine")}
+    metrics = (made / "metrics.jsonl").read_bytes()
+    yield parts(compact(facts).encode(), metrics)
+    page = '<script id="facts" type="application/json">{"runs":[{"name":"\\u003c"}]}</script>'
+    yield parts(b"", metrics[:-9], page.encode())
+
+
+def sensors(_):
+    mode = b"pmode:0002 fmode:quiet\n", b"# c\n< POWER_MODEL ID=2 NAME=MODE_15W >\n"
+    yield parts(b"", b"", b"package-0\n", b"123456\n", b"262143328850\n")
+    yield parts(*mode, *[b""] * 3, b"VDD_IN\n", b"5000\n", b"800\n")
+    yield parts(*mode, *[b""] * 6, b"POM_5V_IN\n", b"2400\n")
+
+
 TARGETS = {
     each.__name__: each
     for each in (
         *(description, idx, digits, cifar, numpy, fann, ts, table, text, dates, pnm, exif, mask),
-        *(pairs, safetensors, checkpoint, onnx),
+        *(pairs, safetensors, checkpoint, onnx, options, command, sweep, run, sensors),
     )
 }
