@@ -166,11 +166,12 @@ struct layer_kind {
     bool needs_sequence, makes_sequence;
     bool needs_equal_lengths; /* of the sequences that it reads */
     bool restores_level;      /* so its output is in the units of the network's input */
-    bool counts_steps;  /* a stream through it ends after as many as the network's input has */
-    bool reads_tokens;  /* its input is whole numbers, as many kinds as layer_tokens() */
-    bool reads_exactly; /* it takes the network's input in F32, and a table's as its fields */
-    bool has_ramps;     /* its statistics are the RAMPS of op.h, which the training data sets */
-    bool gives_shares;  /* each pixel's channels become probabilities that sum to 1 */
+    bool counts_steps;     /* a stream through it ends after as many as the network's input has */
+    bool reads_tokens;     /* its input is whole numbers, as many kinds as layer_tokens() */
+    bool reads_exactly;    /* it takes the network's input in F32, and a table's as its fields */
+    bool has_ramps;        /* its statistics are the RAMPS of op.h, which the training data sets */
+    bool gives_shares;     /* each pixel's channels become probabilities that sum to 1 */
+    bool gives_log_shares; /* or their logarithms */
     /* It trains on the batch's statistics, and otherwise is a scale and a shift a channel. Its
      * tensors and options are those of batch norm. */
     bool normalizes_batch;

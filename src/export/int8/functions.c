@@ -31,7 +31,7 @@ static void call_softmax(routine *self, const layer *softmax)
 {
     const shape input = softmax->input;
     const argument pixels = NUMBER(shape_pixels(input)), channels = NUMBER(input.channels);
-    const argument is_logarithm = NUMBER(softmax->kind == &logsoftmax_layer);
+    const argument is_logarithm = NUMBER(softmax->kind->gives_log_shares);
     routine_begin_layer(self, softmax->name, input);
     if (shape_order_matters(input))
         CALL(self, "softmax_planes", OUTPUTS(float), channels, pixels, is_logarithm);
@@ -64,7 +64,7 @@ static const layer *stop_before_softmax(plan_setting *setting)
     if (setting->result == NETWORK_INPUT)
         return NULL;
     const layer *last = &setting->network->layers[setting->result];
-    if (last->kind != &softmax_layer && last->kind != &logsoftmax_layer)
+    if (!last->kind->gives_shares && !last->kind->gives_log_shares)
         return NULL;
     setting->result = last->sources[0];
     return last;

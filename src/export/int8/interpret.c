@@ -102,9 +102,9 @@ static void run_softmax(float *values, const layer *last, bool is_planar)
 {
     const int pixels = (int)shape_pixels(last->input), channels = last->input.channels;
     if (is_planar)
-        softmax_planes(values, channels, pixels, last->kind == &logsoftmax_layer);
+        softmax_planes(values, channels, pixels, last->kind->gives_log_shares);
     else
-        softmax(values, pixels, channels, last->kind == &logsoftmax_layer);
+        softmax(values, pixels, channels, last->kind->gives_log_shares);
 }
 
 void interpret(float *outputs, const float *inputs, const integer_model *model, bool is_planar,

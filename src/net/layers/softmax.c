@@ -24,4 +24,5 @@ const layer_kind logsoftmax_layer = {
     .name = "logsoftmax",
     .forward = emit_forward,
     .backward = emit_backward,
+    .gives_log_shares = true,
 };
