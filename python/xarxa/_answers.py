@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import pathlib
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,10 @@ def likeliest(model: Native, probabilities: Array) -> Array:
 
 
 def segment(model: Native, source: Any, given: dict[str, Any]) -> Array:
-    picture = as_picture(pathlib.Path(source).read_bytes() if is_path(source) else source)
+    if is_path(source):
+        with open(source, "rb") as file:
+            source = file.read()
+    picture = as_picture(source)
     with borrow(model, SEGMENT.check(given)) as predictor:
         classes = np.empty(picture.shape, np.int32)
         c.segment(predictor.handle, classes.ctypes.data, picture)

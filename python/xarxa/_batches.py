@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _structs
-from ._arrays import as_floats
+from ._arrays import address_of, as_floats
 from ._cells import Array
 from ._native import Native
 
@@ -40,7 +40,7 @@ class Layout:
             targets = y.astype(np.int32)
             if y.itemsize > 2 and y.dtype != np.int32 and np.count_nonzero(targets != y):
                 return None
-            batch.labels = targets.ctypes.data
+            batch.labels = address_of(targets)
         elif (
             self._takes_targets
             and y.ndim < 3
@@ -48,9 +48,9 @@ class Layout:
             and y.dtype.kind in "biuf"
         ):
             targets = as_floats(y)
-            batch.targets, batch.outputs = targets.ctypes.data, self._outputs
+            batch.targets, batch.outputs = address_of(targets), self._outputs
         else:
             return None
         x = as_floats(x)
-        batch.floats = x.ctypes.data
+        batch.floats = address_of(x)
         return batch, x, targets

@@ -26,6 +26,19 @@ def _listed(given: dict[str, Any], *options: str) -> set[str]:
     return {word.strip() for text in texts for word in [text, *text.split(",")]}
 
 
+def _by_name(option: str, value: Any, columns: Columns) -> Any:
+    """The library counts columns from 1 and Python from 0, so only those from the end are clear."""
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return [_by_name(option, each, columns) for each in value]
+    if not isinstance(value, int | np.integer) or any(name == str(value) for name, _ in columns):
+        return value
+    if not -len(columns) <= value < 0:
+        raise InputError(
+            f"`{option}`: no column is called {value}; give its name, or -1 for the last"
+        )
+    return columns[value][0]
+
+
 def _unused_name(name: str, columns: Columns) -> str:
     while any(name == taken for taken, _ in columns):
         name += "_"
@@ -102,6 +115,10 @@ class Source:
                 "the data should be a path, an array, a DataFrame or a dict of columns, "
                 f"not {type(x).__name__}"
             )
+        if hasattr(x, "iloc") and x.ndim == 1 and (self._known or self._is_series):
+            # A pandas Series is a column, or else a row, which has the columns' names as its index.
+            names = {each["name"] for each in self._known}
+            x = x.to_frame() if self._is_series or name_of(x.name) in names else x.to_dict()
         if not is_table(x):
             return Samples(x, y, lengths, weights, suffix)
         if lengths is not None:
@@ -112,6 +129,8 @@ class Source:
         used = [each for each in self._known if each["role"] != "unused"]
         wanted = _listed(self._given, *_NAMING_COLUMNS) | {each["name"] for each in used}
         columns = columns_of(x, wanted, self._is_series)
+        for option in self._given.keys() & {*_NAMING_COLUMNS, "ignore"}:
+            self._given[option] = _by_name(option, self._given[option], columns)
         unused = _listed(self._given, "ignore")
         if self._known:
             unused |= {name for name, _ in columns} - wanted

@@ -95,6 +95,9 @@ class Handle:
     def address(self) -> int | None:
         return self._as_parameter_.value
 
+    def __reduce__(self) -> Any:
+        raise TypeError("a stream or a trainer cannot be pickled or copied; its model can")
+
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if is_finalizing():
             return

@@ -11,6 +11,8 @@ from ._library import decode
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _WARNING = "warning: "
+#: A log record is seldom seen: an option that was given for nothing, and labels that are floats.
+_MUST_BE_SEEN = (" has no effect: ", ", stored as floats, so they are quantities")
 
 
 def _respell_token(token: re.Match[str]) -> str:
@@ -53,8 +55,7 @@ class Notes(list[str]):
             if line in self:
                 continue
             self.append(line)
-            # A log record is seldom seen, and an option that was given for nothing must be.
-            if line.startswith(_WARNING) or " has no effect: " in line:
+            if line.startswith(_WARNING) or any(words in line for words in _MUST_BE_SEEN):
                 warn(line.removeprefix(_WARNING))
             else:
                 logging.getLogger("xarxa").info("%s", line)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import as_floats
+from ._arrays import address_of, as_floats
 from ._cells import Array
 from ._data import Source, is_path
 from ._errors import InputError
@@ -92,10 +92,11 @@ def borrow(model: Native, given: dict[str, Any], steps: int = 0) -> Iterator[Pre
 def predict_directly(model: Native, x: Array, given: dict[str, Any]) -> Array | None:
     """The short way, for a batch that is as the model takes it. None leaves it to the long way,
     which also makes the predictor, and explains every fault."""
-    if x.shape == model.input_shape:
+    shape = x.shape
+    if shape[1:] == model.input_shape:
+        count = shape[0]
+    elif shape == model.input_shape:
         count = 1
-    elif x.shape[1:] == model.input_shape:
-        count = len(x)
     else:
         return None
     try:
@@ -108,8 +109,8 @@ def predict_directly(model: Native, x: Array, given: dict[str, Any]) -> Array | 
             return None
         x = as_floats(x)
         outputs = np.empty((count, *predictor.shape), _FLOAT)
-        c.predict(predictor.handle, outputs.ctypes.data, x.ctypes.data, count)
-        return outputs if np.count_nonzero(np.isfinite(outputs)) == outputs.size else None
+        c.predict(predictor.handle, address_of(outputs), address_of(x), count)
+        return None if 0 in np.isfinite(outputs).tobytes() else outputs  # all() takes 2 µs
     except InputError:
         return None
     finally:

@@ -153,6 +153,3 @@ class Trainer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def __reduce__(self) -> Any:
-        raise TypeError("a trainer cannot be pickled or copied; its model can")

@@ -234,13 +234,19 @@ class Classifier(ClassifierMixin, _Estimator):
         if len(unknown := np.setdiff1d(y, self.classes_)):
             raise ValueError(f"y has {unknown!r}, and the classes are {self.classes_!r}")
         codes = np.searchsorted(self.classes_, y)
-        # A table's reader would merge some spellings, and take others for missing cells.
-        return codes if self._columns else Coded(codes, list(map(str, self.classes_))), "classify"
+        if self._columns:
+            return self._table_classes()[codes], "classify"
+        return Coded(codes, list(map(str, self.classes_))), "classify"
+
+    def _table_classes(self) -> Array:
+        """A table's reader would merge some of their own names, and take others for gaps."""
+        count = len(self.classes_)
+        return np.array([f"class {place:0{len(str(count))}}" for place in range(count)], object)
 
     def _start(self, x: Any, targets: Any, weights: Any, task: str) -> Model:
         """A table's classes are those that it has, so some rows stand in for those to come."""
         if self._columns and task == "classify":
-            absent = np.setdiff1d(np.arange(len(self.classes_)), targets)
+            absent = np.setdiff1d(self._table_classes(), targets)
             rows = np.arange(len(targets) + len(absent)) % len(targets)
             x, targets = _take(x, rows), np.concatenate([targets, absent])
             weights = None if weights is None else weights[rows]
@@ -260,7 +266,10 @@ class Classifier(ClassifierMixin, _Estimator):
             return outputs
         if outputs.shape[1] == 1:
             outputs = np.hstack([1 - outputs, outputs])
-        return outputs[:, : len(self.classes_)]
+        if outputs.shape[1] > len(self.classes_):  # a network with outputs to spare
+            outputs = outputs[:, : len(self.classes_)] + np.finfo(np.float32).tiny
+            outputs /= outputs.sum(axis=1, keepdims=True)
+        return outputs
 
     def predict(self, X: Any) -> Array:
         probabilities = self.predict_proba(X)

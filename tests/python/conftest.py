@@ -33,5 +33,5 @@ def sales():
     sold = np.datetime64("2021-01-01") + random.integers(0, 900, 120).astype("timedelta64[D]")
     garden = random.random(120) < 0.4
     price = (3 * size + 100 * (town == "Girona") + 50 * garden + random.normal(size=120)).round(2)
-    size[7], town[11], sold[13] = np.nan, None, np.datetime64("NaT")
+    size[7], town[11], sold[13] = np.nan, None, np.datetime64("NaT", "D")
     return {"size": size, "town": town, "sold": sold, "garden": garden, "price": price}

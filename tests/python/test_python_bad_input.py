@@ -85,6 +85,7 @@ TRAINING = [
     ((TABLE,), {}, ValueError, "`target=COLUMN`; the columns are a, b, price"),
     ((TABLE,), {"target": "prize"}, InputError, "did you mean 'price'"),
     ((TABLE,), {"target": "`learning_rate`"}, InputError, "no column '`learning_rate`'"),
+    ((TABLE,), {"target": 1}, InputError, "no column is called 1; give its name"),
     ((TABLE, Y), {"target": "a"}, TypeError, "not both"),
     ((TABLE, Y[:5]), {}, InputError, "'target' has 5 rows, but 'a' has 20"),
     ((TABLE | {"c": X},), {"target": "a"}, InputError, r"column 'c' .* shape is \(20, 5\)"),

@@ -5,6 +5,7 @@ import mmap
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import xarxa
 from xarxa._arrays import as_numbers
@@ -208,6 +209,25 @@ def test_a_table_may_be_lists_records_a_structured_array_or_one_row(sales):
         assert np.array_equal(model.predict(row), rows[index : index + 1])
     reordered = dict(reversed(inputs.items())) | {"history": [[1, 2]] * 120}
     assert np.array_equal(model.predict(reordered), model.predict(sales))
+
+
+def test_the_last_column_is_the_callers_own_last(sales):
+    inputs = {name: sales[name] for name in ("size", "garden", "town")}
+    model = xarxa.train(inputs, sales["price"], ignore=[-1], sample_weights=np.ones(120), **QUICK)
+    assert model.predict({"size": 80, "garden": True}).shape == (1, 1)
+
+
+def test_labels_that_are_floats_get_a_warning():
+    with pytest.warns(xarxa.XarxaWarning, match='for classes, give `task="classify"`'):
+        assert xarxa.train(WHOLE, LABELS.astype(float), **QUICK).classes is None
+
+
+def test_a_column_of_paths_is_a_list_of_pictures(tmp_path):
+    paths = [tmp_path / f"{index}.png" for index in range(10)]
+    for index, path in enumerate(paths):
+        Image.new("L", (8, 8), 200 * (index % 2) + index).save(path)
+    model = xarxa.train({"file": paths}, ["dark", "light"] * 5, **QUICK | {"epochs": 20})
+    assert model.classify(paths[:2]).tolist() == ["dark", "light"]
 
 
 def test_booleans_fit_a_column_that_was_0_and_1(sales):

@@ -39,7 +39,7 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch, sales):
     pd = pytest.importorskip("pandas")
     monkeypatch.chdir(tmp_path)
     pd.DataFrame(sales).to_csv("sales.csv", index=False)
-    days = np.datetime64("2023-01-01") + np.arange(120)
+    days = pd.date_range("2023-01-01", periods=120)
     pd.DataFrame({"day": days, "visits": 50.5 + np.arange(120) % 7}).to_csv(
         "visits.csv", index=False
     )

@@ -105,6 +105,11 @@ def test_a_model_of_arrays_takes_a_frame_of_numbers(trained, points):
     )
 
 
+def test_a_row_of_a_frame_is_matched_by_name(frame):
+    model = xarxa.train(frame, target="price", **QUICK)
+    assert np.array_equal(model.predict(frame.iloc[11][::-1]), model.predict(frame[11:12]))
+
+
 def test_y_that_is_still_in_x_is_refused(frame):
     with pytest.raises(xarxa.InputError, match=r"would give the answer away.*target='price'"):
         xarxa.train(frame, np.log(frame["price"]))
@@ -116,6 +121,9 @@ def test_the_index_of_a_series_gives_its_order_and_dates():
     frame = pd.DataFrame({"units": np.sin(np.arange(50))}, days)
     model = xarxa.train(frame[::-1], window=5, horizon=2, **QUICK)
     assert_same_model(model, xarxa.train(frame.reset_index(), window=5, horizon=2, **QUICK), frame)
+    assert_same_model(
+        model, xarxa.train(frame["units"], window=5, horizon=2, **QUICK), frame["units"]
+    )
     forecast = pd.DataFrame(model.forecast(frame))
     assert forecast["date"].tolist() == [pd.Timestamp("2022-04-20"), pd.Timestamp("2022-04-21")]
     assert forecast["forecast"].tolist() == model.predict(frame)[0].tolist()

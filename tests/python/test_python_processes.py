@@ -68,6 +68,13 @@ def test_a_pickle_or_a_copy_is_the_whole_model_and_shares_nothing(sales):
     assert np.array_equal(model.predict(sales), expected)
 
 
+def test_a_trainer_and_a_stream_cannot_be_pickled():
+    model = xarxa.Model("input 6x2; gru 3")
+    for each in (model.trainer(), model.stream()):
+        with pytest.raises(TypeError, match="its model can"):
+            copy.deepcopy(each)
+
+
 def test_threads_share_a_model_and_train_their_own(trained, points):
     def work(seed):
         own = xarxa.train(*points, net="linear outputs", seed=seed, threads=1)

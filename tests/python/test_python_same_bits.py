@@ -204,7 +204,7 @@ def test_exports_are_the_commands(command, tmp_path, monkeypatch, sales, name, o
 @pytest.mark.filterwarnings("ignore:the model forecasts worse")
 @pytest.mark.parametrize("backtest", [False, True])
 def test_forecasts_have_the_commands_dates_and_values(command, tmp_path, backtest):
-    days = np.datetime64("2022-03-01") + np.arange(60)
+    days = np.arange("2022-03-01", "2022-04-30", dtype="datetime64[D]")
     table = {
         "day": np.tile(days, 2),
         "shop": ["north"] * 60 + ["south"] * 60,
@@ -218,7 +218,7 @@ def test_forecasts_have_the_commands_dates_and_values(command, tmp_path, backtes
     assert list(ours) == names
     if not backtest:
         assert ours["shop"].tolist() == ["north", "north", "south", "south"]
-        assert (ours["date"] == np.tile(days[-1] + [1, 2], 2)).all()
+        assert (ours["date"] == np.array(["2022-04-30", "2022-05-01"] * 2, days.dtype)).all()
         assert_same(ours["q0.5"], predicted(command, tmp_path, path)[:, 2:4].ravel())
         return
     lines = command("predict", tmp_path / "run", path, "--backtest").stdout.splitlines()

@@ -83,7 +83,7 @@ def test_a_dataframe_needs_no_encoder_and_an_encoders_sparse_result_is_taken(sal
 
 def test_classes_that_a_table_would_merge_or_miss_stay_apart(points):
     x, names = pd.DataFrame(points[0]), np.array(["NA", "Red", "red"])
-    fitted = Classifier(**SMALL).fit(x, names[points[1]])
+    fitted = Classifier(**SMALL, missing=[0, "NA"]).fit(x, names[points[1]])
     assert fitted.classes_.tolist() == names.tolist()
     assert fitted.score(x, names[points[1]]) > 0.9
 
@@ -93,6 +93,8 @@ def test_one_output_gives_both_classes_probabilities(points):
     fitted = Classifier("linear 1", loss="bce", lr=0.1, epochs=20, threads=1).fit(x, y)
     assert fitted.predict_proba(x).shape == (200, 2)
     assert fitted.score(x, y) > 0.95
+    spare = Classifier("linear 10", epochs=1, threads=1).fit(x, y).predict_proba(x)
+    np.testing.assert_allclose(spare @ [1, 1], 1, atol=1e-6)
 
 
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
