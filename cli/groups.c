@@ -13,7 +13,7 @@ const option_group run_group = {
     (const option[]){
         {"data", "PATH", OPTION_TEXT, SETTING(data_path), "a file, a folder, or 'shapes'"},
         {"net", "NET", OPTION_TEXT, SETTING(network),
-         "a description, its file, or a built-in's name [a small one]"},
+         "a description, its file, or a built-in's name [chosen for the data]"},
         {0},
     },
     SECTION_RUN,

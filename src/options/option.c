@@ -55,7 +55,8 @@ message_text option_help(const option *self)
                                       : " or ",
                self->choices[i]);
     if (self->fallback || self->rule) {
-        append(&line, *line.text ? " [" : "[", self->fallback ? self->fallback : self->rule);
+        const message_text usual = message_spell(self->fallback ? self->fallback : self->rule);
+        append(&line, *line.text ? " [" : "[", usual.text);
         append(&line, "]", "");
     }
     return line;

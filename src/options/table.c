@@ -54,7 +54,7 @@ const option option_table[] = {
      .help = "train on all samples, and then measure that recipe on K folds", IN(FOLDS), KEPT},
 
     {"task", "NAME", OPTION_TEXT, {PLACE(data, task)},
-     .help = "classify, regress, multilabel, or reconstruct the inputs", .choices = task_names, .rule = "guessed",
+     .help = "what the model learns to do", .choices = task_names, .rule = "guessed",
      IN(READING), KEPT},
     {"labels", "fine|coarse", OPTION_TEXT, {PLACE(data, labels)},
      .help = "of CIFAR-100", .choices = label_names, .fallback = "fine", IN(READING), KEPT},
@@ -105,7 +105,7 @@ const option option_table[] = {
     {"label-separator", "CHARACTER", OPTION_TEXT, {PLACE(data, label_separator)},
      .help = "between the labels in a cell, or 'space'", .rule = "guessed", IN(READING), KEPT},
     {"background", "NAME", OPTION_TEXT, {PLACE(data, background)},
-     .help = "behind transparent pictures: white, black, grey, or none to drop alpha",
+     .help = "behind transparent pictures, where none drops alpha",
      .choices = background_names, .rule = "guessed", IN(READING), KEPT},
     {"levels", "BLACK,WHITE", OPTION_TEXT, {PLACE(data, levels)},
      .help = "of 16-bit pictures, such as 0,4095", .rule = "guessed", IN(READING), KEPT},

@@ -56,6 +56,13 @@ def test_every_command_has_help_with_examples_of_its_own_options(xarxa):
                 assert not word.startswith("--") or f"  {word}" in options, line
 
 
+def test_help_spells_options_as_flags_and_lists_their_choices_once(xarxa):
+    helps = "".join(xarxa(name, "--help").stdout for name in xarxa.command_names())
+    assert "[last; best with --patience]" in helps
+    assert "`" not in helps
+    assert re.findall(r"(\w+, \w+), .*: \1\b", helps) == []
+
+
 def test_the_version_is_the_headers(xarxa):
     version = re.search('XARXA_VERSION "(.*)"', (ROOT / "include/xarxa.h").read_text())[1]
     assert xarxa("--version").stdout == f"xarxa {version}\n"
