@@ -4,7 +4,7 @@ import re
 
 from support.command import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def prose(page):
@@ -27,7 +27,8 @@ def test_links_lead_to_files_and_headings_that_exist():
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name})" not in prose(PAGES[0])] == []
+    paths = [page.relative_to(ROOT) for page in PAGES[1:]]
+    assert [path for path in paths if f"({path})" not in prose(PAGES[0])] == []
 
 
 def test_every_command_and_option_is_documented(xarxa):
