@@ -68,7 +68,8 @@ static double time_empty_stages(size_t count)
     for (size_t i = 0; i < count; i++)
         stages[i] = (stage){.phase = {.run = do_nothing, .items = 2, .threads = 2, .parts = 2}};
     team pair;
-    require(team_create(&pair, 2) == XARXA_OK && team_make_room(&pair, &(job){0}) == XARXA_OK);
+    require(team_create(&pair, 2) == XARXA_OK &&
+            workspaces_fit(&pair.workspaces, pair.size, &(job){0}) == XARXA_OK);
     __real_team_run(&pair, stages, count, pair.size);
     const double start = system_seconds();
     for (int i = 0; i < TRIES; i++)

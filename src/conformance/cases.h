@@ -2,7 +2,7 @@
 #ifndef XARXA_CONFORMANCE_CASES_H
 #define XARXA_CONFORMANCE_CASES_H
 
-#include "device/op.h"
+#include "device/operands.h"
 
 /* A valid op of this kind, whose operands have types but no memory. Sizes cluster on both sides of
  * the multiples at which tiles and vectors end; fusions come and go at random. */

@@ -48,7 +48,7 @@ static double error_share(const trial *self, const char *kernel)
 /* Errors are measured against the tensor's greatest value, since a sum that cancels is no more
  * exact than its terms. A float has 6e-8, and a sum of n terms loses about sqrt(n) times that.
  * Winograd's transforms multiply by up to 8 on each side before they cancel again. An activation
- * that saturates keeps the error of its much larger argument. A judge that sums in FP32 adds its
+ * that saturates keeps the error of its much larger argument. An oracle that sums in FP32 adds its
  * own. */
 double tolerance_of(const trial *self, const float *expected, size_t count)
 {
@@ -57,7 +57,7 @@ double tolerance_of(const trial *self, const float *expected, size_t count)
     if (op_flops(op) > 0)
         scale = fmax(scale, sqrt(terms_of(op)) / (1 - op->epilogue.dropout));
     return scale *
-           (error_share(self, self->kernel) + (self->judge ? error_share(self, self->judge) : 0));
+           (error_share(self, self->kernel) + (self->oracle ? error_share(self, self->oracle) : 0));
 }
 
 double rounding_of(element_type type, double value)
@@ -115,7 +115,7 @@ static void compare_floats(trial *self, op_slot slot)
 
 /* In a fused pool, rounding can tip a near tie. So another place is right too, if the value there
  * is within the tolerance of the greatest. An exact tie must go to the first place, unless
- * Winograd's rounding has separated it, or a judge's has made it. */
+ * Winograd's rounding has separated it, or an oracle's has made it. */
 static bool is_as_great(const trial *self, size_t index, int wanted, int given, double tolerance)
 {
     const shape whole = self->op.output, pooled = shape_pooled(whole);
@@ -128,7 +128,7 @@ static bool is_as_great(const trial *self, size_t index, int wanted, int given, 
         values[i] = self->unpooled[(corner + i / 2 * whole.width + i % 2) * whole.channels +
                                    index % whole.channels];
     return given < 4 && values[wanted] - values[given] <= tolerance &&
-           (values[wanted] != values[given] || strstr(self->kernel, "winograd") || self->judge);
+           (values[wanted] != values[given] || strstr(self->kernel, "winograd") || self->oracle);
 }
 
 static void compare_indices(trial *self)

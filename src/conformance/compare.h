@@ -2,7 +2,7 @@
 #ifndef XARXA_CONFORMANCE_COMPARE_H
 #define XARXA_CONFORMANCE_COMPARE_H
 
-#include "device/op.h"
+#include "device/device.h"
 
 typedef struct {
     op op;
@@ -12,10 +12,32 @@ typedef struct {
     const float *unpooled;                    /* the values that a fused pool chooses among */
     double *leeway;                           /* for each value of OUTPUT, if cuDNN rounds early */
     const char *kernel;
-    const char *judge; /* the kernel that gave `expected`, unless that is of `reference` */
-    double worst;      /* the greatest error, as a share of its tolerance */
+    const char *oracle; /* the kernel that gave `expected`, unless that is of `reference` */
+    double worst;       /* the greatest error, as a share of its tolerance */
     char failure[256];
 } trial;
+
+/* ---- trial.c ---- */
+
+/* Gives each operand its place and its values. The caller frees `start`. */
+xarxa_status trial_lay_out(trial *self);
+
+/* Runs an op on a copy of `start`. `kernel` may be NULL. */
+xarxa_status trial_run_op(trial *self, device *device, op placed, const char **kernel,
+                          unsigned char *result);
+
+/* ---- expect.c. The oracle is `reference`, or stands in for it in large products ---- */
+
+op op_in_fp32(op narrow);
+
+xarxa_status expect_result(trial *self, device *oracle, op checked, unsigned char *result);
+
+/* These three follow the tested device's run. */
+xarxa_status expect_leeway(trial *self, device *reference, device *oracle);
+xarxa_status expect_unpooled(trial *self, trial *whole, device *oracle);
+xarxa_status expect_sums(trial *self, device *reference);
+
+/* ---- compare.c ---- */
 
 /* Sets `worst`, and `failure` at the first difference that is too great. It spoils `actual`. */
 void compare_trial(trial *self);

@@ -75,7 +75,7 @@ static xarxa_status check_kind(json_t *result, op_kind kind, const devices *on,
         if (current.failure[0] && failed++ == 0)
             TRY(json_put(result, "failure", json_sprintf("case %d, by %s", i, current.failure)));
     }
-    if (cases == 0 && kind != OP_SEPARABLE && kind != OP_BLEND && kind != OP_BLEND_BACKWARD)
+    if (cases == 0 && !op_definitions[kind].is_optional)
         return FAIL(XARXA_ERROR_DEVICE, "device %s runs no %s", on->tested->name, op_name(kind));
     TRY(json_put(result, "cases", json_integer(cases)));
     TRY(json_put(result, "failed", json_integer(failed)));

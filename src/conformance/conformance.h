@@ -13,8 +13,8 @@ typedef struct {
     uint64_t seed;
     int cases;  /* of each kind of op; 0 for the default */
     bool large; /* at the sizes of real layers */
-    const char
-        *ops; /* the first words of the names of those to check, between commas; NULL for all */
+    /* The first words of the names of those to check, between commas; NULL for all. */
+    const char *ops;
     void (*on_result)(const json_t *result, void *context);
     void *context;
 } conformance_options;

@@ -206,3 +206,10 @@ void draw_pooled(op *self, generator *rng)
     if (self->pooled && (op_has(self, SLOT_GRADIENT) || chance(rng, 70)))
         give(self, SLOT_INDICES, TYPE_U8);
 }
+
+void draw_gradients(op *self, generator *rng)
+{
+    const int outputs = draw(rng, 1, 5);
+    give(self, SLOT_WEIGHT_GRADIENT, outputs != 1 ? TYPE_F32 : TYPE_NONE);
+    give(self, SLOT_OUTPUT, outputs != 2 ? TYPE_F32 : TYPE_NONE);
+}

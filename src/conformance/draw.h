@@ -2,7 +2,7 @@
 #ifndef XARXA_CONFORMANCE_DRAW_H
 #define XARXA_CONFORMANCE_DRAW_H
 
-#include "device/op.h"
+#include "device/operands.h"
 
 typedef struct {
     uint64_t key, count;
@@ -33,11 +33,20 @@ void draw_epilogue(op *self, generator *rng);
 void draw_betas(op *self, generator *rng);
 void draw_optimizer(op *self, generator *rng);
 void draw_pooled(op *self, generator *rng);
+/* Gives a backward op OUTPUT, WEIGHT_GRADIENT or both. */
+void draw_gradients(op *self, generator *rng);
 
-/* sequence_cases.c: whole ops. */
+/* Whole ops, from the files that their comments name. */
 typedef void case_drawer(op *self, generator *rng);
+/* product_cases.c */
+case_drawer draw_linear, draw_fields, draw_ramps, draw_conv, draw_separable, draw_norms;
+/* image_cases.c */
+case_drawer draw_pool, draw_norm, draw_elementwise, draw_resize, draw_group_norm;
+/* sequence_cases.c */
 case_drawer draw_embedding, draw_table_rows, draw_mask, draw_pick, draw_row_norm, draw_attention,
     draw_recurrent;
-case_drawer draw_resize, draw_group_norm; /* pixel_cases.c */
+/* training_cases.c */
+case_drawer draw_gather, draw_loss, draw_range, draw_update, draw_momentum, draw_weighted_sum,
+    draw_loss_scale;
 
 #endif

@@ -65,11 +65,8 @@ void draw_row_norm(op *self, generator *rng)
     const float epsilon = self->input.channels > 8 && chance(rng, 50) ? 1e-5f : 0.1f;
     self->row_norm = (row_norm_setting){epsilon, chance(rng, 65)};
     self->has_bias = chance(rng, 60);
-    if (self->kind == OP_ROW_NORM)
-        return;
-    const int outputs = draw(rng, 1, 5);
-    give(self, SLOT_WEIGHT_GRADIENT, outputs != 1 ? TYPE_F32 : TYPE_NONE);
-    give(self, SLOT_OUTPUT, outputs != 2 ? TYPE_F32 : TYPE_NONE);
+    if (self->kind == OP_ROW_NORM_BACKWARD)
+        draw_gradients(self, rng);
 }
 
 void draw_attention(op *self, generator *rng)

@@ -5,7 +5,7 @@
 #ifndef XARXA_DEVICE_DEVICE_H
 #define XARXA_DEVICE_DEVICE_H
 
-#include "device/op.h"
+#include "device/operands.h"
 
 typedef struct device_kind device_kind;
 struct json_t;

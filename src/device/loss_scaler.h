@@ -14,7 +14,7 @@
 /* The counts are floats too, and stop at 2^24: by then Adam's corrections have long been 1. */
 typedef struct {
     float scale;   /* 0 once it has collapsed below the least: every later step is then skipped */
-    float unscale; /* for the step just judged: 1 / its scale, or 0 to skip it */
+    float unscale; /* for the latest step: 1 / its scale, or 0 to skip it */
     float first_correction, second_correction; /* in the place of step_state's */
     float taken, skipped;
     float streak; /* of good steps since the scale last changed */

@@ -1,5 +1,6 @@
 /* The sizes, directions and costs of an op's operands, as its row in operands.c has them. */
-#include "device/op.h"
+#include "device/norm_view.h"
+#include "device/operands.h"
 
 bool op_takes_epilogue(op_kind kind)
 {
@@ -75,7 +76,7 @@ xarxa_status op_check(const op *self)
 size_t op_weight_rows(const op *self)
 {
     const size_t taps = (size_t)self->window.kernel.height * self->window.kernel.width;
-    if (self->kind == OP_CONV || self->kind == OP_CONV_BACKWARD)
+    if (op_is_conv(self))
         return taps * (self->input.channels / self->groups);
     return self->kind == OP_SEPARABLE ? taps : shape_size(self->input);
 }
@@ -140,7 +141,7 @@ size_t op_elements(const op *self, op_slot slot)
     case SIZE_OF_TWO_INPUT_ROWS:
         return 2 * parameter_stride(self->input.channels);
     case SIZE_OF_NORM_INPUT:
-        return batch_of(self, op_tallied_shape(self));
+        return batch_of(self, op_reduced_shape(self));
     case SIZE_OF_UNPOOLED:
         return batch_of(self, self->output);
     case SIZE_OF_RANGE:
@@ -249,8 +250,7 @@ double op_flops(const op *self)
         return separable_flops(self);
     if (op_operand_of(self, SLOT_WEIGHTS)->size != SIZE_OF_MATRIX)
         return 0;
-    const int products =
-        op_has(self, SLOT_OUTPUT) + (op_has(self, SLOT_WEIGHT_GRADIENT) || self->updates);
+    const int products = op_has(self, SLOT_OUTPUT) + op_learns(self);
     /* A lookup takes a row for each field of each sample, and the inputs' shifts once. */
     const double rows = (double)op_weight_rows(self);
     const bool looks_up = op_has(self, SLOT_FIELDS) || op_has(self, SLOT_RAMPS);

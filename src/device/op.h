@@ -30,8 +30,8 @@
 #define XARXA_DEVICE_OP_H
 
 #include "base/augment.h"
-#include "device/activation.h"
 #include "device/loss_scaler.h"
+#include "device/op_settings.h"
 
 typedef struct device_buffer device_buffer;
 
@@ -86,8 +86,7 @@ typedef enum {
     /* OP_EXPAND fused into OP_LINEAR, and into an OP_LINEAR_BACKWARD without OUTPUT. */
     OP_LOOKUP,
     OP_LOOKUP_BACKWARD,
-    /* A depthwise OP_CONV, fused with the 1x1 conv before it, the one after it, or both. A device
-     * need not have it. */
+    /* A depthwise OP_CONV, fused with the 1x1 conv before it, the one after it, or both. */
     OP_SEPARABLE,
     OP_EMBEDDING, /* each token's features; a number that is no token counts as the nearest */
     OP_EMBEDDING_BACKWARD,
@@ -111,7 +110,7 @@ typedef enum {
     OP_RECURRENT,
     OP_RECURRENT_BACKWARD, /* OTHER is the hidden states */
     OP_RAMPS,
-    /* OP_RAMPS fused into OP_LINEAR, and into its backward op. A device need not have these. */
+    /* OP_RAMPS fused into OP_LINEAR, and into its backward op. */
     OP_BLEND,
     OP_BLEND_BACKWARD,
     OP_KIND_COUNT
@@ -187,148 +186,6 @@ typedef struct {
     uint32_t unused;
 } step_state;
 
-/* What happens to each value on its way to OUTPUT: RESIDUAL is added, if present; then these, in
- * this order. */
-typedef struct {
-    activation activation;
-    float dropout;         /* the probability of a zero; needs STEP */
-    int dropout_layer;     /* keys the mask, which the backward pass thus draws again */
-    activation derivative; /* multiplies by the derivative at SAVED */
-} op_epilogue;
-
-typedef struct {
-    int height, width;
-} extent;
-
-/* How a kernel or a pool moves over an image. */
-typedef struct {
-    extent kernel, stride, dilation;
-    int pad_top, pad_left, pad_bottom, pad_right;
-} window;
-
-typedef enum {
-    POOL_MAX,
-    POOL_AVERAGE,        /* over the values inside the image */
-    POOL_AVERAGE_PADDED, /* over those inside the padded image */
-} pool_kind;
-
-typedef struct {
-    float epsilon, momentum;
-    size_t population; /* the values of a channel that its moments are taken from */
-} norm_setting;
-
-/* The batch norms before and after a conv may be fused into it. Each of these four fusions stands
- * for an op of the norm, and is there when the operand that it names is.
- *
- *   BEFORE_WEIGHTS  OP_NORM. INPUT is read through that norm and `activation`, and padded after
- *                   them. Forward, [RUNNING] is the norm's. Backward, the epilogue has at most
- *                   RESIDUAL and the derivative of `activation`, which needs no SAVED.
- *   AFTER_MOMENTS   Forward, OP_NORM_STATISTICS of OUTPUT as it is stored.
- *   AFTER_WEIGHTS   OP_NORM_BACKWARD. GRADIENT is that of the norm's result, and is read through
- *                   it; `pooled` then refers to that result. Without AFTER_SUMS the moments count
- *                   as constants.
- *   BEFORE_SUMS     OP_NORM_WEIGHT_GRADIENT, with OUTPUT as it is stored for its gradient. The
- *                   norm's input is BEFORE_INPUT, or with BEFORE_WEIGHTS it is INPUT. With
- *                   BEFORE_INDICES the norm is pooled, from twice the height and width. */
-typedef struct {
-    norm_setting before, after;
-    activation activation;
-} fused_norms;
-
-typedef struct {
-    int channels;                  /* of the depthwise conv */
-    activation expanded, filtered; /* after EXPANSION, and before PROJECTION */
-} separable_setting;
-
-/* How a sequence's length at some layer follows from its length at the network's input. */
-typedef struct {
-    int added, divisor; /* zeros where it does not */
-} length_rule;
-
-typedef struct {
-    int rows;
-    bool by_columns; /* an embedding's lies as a linear layer's matrix would, to be shared with one
-                      */
-    bool broadcast;  /* its one row is that of every step */
-    int padding;     /* an embedding's token that gets no gradient, counted from 1; or 0 */
-} table_setting;
-
-/* An input's number that is none counts as the nearest. */
-typedef enum { RAMP_INPUT, RAMP_START, RAMP_END, RAMP_HEIGHT, RAMP_SHIFT, RAMP_ROWS } ramp_row;
-
-typedef struct {
-    int fields, inputs; /* the first is the op's `fields` */
-    int bins;           /* about so many ramps follow each other; only a hint */
-} ramps_setting;
-
-typedef enum { PICK_FIRST, PICK_LAST, PICK_MEAN, PICK_SUM } pick_kind;
-
-typedef struct {
-    float epsilon;
-    bool centers; /* a layer norm; otherwise it only divides by the root mean square */
-} row_norm_setting;
-
-typedef struct {
-    float epsilon;
-    int groups;
-} group_norm_setting;
-
-typedef enum {
-    RESIZE_NEAREST,
-    RESIZE_LINEAR,         /* the images' outer edges coincide */
-    RESIZE_LINEAR_CORNERS, /* the centres of their corner pixels do */
-} resize_kind;
-
-typedef struct {
-    int heads;
-    bool causal;
-    /* Of the shares, which needs STEP and `epilogue.dropout_layer`. That of a key in a query is
-     * element (head * steps + query) * steps + key of the sample's mask. */
-    float dropout;
-    int capacity; /* the steps that STATE has room for */
-} attention_setting;
-
-typedef enum { CELL_LSTM, CELL_GRU } cell_kind;
-
-static inline int cell_gates(cell_kind cell)
-{
-    return cell == CELL_LSTM ? 4 : 3;
-}
-
-typedef struct {
-    cell_kind cell;
-    bool reverse; /* from each sequence's last step to its first */
-} recurrent_setting;
-
-typedef enum {
-    LOSS_CE,
-    LOSS_MSE,
-    LOSS_BCE,
-    LOSS_MAE,
-    LOSS_HUBER,
-    LOSS_PINBALL,
-    LOSS_KIND_COUNT
-} loss_kind;
-/* No op has Muon for its optimiser: the planner makes that of products. */
-typedef enum { OPTIMIZER_ADAMW, OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MUON } optimizer_kind;
-
-typedef struct {
-    optimizer_kind kind;
-    bool nesterov;
-    float momentum, weight_decay;
-    float clip;          /* the greatest norm of the whole gradient; 0 for any */
-    double beta1, beta2; /* Adam's; doubles, since 1 - beta would cancel in a float */
-    size_t decay_end;    /* WEIGHTS do not decay from this element on, a row's first; 0 if all do */
-} optimizer;
-
-#define ADAM_EPSILON 1e-8
-
-typedef struct {
-    float input, other;
-} sum_factors;
-
-#define NORM_EPSILON 1e-20 /* is added to a norm, so that zeros stay zeros */
-
 typedef struct {
     op_kind kind;
     const char *layer; /* the name to show in a profile */
@@ -392,6 +249,23 @@ typedef struct {
 static inline bool op_has(const op *self, op_slot slot)
 {
     return self->tensors[slot].type != TYPE_NONE;
+}
+
+/* In either pass. */
+static inline bool op_is_conv(const op *self)
+{
+    return self->kind == OP_CONV || self->kind == OP_CONV_BACKWARD;
+}
+
+static inline bool op_is_linear(const op *self)
+{
+    return self->kind == OP_LINEAR || self->kind == OP_LINEAR_BACKWARD;
+}
+
+/* Whether a backward op computes the gradient of its weights, to store it or to apply it. */
+static inline bool op_learns(const op *self)
+{
+    return self->updates || op_has(self, SLOT_WEIGHT_GRADIENT);
 }
 
 /* Whether a batch norm is fused into a conv, in any of the four ways. */
@@ -501,175 +375,5 @@ static inline uint32_t dropout_threshold(float probability)
 {
     return (uint32_t)((double)probability * 0x1p32);
 }
-
-/* A batch norm, with the names that an op has for its operands. */
-typedef struct {
-    const op *op;
-    op_slot input, moments, weights, sums;
-    size_t channels;
-    norm_setting setting;
-} norm_view;
-
-static inline norm_view op_norm(const op *self)
-{
-    return (norm_view){self,         SLOT_INPUT,           SLOT_MOMENTS,
-                       SLOT_WEIGHTS, SLOT_WEIGHT_GRADIENT, (size_t)self->input.channels,
-                       self->norm};
-}
-
-/* Of the norm whose sums a conv takes. */
-static inline shape op_tallied_shape(const op *conv)
-{
-    const int factor = op_has(conv, SLOT_BEFORE_INDICES) ? 2 : 1;
-    const shape image = conv->kind == OP_CONV ? conv->output : conv->input;
-    return (shape){image.channels, factor * image.height, factor * image.width, SHAPE_IMAGE};
-}
-
-static inline norm_view op_norm_before(const op *conv)
-{
-    const op_slot input = op_has(conv, SLOT_BEFORE_INPUT) ? SLOT_BEFORE_INPUT : SLOT_INPUT;
-    return (norm_view){conv,
-                       input,
-                       SLOT_BEFORE_MOMENTS,
-                       SLOT_BEFORE_WEIGHTS,
-                       SLOT_BEFORE_SUMS,
-                       (size_t)conv->input.channels,
-                       conv->norms.before};
-}
-
-static inline norm_view op_norm_after(const op *conv)
-{
-    const op_slot input = op_has(conv, SLOT_AFTER_INPUT) ? SLOT_AFTER_INPUT : SLOT_OUTPUT;
-    return (norm_view){conv,
-                       input,
-                       SLOT_AFTER_MOMENTS,
-                       SLOT_AFTER_WEIGHTS,
-                       SLOT_AFTER_SUMS,
-                       (size_t)conv->output.channels,
-                       conv->norms.after};
-}
-
-/* ---- operands.c: a row for each kind of op ---- */
-
-typedef enum {
-    ACCESS_NONE, /* the op has no such operand */
-    ACCESS_READ,
-    ACCESS_WRITE,
-    ACCESS_UPDATE,         /* both */
-    ACCESS_READ_OR_UPDATE, /* as `updates` says */
-} operand_access;
-
-typedef enum {
-    SIZE_OF_INPUT,  /* a batch of `input` */
-    SIZE_OF_OUTPUT, /* a batch of `output`, after `pooled` */
-    SIZE_OF_REST,   /* what the output has beyond the input */
-    SIZE_OF_FACTOR, /* the input's, or with `broadcast` a value a sample and channel */
-    SIZE_OF_MATRIX, /* the parameters of a linear or a conv */
-    SIZE_OF_ROW,    /* a padded row, with a column for each output channel */
-    SIZE_OF_TWO_ROWS,
-    SIZE_OF_TWO_INPUT_ROWS, /* with a column for each input channel */
-    SIZE_OF_UNPOOLED,       /* a batch of `output`, before `pooled` */
-    SIZE_OF_NORM_INPUT,     /* a batch of `input`, before the pool of BEFORE_INDICES */
-    SIZE_OF_RANGE,          /* `count` values of a flat array */
-    SIZE_OF_ONE,
-    SIZE_OF_SAMPLES, /* an `input` for each row of the data, or else a batch of them */
-    SIZE_OF_TARGETS, /* for each row of the data a class a place, or an `input` of floats */
-    SIZE_OF_EPOCH,   /* a value for each of its positions */
-    SIZE_OF_STEP,
-    SIZE_OF_SCALER,
-    SIZE_OF_FIELDS,    /* a batch of `fields` */
-    SIZE_OF_BOUNDS,    /* one more than `fields` */
-    SIZE_OF_ENCODING,  /* three padded rows, with a column for each input */
-    SIZE_OF_EXPANSION, /* the three matrices of OP_SEPARABLE */
-    SIZE_OF_FILTERS,
-    SIZE_OF_PROJECTION,
-    SIZE_OF_BATCH, /* a value a sample */
-    SIZE_OF_CHOICES,
-    SIZE_OF_TABLE,
-    SIZE_OF_QUERIES,    /* a value for each head of each step */
-    SIZE_OF_RECURRENCE, /* the matrix from the hidden state to the gates */
-    SIZE_OF_GATES,
-    SIZE_OF_STATE,
-    SIZE_OF_RAMPS,
-    SIZE_OF_SAMPLE_ROWS, /* two for each sample */
-} operand_size;
-
-typedef enum {
-    HOLDS_F32,
-    HOLDS_PRECISION, /* the op's: F32, or its one 16-bit type */
-    HOLDS_EITHER,    /* of those two: the network's result stays F32, and so do master weights */
-    HOLDS_U8,
-    HOLDS_I32,
-    HOLDS_U8_OR_F32,
-    HOLDS_U8_OR_I32, /* U8 wherever that is enough */
-    HOLDS_I32_OR_F32,
-} operand_type;
-
-typedef struct {
-    operand_access access;
-    operand_size size;
-    operand_type type;
-    bool is_optional;
-} op_operand;
-
-typedef struct {
-    const char *symbol, *name; /* "OP_CONV_BACKWARD", "conv backward" */
-    op_operand operands[SLOT_COUNT];
-} op_definition;
-
-extern const op_definition op_definitions[OP_KIND_COUNT];
-extern const char *const op_slot_names[SLOT_COUNT];
-
-static inline const op_operand *op_operand_of(const op *self, op_slot slot)
-{
-    return &op_definitions[self->kind].operands[slot];
-}
-
-static inline const char *op_name(op_kind kind)
-{
-    return op_definitions[kind].name;
-}
-
-/* ---- op.c: what follows from that row ---- */
-
-/* Refuses an op that lacks an operand of its row, or has another, or one of the wrong type. */
-xarxa_status op_check(const op *self);
-
-/* The type of its 16-bit operands; F32 if it has none. */
-element_type op_precision(const op *self);
-
-/* Whether its OUTPUT may be of this type. */
-bool op_can_store(const op *self, element_type type);
-
-/* Whether it works on `count` values of the flat arrays, and so has no shapes. */
-bool op_is_flat(op_kind kind);
-
-/* Whether an operand spans the data, of which the op touches only a batch. */
-bool op_spans_data(const op *self, op_slot slot);
-
-/* Whether an op of this kind may have an epilogue; and whether this one has. */
-bool op_takes_epilogue(op_kind kind);
-bool op_has_epilogue(const op *self);
-
-/* The floats of STATE, which follow from the op's shapes and setting alone. */
-size_t op_state_size(const op *self);
-
-/* The rows of the matrix in WEIGHTS, without the bias. */
-size_t op_weight_rows(const op *self);
-
-/* The shape of one sample of OUTPUT. */
-shape op_result_shape(const op *self);
-
-/* The elements and the bytes of an operand; 0 if it is absent. */
-size_t op_elements(const op *self, op_slot slot);
-size_t op_bytes(const op *self, op_slot slot);
-
-bool op_reads(const op *self, op_slot slot);
-bool op_writes(const op *self, op_slot slot);
-
-/* The work by the definition, whatever the algorithm: the floating-point operations of the
- * products, and the bytes that must move at least once. */
-double op_flops(const op *self);
-double op_traffic(const op *self);
 
 #endif

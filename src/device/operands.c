@@ -1,12 +1,13 @@
 /* Each op's operands: name, direction, size and type. The arena, the profile, the conformance suite
  * and the GPU's bindings all read these rows, and know nothing more of an op's memory. */
-#include "device/op.h"
+#include "device/operands.h"
 
 #define SLOT_NAME(name) #name,
 const char *const op_slot_names[SLOT_COUNT] = {OP_SLOTS(SLOT_NAME)};
 
 /* clang-format off */
-#define ROW(kind, name, ...) [kind] = {#kind, name, {__VA_ARGS__}}
+#define ROW(kind, name, ...) [kind] = {#kind, name, false, {__VA_ARGS__}}
+#define OPTIONAL_ROW(kind, name, ...) [kind] = {#kind, name, true, {__VA_ARGS__}}
 #define HAS(slot, access, size, type) \
     [SLOT_##slot] = {ACCESS_##access, SIZE_OF_##size, HOLDS_##type, false}
 #define MAY(slot, access, size, type) \
@@ -225,19 +226,19 @@ const op_definition op_definitions[OP_KIND_COUNT] = {
     ROW(OP_RAMPS, "ramps",
         RAMPS_INPUT,
         HAS(OUTPUT,          WRITE,          OUTPUT,   EITHER)),
-    ROW(OP_BLEND, "blend",
+    OPTIONAL_ROW(OP_BLEND, "blend",
         RAMPS_INPUT,
         HAS(WEIGHTS,         READ,           MATRIX,   PRECISION),
         HAS(OUTPUT,          WRITE,          OUTPUT,   EITHER),
         EPILOGUE(OUTPUT)),
-    ROW(OP_BLEND_BACKWARD, "blend backward",
+    OPTIONAL_ROW(OP_BLEND_BACKWARD, "blend backward",
         HAS(GRADIENT,        READ,           OUTPUT,   PRECISION),
         RAMPS_INPUT,
         HAS(WEIGHTS,         READ_OR_UPDATE, MATRIX,   PRECISION),
         MAY(WEIGHT_GRADIENT, WRITE,          MATRIX,   F32),
         MAY(STEP,            READ,           STEP,     U8),
         OPTIMIZER_STATE(MATRIX)),
-    ROW(OP_SEPARABLE, "separable",
+    OPTIONAL_ROW(OP_SEPARABLE, "separable",
         HAS(INPUT,           READ,           INPUT,    PRECISION),
         MAY(EXPANSION,       READ,           EXPANSION, PRECISION),
         HAS(WEIGHTS,         READ,           FILTERS,  PRECISION),

@@ -2,7 +2,7 @@
 #ifndef XARXA_NET_PROGRAM_H
 #define XARXA_NET_PROGRAM_H
 
-#include "device/op.h"
+#include "device/operands.h"
 
 /* Starts zeroed; its owner frees `ops`. A failure to grow is kept in `status`, so that those who
  * emit ops need not check each one. */

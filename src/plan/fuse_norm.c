@@ -3,6 +3,7 @@
  *
  * Three of the four take part in the ranks' exchanges, and fuse only into the op next to them, so
  * that those keep their order whatever each rank's device accepts. */
+#include "device/norm_view.h"
 #include "plan/fuser.h"
 
 /* A norm and the activation after it. One that does not rise is an op apart, since its derivative
@@ -89,7 +90,7 @@ void fuse_norm_sums(fuser *self, size_t index)
     if (fused.kind != (is_forward ? OP_CONV : OP_CONV_BACKWARD) || (is_forward && fused.pooled) ||
         fused.tensors[SLOT_OUTPUT].id !=
             sums->tensors[is_forward ? SLOT_INPUT : SLOT_GRADIENT].id ||
-        !shape_equal(op_tallied_shape(&fused), sums->input))
+        !shape_equal(op_reduced_shape(&fused), sums->input))
         return;
     if (is_forward) {
         fused.tensors[SLOT_AFTER_MOMENTS] = sums->tensors[SLOT_MOMENTS];

@@ -31,7 +31,7 @@ static void make_stages(team *team)
         jobs[i] = (job){.threads = 1 + (int)(i * i * 7 % 70), .own_floats = 1 + 3000 * i};
         job_add_phase(&jobs[i], visit, 1 + i * 131 % MOST_ITEMS, i % 3 == 0 ? 1e9 : 2e5);
         stages[i] = (stage){&jobs[i], jobs[i].phases[0]};
-        assert_ok(team_make_room(team, &jobs[i]));
+        assert_ok(workspaces_fit(&team->workspaces, team->size, &jobs[i]));
     }
 }
 

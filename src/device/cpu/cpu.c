@@ -2,8 +2,8 @@
 #include "base/system.h"
 #include "device/cpu/blas.h"
 #include "device/cpu/isa.h"
-#include "device/cpu/pace.h"
 #include "device/cpu/team.h"
+#include "device/cpu/tuner.h"
 
 #include <string.h>
 
@@ -27,7 +27,7 @@ typedef struct {
     stage *stages;
     size_t *first_stages; /* of each job, and one past the last */
     size_t job_count;
-    pace pace;
+    tuner tuner;
 } routine;
 
 static void close_device(device *opened)
@@ -160,10 +160,10 @@ static xarxa_status prepare_jobs(cpu *self, routine *list, const op *ops, size_t
                 list->stages[stages++] = (stage){added, *each};
         list->first_stages[i + 1] = stages;
         TRY(added->status);
-        TRY(team_make_room(&self->team, added));
+        TRY(workspaces_fit(&self->team.workspaces, self->team.size, added));
     }
-    list->pace =
-        pace_create(team_width(&self->team, list->stages, stages), cycles / CYCLES_BEYOND_DOUBT);
+    list->tuner =
+        tuner_create(team_width(&self->team, list->stages, stages), cycles / CYCLES_BEYOND_DOUBT);
     return XARXA_OK;
 }
 
@@ -182,12 +182,12 @@ static xarxa_status prepare(device *self, device_routine **prepared, const op *o
 static xarxa_status run(device *self, device_routine *prepared)
 {
     routine *list = (routine *)prepared;
-    const bool is_paced = list->pace.count > 1;
-    const double start = is_paced ? system_seconds() : 0;
+    const bool is_tuned = list->tuner.count > 1;
+    const double start = is_tuned ? system_seconds() : 0;
     team_run(&((cpu *)self)->team, list->stages, list->first_stages[list->job_count],
-             pace_threads(&list->pace));
-    if (is_paced)
-        pace_record(&list->pace, start, system_seconds());
+             tuner_threads(&list->tuner));
+    if (is_tuned)
+        tuner_record(&list->tuner, start, system_seconds());
     return XARXA_OK;
 }
 
@@ -208,7 +208,7 @@ static xarxa_status time_peak(device *opened, double *flops_per_second)
     cpu *self = (cpu *)opened;
     job loop = {.threads = self->team.size};
     const double flops = self->isa->add_peak_phase(&loop);
-    TRY(team_make_room(&self->team, &loop));
+    TRY(workspaces_fit(&self->team.workspaces, self->team.size, &loop));
     const double start = system_seconds();
     team_run(&self->team, &(stage){&loop, loop.phases[0]}, 1, loop.threads);
     *flops_per_second = flops / (system_seconds() - start);

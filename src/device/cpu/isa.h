@@ -19,9 +19,13 @@ typedef struct {
  */
 xarxa_status cpu_isa_choose(const cpu_isa **isa);
 
-/* In kernels/, gives an external symbol the suffix of the set that is being compiled. */
+/* In kernels/, each external symbol has the suffix of the set that is being compiled. ISA_NAME() is
+ * such a name. ISA_SYMBOL() follows a declaration, and gives the suffix to the linker alone. */
 #define ISA_NAME(name) ISA_JOIN(name, XARXA_ISA)
+#define ISA_SYMBOL(name) __asm__(ISA_TEXT(ISA_NAME(name)))
 #define ISA_JOIN(name, suffix) ISA_PASTE(name, suffix)
 #define ISA_PASTE(name, suffix) name##_##suffix
+#define ISA_TEXT(word) ISA_QUOTE(word)
+#define ISA_QUOTE(word) #word
 
 #endif

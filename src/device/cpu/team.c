@@ -8,82 +8,12 @@
  * in the team. Only then is the line written that threads wait on. */
 #include "device/cpu/team.h"
 
-#include "base/system.h"
+#include "device/cpu/processor.h"
 
 #include <omp.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
-
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-
-static uint64_t swap_float_mode(uint64_t mode, bool flush)
-{
-    const unsigned old = _mm_getcsr();
-    /* Flush to zero, denormals are zero, and no traps: the thread may be one of the host's own. */
-    _mm_setcsr(flush ? old | 0x8040u | _MM_MASK_MASK : (unsigned)mode);
-    return old;
-}
-
-static void relax(void)
-{
-    _mm_pause();
-}
-#elif defined(__aarch64__)
-static uint64_t swap_float_mode(uint64_t mode, bool flush)
-{
-    uint64_t old;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(old));
-    __asm__ volatile("msr fpcr, %0" : : "r"(flush ? (old | 1u << 24) & ~UINT64_C(0x9F00) : mode));
-    return old;
-}
-
-static void relax(void)
-{
-    __asm__ volatile("yield");
-}
-#else
-static uint64_t swap_float_mode(uint64_t mode, bool flush)
-{
-    (void)flush;
-    return mode;
-}
-
-static void relax(void)
-{
-}
-#endif
-
-/* GNU OpenMP keeps a pool of threads for each thread that has led a team. A forked child inherits
- * the pool without its threads, and would wait for them for ever in any parallel region, here or in
- * the rest of the library. So the forking thread ends its pool first, and both processes start one
- * when they next need it. LLVM's OpenMP sees to this itself. */
-#ifndef KMP_VERSION_MAJOR
-static void end_pool(void)
-{
-    omp_pause_resource_all(omp_pause_soft);
-}
-
-__attribute__((constructor)) static void prepare_for_forks(void)
-{
-    pthread_atfork(end_pool, NULL, NULL);
-}
-#endif
-
-int team_default_size(void)
-{
-    /* OpenMP's count, not the thread's affinity, which OMP_PROC_BIND narrows to one CPU. */
-    const int cpus = MIN(omp_get_num_procs(), omp_get_max_threads()), quota = system_cpu_quota();
-    return quota > 0 ? MIN(cpus, quota) : cpus;
-}
-
-int team_size_for(int threads)
-{
-    const int cpus = omp_get_num_procs();
-    return MIN(threads, cpus);
-}
 
 typedef atomic_uint_least64_t counter;
 
@@ -123,41 +53,7 @@ xarxa_status team_create(team *self, int size)
 void team_free(team *self)
 {
     free(self->progress);
-    free(self->own);
-    free(self->shared);
-}
-
-/* Where a thread's own workspace starts. Blocks are whole pages, so that one core's prefetcher
- * stays out of the next one's. Each group starts on a huge page, and allocation leaves those
- * untouched, so the system puts them in the memory that is nearest to the group. */
-static size_t own_start(size_t own_floats, int rank)
-{
-    const size_t block = ROUND_UP(own_floats, 1024), huge_page = HUGE_PAGE / sizeof(float);
-    const size_t of_group = ROUND_UP(block * TEAM_GROUP, huge_page);
-    return size_add(size_multiply(of_group, (size_t)(rank / TEAM_GROUP)),
-                    size_multiply(block, (size_t)(rank % TEAM_GROUP)));
-}
-
-static xarxa_status replace(float **memory, size_t floats)
-{
-    float *larger;
-    TRY(ALLOCATE_ALIGNED(larger, floats));
-    free(*memory);
-    *memory = larger;
-    return XARXA_OK;
-}
-
-xarxa_status team_make_room(team *self, const job *job)
-{
-    if (!self->own || job->own_floats > self->own_floats) {
-        TRY(replace(&self->own, own_start(job->own_floats, self->size)));
-        self->own_floats = job->own_floats;
-    }
-    if (!self->shared || job->shared_floats > self->shared_floats) {
-        TRY(replace(&self->shared, job->shared_floats));
-        self->shared_floats = job->shared_floats;
-    }
-    return XARXA_OK;
+    workspaces_free(&self->workspaces);
 }
 
 static void run_part(const stage *self, int part, workspace space)
@@ -178,9 +74,9 @@ typedef struct {
     uint64_t number;
     int ranges; /* one for each thread that takes part */
     workspace space;
-} turn;
+} worker;
 
-static int first_part(const turn *self, int range)
+static int first_part(const worker *self, int range)
 {
     return self->stage->phase.parts * MIN(range, self->ranges) / self->ranges;
 }
@@ -215,7 +111,7 @@ static bool completes(counter *self, int added, int total)
     return true;
 }
 
-static bool completes_stage(const turn *self, int index, int parts)
+static bool completes_stage(const worker *self, int index, int parts)
 {
     struct team_progress *progress = self->progress;
     const int all =
@@ -228,7 +124,7 @@ static bool completes_stage(const turn *self, int index, int parts)
 
 /* Runs what is left of a range. A thread that comes late finds a later stage's number, and leaves.
  */
-static void take_range(const turn *self, int range)
+static void take_range(const worker *self, int range)
 {
     counter *next = &self->progress->groups[range / TEAM_GROUP].ranges[range % TEAM_GROUP].next;
     const int first = first_part(self, range);
@@ -251,7 +147,7 @@ static void take_range(const turn *self, int range)
 
 /* An exclusive or with 1, 2, 3... visits the nearest first, and sends no two thieves the same way.
  */
-static void help_group(const turn *self, int index, int rank)
+static void help_group(const worker *self, int index, int rank)
 {
     counter *drained = &self->progress->groups[index].drained;
     if (has_reached(drained, self->number))
@@ -264,7 +160,7 @@ static void help_group(const turn *self, int index, int rank)
     atomic_store_explicit(drained, self->number, memory_order_relaxed);
 }
 
-static void take_parts(const turn *self, int rank)
+static void take_parts(const worker *self, int rank)
 {
     take_range(self, rank);
     /* With a part each, only a thread that is absent leaves any. A few microseconds of patience
@@ -284,9 +180,9 @@ static void take_parts(const turn *self, int rank)
 
 static void work(const team *self, const stage *stages, size_t count, int rank, int width)
 {
-    turn current = {.progress = self->progress,
-                    .number = self->stages_run,
-                    .space = {self->own + own_start(self->own_floats, rank), self->shared}};
+    worker current = {.progress = self->progress,
+                      .number = self->stages_run,
+                      .space = workspaces_at(&self->workspaces, rank)};
     const uint64_t mode = swap_float_mode(0, true);
     for (current.stage = stages; current.stage < stages + count; current.stage++) {
         current.number++;
@@ -304,7 +200,7 @@ static void work_alone(const team *self, const stage *stages, size_t count)
     const uint64_t mode = swap_float_mode(0, true);
     for (const stage *each = stages; each < stages + count; each++)
         for (int part = 0; part < each->phase.parts; part++)
-            run_part(each, part, (workspace){self->own, self->shared});
+            run_part(each, part, (workspace){self->workspaces.own, self->workspaces.shared});
     swap_float_mode(mode, false);
 }
 

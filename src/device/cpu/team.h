@@ -2,11 +2,7 @@
 #ifndef XARXA_DEVICE_CPU_TEAM_H
 #define XARXA_DEVICE_CPU_TEAM_H
 
-#include "device/cpu/job.h"
-
-/* Threads of consecutive ranks that help each other first. Eight cores share a third-level cache on
- * AMD's processors, and 64 threads make as many groups as a group has threads. */
-enum { TEAM_GROUP = 8 };
+#include "device/cpu/workspaces.h"
 
 /* A phase of a job. It has at least a part for each of its threads. */
 typedef struct {
@@ -16,8 +12,7 @@ typedef struct {
 
 typedef struct {
     int size;
-    float *own, *shared; /* the workspace: `own_floats` for each thread, and one for all */
-    size_t own_floats, shared_floats;
+    workspaces workspaces;
     struct team_progress *progress;
     uint64_t stages_run;
 } team;
@@ -31,9 +26,6 @@ int team_size_for(int threads);
 
 xarxa_status team_create(team *self, int size);
 void team_free(team *self);
-
-/* Grows the workspace to what a job needs. */
-xarxa_status team_make_room(team *self, const job *job);
 
 /* The most threads of the team that any of these stages has work for. */
 int team_width(const team *self, const stage *stages, size_t count);

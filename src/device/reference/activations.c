@@ -5,11 +5,6 @@
 
 static const double selu_scale = 1.0507009873554805, selu_alpha = 1.6732632423543772;
 
-static double logistic(double x)
-{
-    return 1 / (1 + exp(-x));
-}
-
 static double normal_distribution(double x)
 {
     return 0.5 * erfc(-x / sqrt(2.0));

@@ -36,7 +36,8 @@ static double gradient_at(const op *self, place at)
     const double gradient = reference_gradient(self, at);
     if (!op_has(self, SLOT_AFTER_WEIGHTS))
         return gradient;
-    return reference_unnormalized(op_norm_after(self), place_index(self->output, at), gradient);
+    return reference_norm_input_gradient(op_norm_after(self), place_index(self->output, at),
+                                         gradient);
 }
 
 /* Each of these is a factor of many terms, so it is found once. */
@@ -45,22 +46,22 @@ typedef struct {
     const double *input, *weights, *gradient;
 } factors;
 
-size_t reference_conv_room(const op *self)
+size_t reference_conv_scratch(const op *self)
 {
     return op_elements(self, SLOT_INPUT) + op_elements(self, SLOT_WEIGHTS) +
            (op_has(self, SLOT_GRADIENT) ? self->batch * shape_size(self->output) : 0);
 }
 
-static factors find_factors(const op *self, double *room)
+static factors find_factors(const op *self, double *scratch)
 {
     const size_t inputs = op_elements(self, SLOT_INPUT), weights = op_elements(self, SLOT_WEIGHTS);
     for (size_t i = 0; i < inputs; i++)
-        room[i] = input_at(self, place_of(self->input, i));
+        scratch[i] = input_at(self, place_of(self->input, i));
     for (size_t i = 0; i < weights; i++)
-        room[inputs + i] = reference_load(self, SLOT_WEIGHTS, i);
-    for (size_t i = 0, count = reference_conv_room(self) - inputs - weights; i < count; i++)
-        room[inputs + weights + i] = gradient_at(self, place_of(self->output, i));
-    return (factors){self, room, room + inputs, room + inputs + weights};
+        scratch[inputs + i] = reference_load(self, SLOT_WEIGHTS, i);
+    for (size_t i = 0, count = reference_conv_scratch(self) - inputs - weights; i < count; i++)
+        scratch[inputs + weights + i] = gradient_at(self, place_of(self->output, i));
+    return (factors){self, scratch, scratch + inputs, scratch + inputs + weights};
 }
 
 static double output_at(const void *context, place at)
@@ -81,11 +82,11 @@ static double output_at(const void *context, place at)
     return sum;
 }
 
-void reference_conv(const op *self, double *room)
+void reference_conv(const op *self, double *scratch)
 {
-    const factors of = find_factors(self, room);
+    const factors of = find_factors(self, scratch);
     reference_produce(self, output_at, &of);
-    reference_follow_statistics(op_norm_before(self));
+    reference_update_running_statistics(op_norm_before(self));
     if (op_has(self, SLOT_AFTER_MOMENTS))
         reference_take_statistics(op_norm_after(self));
 }
@@ -140,16 +141,16 @@ static double stored_gradient_at(const op *self, place at)
     return was_greatest ? reference_load(self, SLOT_OUTPUT, index) : 0;
 }
 
-void reference_conv_backward(const op *self, double *room)
+void reference_conv_backward(const op *self, double *scratch)
 {
-    const factors of = find_factors(self, room);
+    const factors of = find_factors(self, scratch);
     for (size_t i = 0, count = op_elements(self, SLOT_OUTPUT); i < count; i++)
         reference_finish(self, i, input_gradient_at(&of, place_of(self->input, i)));
     if (op_has(self, SLOT_BEFORE_SUMS))
-        reference_take_sums(op_norm_before(self), op_tallied_shape(self), stored_gradient_at);
+        reference_take_sums(op_norm_before(self), op_reduced_shape(self), stored_gradient_at);
 
     const conv_sizes sizes = sizes_of(self);
-    double *const sums = room + op_elements(self, SLOT_INPUT); /* the weights are done with */
+    double *const sums = scratch + op_elements(self, SLOT_INPUT); /* the weights are done with */
     for (size_t row = 0; row < op_elements(self, SLOT_WEIGHT_GRADIENT) / sizes.stride; row++) {
         memset(sums, 0, sizes.stride * sizeof *sums);
         add_weight_gradients(&of, sums, (int)row / sizes.inputs, (int)row % sizes.inputs);

@@ -41,7 +41,7 @@ void reference_store(const op *self, op_slot slot, size_t index, double value)
     }
 }
 
-size_t reference_weight_gradient_room(const op *self)
+size_t reference_weight_gradient_scratch(const op *self)
 {
     return op_elements(self, SLOT_WEIGHT_GRADIENT);
 }

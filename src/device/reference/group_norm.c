@@ -101,19 +101,19 @@ static void input_gradient(group self)
                              deviation_of(self, i));
 }
 
-void reference_group_norm_backward(const op *self, double *room)
+void reference_group_norm_backward(const op *self, double *scratch)
 {
     const size_t stride = parameter_stride(self->input.channels);
-    memset(room, 0, reference_weight_gradient_room(self) * sizeof *room);
+    memset(scratch, 0, reference_weight_gradient_scratch(self) * sizeof *scratch);
     for (int index = 0; index < self->batch * self->group_norm.groups; index++) {
         const group each = group_at(self, index);
         if (op_has(self, SLOT_OUTPUT))
             input_gradient(each);
         for (size_t i = 0; op_has(self, SLOT_WEIGHT_GRADIENT) && i < each.count; i++) {
             const double gradient = value_of(each, SLOT_GRADIENT, i);
-            room[channel_of(each, i)] += gradient * normalized(each, i);
-            room[stride + channel_of(each, i)] += gradient;
+            scratch[channel_of(each, i)] += gradient * normalized(each, i);
+            scratch[stride + channel_of(each, i)] += gradient;
         }
     }
-    reference_store_weight_gradient(self, room);
+    reference_store_weight_gradient(self, scratch);
 }

@@ -114,6 +114,6 @@ void reference_linear_backward(const op *self)
 {
     if (op_has(self, SLOT_OUTPUT))
         input_gradient(self);
-    if (op_has(self, SLOT_WEIGHT_GRADIENT) || self->updates)
+    if (op_learns(self))
         weight_gradient(self);
 }

@@ -52,7 +52,7 @@ static void follow(norm_view norm, size_t index, double correction)
                         momentum * correction * reference_load(norm.op, norm.moments, index));
 }
 
-void reference_follow_statistics(norm_view norm)
+void reference_update_running_statistics(norm_view norm)
 {
     const double population = (double)norm.setting.population;
     for (size_t channel = 0; op_has(norm.op, SLOT_RUNNING) && channel < norm.channels; channel++) {
@@ -76,7 +76,7 @@ void reference_take_sums(norm_view norm, shape image, double (*gradient_at)(cons
     }
 }
 
-double reference_unnormalized(norm_view norm, size_t index, double gradient)
+double reference_norm_input_gradient(norm_view norm, size_t index, double gradient)
 {
     const size_t channel = index % norm.channels;
     /* Each input also moves the batch's mean and variance. */
@@ -101,7 +101,7 @@ static double output_at(const void *context, place at)
 void reference_norm(const op *self)
 {
     reference_produce(self, output_at, self);
-    reference_follow_statistics(op_norm(self));
+    reference_update_running_statistics(op_norm(self));
 }
 
 void reference_norm_weight_gradient(const op *self)
@@ -113,6 +113,6 @@ void reference_norm_backward(const op *self)
 {
     for (size_t i = 0, count = op_elements(self, SLOT_OUTPUT); i < count; i++) {
         const double gradient = reference_gradient(self, place_of(self->input, i));
-        reference_finish(self, i, reference_unnormalized(op_norm(self), i, gradient));
+        reference_finish(self, i, reference_norm_input_gradient(op_norm(self), i, gradient));
     }
 }

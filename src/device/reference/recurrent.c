@@ -11,29 +11,30 @@ typedef struct {
     size_t step; /* of the whole batch */
 } cell;
 
-/* The room. Backward, the first three hold the gradients of the same things. */
+/* In the scratch. Backward, the first three hold the gradients of the same things. */
 typedef struct {
     double *hidden, *memory;
     double *recurrent; /* the hidden state's part of each gate */
     double *weight_gradient;
-} scratch;
+} loop_state;
 
-size_t reference_recurrent_room(const op *self)
+size_t reference_recurrent_scratch(const op *self)
 {
-    return 6 * (size_t)self->output.channels + reference_weight_gradient_room(self);
+    return 6 * (size_t)self->output.channels + reference_weight_gradient_scratch(self);
 }
 
-static scratch scratch_in(const op *self, double *room)
+static loop_state state_in(const op *self, double *scratch)
 {
     const size_t units = (size_t)self->output.channels;
-    return (scratch){room, room + units, room + 2 * units, room + 6 * units};
+    return (loop_state){scratch, scratch + units, scratch + 2 * units, scratch + 6 * units};
 }
 
-/* The step that a sequence takes at its `turn`. */
-static size_t step_at(const op *self, size_t sample, size_t turn)
+/* The step that a sequence takes at its `iteration`. */
+static size_t step_at(const op *self, size_t sample, size_t iteration)
 {
     const size_t steps = reference_steps(self, sample);
-    return sample * (size_t)self->input.width + (self->recurrent.reverse ? steps - 1 - turn : turn);
+    return sample * (size_t)self->input.width +
+           (self->recurrent.reverse ? steps - 1 - iteration : iteration);
 }
 
 static size_t input_index(cell at, size_t gate)
@@ -52,12 +53,7 @@ static void clear(const op *self, op_slot slot)
         reference_store(self, slot, i, 0);
 }
 
-static double logistic(double x)
-{
-    return 1 / (1 + exp(-x));
-}
-
-static void advance(cell at, scratch state)
+static void cell_forward(cell at, loop_state state)
 {
     const size_t gates = (size_t)cell_gates(at.op->recurrent.cell);
     double x[4] = {0}, h[4] = {0}, kept[5];
@@ -83,7 +79,7 @@ static void advance(cell at, scratch state)
     reference_store(at.op, SLOT_OUTPUT, at.step * at.units + at.unit, *hidden);
 }
 
-static void multiply_hidden(const op *self, scratch state)
+static void multiply_hidden(const op *self, loop_state state)
 {
     const size_t units = (size_t)self->output.channels;
     const size_t stride = parameter_stride(self->input.channels);
@@ -95,27 +91,27 @@ static void multiply_hidden(const op *self, scratch state)
     }
 }
 
-void reference_recurrent(const op *self, double *room)
+void reference_recurrent(const op *self, double *scratch)
 {
     const size_t units = (size_t)self->output.channels;
-    const scratch state = scratch_in(self, room);
+    const loop_state state = state_in(self, scratch);
     clear(self, SLOT_OUTPUT);
     clear(self, SLOT_GATES);
     for (size_t sample = 0; sample < (size_t)self->batch; sample++) {
         for (size_t i = 0; i < 2 * units; i++)
-            room[i] = reference_load(self, SLOT_STATE, i);
-        for (size_t turn = 0; turn < reference_steps(self, sample); turn++) {
+            scratch[i] = reference_load(self, SLOT_STATE, i);
+        for (size_t iteration = 0; iteration < reference_steps(self, sample); iteration++) {
             multiply_hidden(self, state);
             for (size_t unit = 0; unit < units; unit++)
-                advance((cell){self, units, unit, step_at(self, sample, turn)}, state);
+                cell_forward((cell){self, units, unit, step_at(self, sample, iteration)}, state);
         }
         for (size_t i = 0; i < 2 * units; i++)
-            reference_store(self, SLOT_STATE, i, room[i]);
+            reference_store(self, SLOT_STATE, i, scratch[i]);
     }
 }
 
-/* `before` is the same unit at the turn before, or NULL. */
-static void retreat(cell at, const cell *before, scratch of)
+/* `before` is the same unit at the iteration before, or NULL. */
+static void cell_backward(cell at, const cell *before, loop_state of)
 {
     const op *self = at.op;
     const size_t gates = (size_t)cell_gates(self->recurrent.cell);
@@ -150,7 +146,7 @@ static void retreat(cell at, const cell *before, scratch of)
     }
 }
 
-static void pass_through_weights(const op *self, const cell *before, scratch of)
+static void pass_through_weights(const op *self, const cell *before, loop_state of)
 {
     const size_t units = (size_t)self->output.channels;
     const size_t stride = parameter_stride(self->input.channels);
@@ -168,20 +164,21 @@ static void pass_through_weights(const op *self, const cell *before, scratch of)
     }
 }
 
-void reference_recurrent_backward(const op *self, double *room)
+void reference_recurrent_backward(const op *self, double *scratch)
 {
     const size_t units = (size_t)self->output.channels;
-    const scratch of = scratch_in(self, room);
-    memset(room, 0, reference_recurrent_room(self) * sizeof *room);
+    const loop_state of = state_in(self, scratch);
+    memset(scratch, 0, reference_recurrent_scratch(self) * sizeof *scratch);
     clear(self, SLOT_OUTPUT);
     for (size_t sample = 0; sample < (size_t)self->batch; sample++) {
-        memset(room, 0, 2 * units * sizeof *room);
-        for (size_t turn = reference_steps(self, sample); turn-- > 0;) {
-            cell before = {self, units, 0, turn > 0 ? step_at(self, sample, turn - 1) : 0};
+        memset(scratch, 0, 2 * units * sizeof *scratch);
+        for (size_t iteration = reference_steps(self, sample); iteration-- > 0;) {
+            cell before = {self, units, 0,
+                           iteration > 0 ? step_at(self, sample, iteration - 1) : 0};
             for (; before.unit < units; before.unit++)
-                retreat((cell){self, units, before.unit, step_at(self, sample, turn)},
-                        turn > 0 ? &before : NULL, of);
-            pass_through_weights(self, turn > 0 ? &before : NULL, of);
+                cell_backward((cell){self, units, before.unit, step_at(self, sample, iteration)},
+                              iteration > 0 ? &before : NULL, of);
+            pass_through_weights(self, iteration > 0 ? &before : NULL, of);
         }
     }
     reference_store_weight_gradient(self, of.weight_gradient);

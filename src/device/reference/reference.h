@@ -4,6 +4,9 @@
 #define XARXA_DEVICE_REFERENCE_REFERENCE_H
 
 #include "device/host.h"
+#include "device/norm_view.h"
+
+#include <math.h>
 
 /* Element `index` of an operand, whatever its type. */
 double reference_load(const op *self, op_slot slot, size_t index);
@@ -47,27 +50,13 @@ double reference_gradient(const op *self, place at);
  * give the norm's result, and the gradient of its input, at element `index`. */
 void reference_take_statistics(norm_view norm);
 double reference_normalized(norm_view norm, size_t index);
-void reference_follow_statistics(norm_view norm);
+void reference_update_running_statistics(norm_view norm);
 void reference_take_sums(norm_view norm, shape image,
                          double (*gradient_at)(const op *self, place at));
-double reference_unnormalized(norm_view norm, size_t index, double gradient);
+double reference_norm_input_gradient(norm_view norm, size_t index, double gradient);
 
 /* Takes one weight through the optimiser. */
 void reference_update_weight(const op *self, size_t index, double gradient);
-
-/* These keep the factors of their sums in `room`, and need so many values of it. */
-typedef void reference_product(const op *self, double *room);
-reference_product reference_conv, reference_conv_backward, reference_separable;
-reference_product reference_row_norm_backward, reference_embedding_backward, reference_attention,
-    reference_attention_backward, reference_cached_attention, reference_recurrent,
-    reference_recurrent_backward;
-reference_product reference_resize_backward, reference_group_norm_backward;
-size_t reference_conv_room(const op *self);
-size_t reference_resize_room(const op *self);
-size_t reference_weight_gradient_room(const op *self);
-size_t reference_attention_room(const op *self);
-size_t reference_recurrent_room(const op *self);
-size_t reference_separable_room(const op *self);
 
 typedef void reference_kernel(const op *self);
 reference_kernel reference_gather, reference_linear, reference_linear_backward, reference_pool,
@@ -75,11 +64,22 @@ reference_kernel reference_gather, reference_linear, reference_linear_backward, 
     reference_norm_weight_gradient, reference_norm_backward, reference_map, reference_softmax,
     reference_softmax_backward, reference_multiply, reference_multiply_sum, reference_concat,
     reference_slice, reference_transpose, reference_loss, reference_squared_norm,
-    reference_loss_scale, reference_update, reference_expand, reference_embedding,
+    reference_loss_scale, reference_update, reference_momentum, reference_weighted_sum,
+    reference_mirror, reference_resize, reference_group_norm, reference_expand, reference_embedding,
     reference_add_rows, reference_sum_rows, reference_mask, reference_pick, reference_pick_backward,
     reference_row_norm;
-reference_kernel reference_momentum, reference_weighted_sum, reference_mirror, reference_resize,
-    reference_group_norm;
+
+/* These keep factors or sums in `scratch`, and the functions after them say how many. */
+typedef void reference_scratch_kernel(const op *self, double *scratch);
+reference_scratch_kernel reference_conv, reference_conv_backward, reference_resize_backward,
+    reference_group_norm_backward, reference_separable, reference_embedding_backward,
+    reference_row_norm_backward, reference_attention, reference_attention_backward,
+    reference_cached_attention, reference_recurrent, reference_recurrent_backward;
+
+typedef size_t reference_scratch_size(const op *self);
+reference_scratch_size reference_conv_scratch, reference_resize_scratch,
+    reference_weight_gradient_scratch, reference_attention_scratch, reference_recurrent_scratch,
+    reference_separable_scratch;
 
 static inline size_t reference_steps(const op *self, size_t sample)
 {
@@ -88,6 +88,11 @@ static inline size_t reference_steps(const op *self, size_t sample)
 
 /* Writes WEIGHT_GRADIENT, if the op has one, from sums that lie as it does. */
 void reference_store_weight_gradient(const op *self, const double *sums);
+
+static inline double logistic(double x)
+{
+    return 1 / (1 + exp(-x));
+}
 
 /* `saved` is the output of an activation that rises, and the input of any other. */
 double reference_activate(activation function, double x);

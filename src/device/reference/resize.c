@@ -37,22 +37,22 @@ void reference_resize(const op *self)
     }
 }
 
-size_t reference_resize_room(const op *self)
+size_t reference_resize_scratch(const op *self)
 {
     return op_elements(self, SLOT_OUTPUT);
 }
 
-void reference_resize_backward(const op *self, double *room)
+void reference_resize_backward(const op *self, double *scratch)
 {
-    memset(room, 0, reference_resize_room(self) * sizeof *room);
+    memset(scratch, 0, reference_resize_scratch(self) * sizeof *scratch);
     for (size_t i = 0, count = op_elements(self, SLOT_GRADIENT); i < count; i++)
         for (int corner = 0; corner < 4; corner++) {
             place at = place_of(self->output, i);
             const double share = corner_of(self, corner, &at);
             if (share > 0)
-                room[place_index(self->input, at)] +=
+                scratch[place_index(self->input, at)] +=
                     share * reference_load(self, SLOT_GRADIENT, i);
         }
     for (size_t i = 0, count = op_elements(self, SLOT_OUTPUT); i < count; i++)
-        reference_finish(self, i, room[i]);
+        reference_finish(self, i, scratch[i]);
 }

@@ -60,20 +60,20 @@ static void input_gradient(const op *self, row of)
                 of.deviation);
 }
 
-void reference_row_norm_backward(const op *self, double *room)
+void reference_row_norm_backward(const op *self, double *scratch)
 {
     const size_t channels = (size_t)self->input.channels;
     const size_t stride = parameter_stride(self->input.channels);
-    memset(room, 0, reference_weight_gradient_room(self) * sizeof *room);
+    memset(scratch, 0, reference_weight_gradient_scratch(self) * sizeof *scratch);
     for (size_t first = 0; first < op_elements(self, SLOT_INPUT); first += channels) {
         const row current = row_at(self, first);
         if (op_has(self, SLOT_OUTPUT))
             input_gradient(self, current);
         for (size_t i = 0; op_has(self, SLOT_WEIGHT_GRADIENT) && i < channels; i++) {
             const double gradient = reference_load(self, SLOT_GRADIENT, first + i);
-            room[i] += gradient * normalized(self, current, i);
-            room[stride + i] += self->has_bias ? gradient : 0;
+            scratch[i] += gradient * normalized(self, current, i);
+            scratch[stride + i] += self->has_bias ? gradient : 0;
         }
     }
-    reference_store_weight_gradient(self, room);
+    reference_store_weight_gradient(self, scratch);
 }

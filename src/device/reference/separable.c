@@ -26,7 +26,7 @@ static shape expanded_shape(const op *self)
     return (shape){self->separable.channels, self->input.height, self->input.width, SHAPE_IMAGE};
 }
 
-size_t reference_separable_room(const op *self)
+size_t reference_separable_scratch(const op *self)
 {
     return self->batch * shape_size(expanded_shape(self));
 }
@@ -73,11 +73,11 @@ static void project(const block *of, place first)
         reference_finish(self, place_index(self->output, first) + i, sums[i]);
 }
 
-void reference_separable(const op *self, double *room)
+void reference_separable(const op *self, double *scratch)
 {
-    for (size_t i = 0, count = reference_separable_room(self); i < count; i++)
-        room[i] = expanded_at(self, place_of(expanded_shape(self), i));
-    const block of = {self, room};
+    for (size_t i = 0, count = reference_separable_scratch(self); i < count; i++)
+        scratch[i] = expanded_at(self, place_of(expanded_shape(self), i));
+    const block of = {self, scratch};
     if (!op_has(self, SLOT_PROJECTION)) {
         reference_produce(self, filtered_at, &of);
         return;

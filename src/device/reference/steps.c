@@ -26,15 +26,15 @@ void reference_embedding(const op *self)
             reference_load(self, SLOT_WEIGHTS, entry_of(self, i / channels, i % channels)));
 }
 
-void reference_embedding_backward(const op *self, double *room)
+void reference_embedding_backward(const op *self, double *scratch)
 {
     const size_t channels = (size_t)self->output.channels;
-    memset(room, 0, reference_weight_gradient_room(self) * sizeof *room);
+    memset(scratch, 0, reference_weight_gradient_scratch(self) * sizeof *scratch);
     for (size_t i = 0, count = op_elements(self, SLOT_GRADIENT); i < count; i++)
         if (token_at(self, i / channels) + 1 != (size_t)self->table.padding)
-            room[entry_of(self, i / channels, i % channels)] +=
+            scratch[entry_of(self, i / channels, i % channels)] +=
                 reference_load(self, SLOT_GRADIENT, i);
-    reference_store_weight_gradient(self, room);
+    reference_store_weight_gradient(self, scratch);
 }
 
 void reference_add_rows(const op *self)

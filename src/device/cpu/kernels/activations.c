@@ -6,16 +6,11 @@
 static const float selu_scale = 1.05070099f, selu_floor = 1.75809934f; /* scale times alpha */
 static const float gelu_linear = 1.59576912f, gelu_cubic = 0.0713548163f;
 
-INLINE vec clamp(vec x, float least, float greatest)
-{
-    return vec_min(vec_splat(greatest), vec_max(vec_splat(least), x));
-}
-
 /* (1 + tanh u) / 2 is the logistic function of 2u. Beyond 10 it is 0 or 1, and x^3 could overflow.
  */
 INLINE vec gelu_gate(vec x, vec *slope)
 {
-    x = clamp(x, -10, 10);
+    x = vec_clamp((bounds){-10, 10}, x);
     const vec square = x * x;
     const vec gate =
         vec_logistic(x * vec_fma(vec_splat(gelu_cubic), square, vec_splat(gelu_linear)));
@@ -28,7 +23,7 @@ INLINE vec gelu_gate(vec x, vec *slope)
  * it is made 0, since vec_exp() stops short of that and a large x would magnify what is left. */
 INLINE vec mish_gate(vec x, vec *slope)
 {
-    x = clamp(x, -80, 20);
+    x = vec_clamp((bounds){-80, 20}, x);
     const vec e = vec_exp(x), n = e * (e + 2), inverse = 1 / (n + 2);
     *slope = inverse * vec_fma(4 * e * (e + 1) * inverse, x, n);
     return vec_where_positive(x + 80, n * inverse);
@@ -44,7 +39,7 @@ INLINE vec activate(activation_kind kind, float parameter, vec x)
     case ACTIVATION_RELU:
         return vec_relu(x);
     case ACTIVATION_RELU6:
-        return clamp(x, 0, 6);
+        return vec_clamp((bounds){0, 6}, x);
     case ACTIVATION_LEAKY_RELU:
         return vec_select(positive, x, parameter * x);
     case ACTIVATION_ELU:
@@ -54,7 +49,7 @@ INLINE vec activate(activation_kind kind, float parameter, vec x)
     case ACTIVATION_SIGMOID:
         return vec_logistic(parameter * x);
     case ACTIVATION_HARDSIGMOID:
-        return clamp(vec_fma(vec_splat(parameter), x, vec_splat(0.5f)), 0, 1);
+        return vec_clamp((bounds){0, 1}, vec_fma(vec_splat(parameter), x, vec_splat(0.5f)));
     case ACTIVATION_TANH:
         return vec_tanh(x);
     case ACTIVATION_GELU:
@@ -64,7 +59,7 @@ INLINE vec activate(activation_kind kind, float parameter, vec x)
     case ACTIVATION_SILU:
         return x * vec_logistic(x);
     case ACTIVATION_HARDSWISH:
-        return x * (clamp(x + 3, 0, 6) * (1 / 6.0f));
+        return x * (vec_clamp((bounds){0, 6}, x + 3) * (1 / 6.0f));
     case ACTIVATION_MISH:
         return x * mish_gate(x, &unused);
     case ACTIVATION_TIMES:

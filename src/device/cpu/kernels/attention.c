@@ -36,10 +36,10 @@ static vec exponentiate(const op *self, const attention_plan *plan, float *score
     return sum;
 }
 
-static void drop_shares(const op *self, const attention_plan *plan, float *scores, query_block of,
-                        size_t query)
+static void apply_dropout(const op *self, const attention_plan *plan, float *scores, query_block of,
+                          size_t query)
 {
-    const share_mask mask = share_mask_of(self, plan, of, query);
+    const dropout_mask mask = dropout_mask_of(self, plan, of, query);
     for (size_t key = 0; key < of.keys; key++, scores += plan->block)
         vec_store(scores, vec_load(scores) * kept_at(&mask, key));
 }
@@ -68,10 +68,10 @@ static void attend(const job *self, query_block of, float *log_sums, float *own)
         if (log_sums)
             vec_store_n(log_sums + of.first + i, peak + vec_log(sum), of.count - i);
         if (op->attention.dropout > 0)
-            drop_shares(op, plan, scores + i, of, of.first + i);
+            apply_dropout(op, plan, scores + i, of, of.first + i);
     }
     task = weighing_keys(plan, means, scores, own + places->values, of.keys, of.count);
-    if (of.first + plan->block >= plan->room)
+    if (of.first + plan->block >= plan->padded_steps)
         fetch_parts(&task, op, plan, SLOT_INPUT, head + 1);
     multiply(self, &task);
     array to = head_in(op, plan, SLOT_OUTPUT, of, 1, 0, of.first);
@@ -97,11 +97,12 @@ static void attend_blocks(const job *self, size_t first, size_t end, workspace s
             copy_head(op, plan, space.own + places->keys, of, KEY, 0, steps);
             copy_head(op, plan, space.own + places->values, of, VALUE, 0, steps);
         }
-        float *log_sums =
-            op_has(op, SLOT_LOG_SUMS) ? floats_of(op, SLOT_LOG_SUMS) + head * plan->room : NULL;
+        float *log_sums = op_has(op, SLOT_LOG_SUMS)
+                              ? floats_of(op, SLOT_LOG_SUMS) + head * plan->padded_steps
+                              : NULL;
         if (of.count > 0)
             attend(self, of, log_sums, space.own);
-        const size_t stop = MIN((index + 1) * plan->block, plan->room);
+        const size_t stop = MIN((index + 1) * plan->block, plan->padded_steps);
         for (size_t step = index * plan->block + of.count; step < stop; step++) {
             clear_values(head_in(op, plan, SLOT_OUTPUT, of, 1, 0, step), plan->size);
             if (log_sums)
@@ -114,10 +115,10 @@ void prepare_attention(job *self)
 {
     forward places = {.shapes = attention_plan_of(self)};
     const attention_plan *plan = &places.shapes;
-    places.keys = job_reserve_own(self, plan->room * plan->stride);
-    places.values = job_reserve_own(self, plan->room * plan->stride);
+    places.keys = job_reserve_own(self, plan->padded_steps * plan->stride);
+    places.values = job_reserve_own(self, plan->padded_steps * plan->stride);
     places.queries = job_reserve_own(self, plan->size * plan->block);
-    places.scores = job_reserve_own(self, plan->room * plan->block);
+    places.scores = job_reserve_own(self, plan->padded_steps * plan->block);
     places.means = job_reserve_own(self, plan->block * plan->stride);
     self->kernel = "attention in tiles";
     job_keep_state(self, &places, sizeof places);

@@ -12,7 +12,7 @@ enum { QUERY, KEY, VALUE };
 
 typedef struct {
     size_t heads, size, channels; /* `size` is a head's, and `channels` that of them all */
-    size_t room;                  /* the steps that a sequence takes */
+    size_t padded_steps;          /* the steps that a sequence takes */
     size_t stride;                /* of a head's rows, once they are copied */
     size_t block, blocks;         /* the queries of a block, in whole vectors; and a sequence's */
     float scale;
@@ -25,17 +25,18 @@ INLINE attention_plan attention_plan_of(job *self)
 {
     const op *op = self->op;
     const size_t heads = (size_t)op->attention.heads, channels = (size_t)op->output.channels;
-    const size_t room = (size_t)op->input.width, size = channels / heads;
-    const size_t most = op->attention.causal && room <= 4 * PANEL ? 2 * LANES : PANEL + LANES;
-    const size_t block = room <= most ? ROUND_UP(room, LANES) : MIN(most, PANEL);
-    const size_t stride = ROUND_UP(size, LANES), longest = MAX(MAX(room, size), block);
+    const size_t padded_steps = (size_t)op->input.width, size = channels / heads;
+    const size_t most =
+        op->attention.causal && padded_steps <= 4 * PANEL ? 2 * LANES : PANEL + LANES;
+    const size_t block = padded_steps <= most ? ROUND_UP(padded_steps, LANES) : MIN(most, PANEL);
+    const size_t stride = ROUND_UP(size, LANES), longest = MAX(MAX(padded_steps, size), block);
     return (attention_plan){heads,
                             size,
                             channels,
-                            room,
+                            padded_steps,
                             stride,
                             block,
-                            DIVIDE_UP(room, block),
+                            DIVIDE_UP(padded_steps, block),
                             1 / sqrtf((float)size),
                             offsets_spaced(self, longest, stride),
                             offsets_spaced(self, longest, block),
@@ -63,7 +64,7 @@ INLINE array head_in(const op *self, const attention_plan *plan, op_slot slot, q
                      size_t parts, size_t part, size_t step)
 {
     return array_at(self, slot,
-                    ((of.sample * plan->room + step) * parts + part) * plan->channels +
+                    ((of.sample * plan->padded_steps + step) * parts + part) * plan->channels +
                         of.head * plan->size);
 }
 
@@ -82,7 +83,7 @@ INLINE region head_region(const op *self, const attention_plan *plan, op_slot sl
     if (head >= (size_t)self->batch * plan->heads)
         return (region){0};
     const query_block of = {head / plan->heads, head % plan->heads, .count = 0};
-    return region_of(head_in(self, plan, slot, of, parts, part, 0), plan->room, plan->size,
+    return region_of(head_in(self, plan, slot, of, parts, part, 0), plan->padded_steps, plan->size,
                      parts * plan->channels);
 }
 
@@ -137,19 +138,20 @@ typedef struct {
     uint64_t key;
     ivec rows, threshold;
     vec scale;
-} share_mask;
+} dropout_mask;
 
-INLINE share_mask share_mask_of(const op *self, const attention_plan *plan, query_block of,
-                                size_t query)
+INLINE dropout_mask dropout_mask_of(const op *self, const attention_plan *plan, query_block of,
+                                    size_t query)
 {
     const float probability = self->attention.dropout;
-    return (share_mask){
-        dropout_key(self, host_address(self, SLOT_STEP), of.sample),
-        (ivec_lanes() + (uint32_t)(of.head * plan->room + query)) * (uint32_t)plan->room,
-        ivec_splat(dropout_threshold(probability)), vec_splat(1 / (1 - probability))};
+    return (dropout_mask){dropout_key(self, host_address(self, SLOT_STEP), of.sample),
+                          (ivec_lanes() + (uint32_t)(of.head * plan->padded_steps + query)) *
+                              (uint32_t)plan->padded_steps,
+                          ivec_splat(dropout_threshold(probability)),
+                          vec_splat(1 / (1 - probability))};
 }
 
-INLINE vec kept_at(const share_mask *self, size_t key)
+INLINE vec kept_at(const dropout_mask *self, size_t key)
 {
     ivec bits = self->rows + (uint32_t)key;
     RANDOM_SCRAMBLE(bits, self->key);

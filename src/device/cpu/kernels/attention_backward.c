@@ -1,5 +1,5 @@
-/* Attention's backward pass. An item is a head. Its shares are made again from the log sums, a tile
- * of keys and queries at a time, and all five products read a tile while it is in cache. */
+/* Attention's backward pass. An item is a head. Its probabilities are made again from the log sums,
+ * a tile of keys and queries at a time, and all five products read a tile while it is in cache. */
 #include "device/cpu/kernels/attention.h"
 
 /* Two tiles of this many keys by a panel take 32 kB with AVX-512. */
@@ -12,7 +12,7 @@ typedef struct {
     size_t keys, values, key_sums, value_sums; /* of the whole head */
     size_t queries, gradients, query_sums;     /* of a block */
     size_t transposed_queries, transposed_gradients;
-    size_t shares, slopes; /* of a tile */
+    size_t probabilities, slopes; /* of a tile */
     size_t outputs, means;
 } backward;
 
@@ -22,8 +22,9 @@ typedef struct {
     size_t first, count;
 } tile;
 
-/* `shares` come as products of keys and queries, and `slopes` as those of values and gradients.
- * They become the shares after dropout, and the gradients of the first products. */
+/* `probabilities` come as products of keys and queries, and `slopes` as those of values and
+ * gradients. They become the probabilities after dropout, and the gradients of the first products.
+ */
 static void differentiate(const job *self, tile at, size_t lane, float *own)
 {
     const op *op = self->op;
@@ -31,23 +32,24 @@ static void differentiate(const job *self, tile at, size_t lane, float *own)
     const attention_plan *plan = &places->shapes;
     const size_t query = at.of.first + lane, stride = plan->block;
     const size_t head = at.of.sample * plan->heads + at.of.head;
-    const vec log_sum =
-        vec_load_n(floats_of(op, SLOT_LOG_SUMS) + head * plan->room + query, at.of.count - lane);
+    const vec log_sum = vec_load_n(floats_of(op, SLOT_LOG_SUMS) + head * plan->padded_steps + query,
+                                   at.of.count - lane);
     const vec mean = vec_load(own + places->means + lane), scale = vec_splat(plan->scale);
     const bool drops = op->attention.dropout > 0, is_causal = op->attention.causal;
-    const share_mask mask = drops ? share_mask_of(op, plan, at.of, query) : (share_mask){0};
+    const dropout_mask mask = drops ? dropout_mask_of(op, plan, at.of, query) : (dropout_mask){0};
     const size_t end = at.first + at.count;
     const size_t seen = is_causal ? MAX(MIN(query + LANES, end), at.first) : end;
-    float *shares = own + places->shares + lane, *slopes = own + places->slopes + lane;
-    for (size_t key = at.first; key < seen; key++, shares += stride, slopes += stride) {
-        vec share = vec_exp(vec_fma(vec_load(shares), scale, -log_sum));
+    float *probabilities = own + places->probabilities + lane,
+          *slopes = own + places->slopes + lane;
+    for (size_t key = at.first; key < seen; key++, probabilities += stride, slopes += stride) {
+        vec probability = vec_exp(vec_fma(vec_load(probabilities), scale, -log_sum));
         if (is_causal)
-            share = vec_select(precede(query, key), vec_zero(), share);
-        const vec kept = drops ? share * kept_at(&mask, key) : share;
-        vec_store(shares, kept);
-        vec_store(slopes, scale * (kept * vec_load(slopes) - share * mean));
+            probability = vec_select(precede(query, key), vec_zero(), probability);
+        const vec kept = drops ? probability * kept_at(&mask, key) : probability;
+        vec_store(probabilities, kept);
+        vec_store(slopes, scale * (kept * vec_load(slopes) - probability * mean));
     }
-    clear_block(shares, stride, end - seen, LANES);
+    clear_block(probabilities, stride, end - seen, LANES);
     clear_block(slopes, stride, end - seen, LANES);
 }
 
@@ -76,13 +78,13 @@ static void pass_tile_back(const job *self, tile at, float *own)
     const attention_plan *plan = &places->shapes;
     const float *keys = own + places->keys + at.first * plan->stride;
     const float *values = own + places->values + at.first * plan->stride;
-    float *shares = own + places->shares, *slopes = own + places->slopes;
+    float *probabilities = own + places->probabilities, *slopes = own + places->slopes;
     const op *op = self->op;
     const size_t head = at.of.sample * plan->heads + at.of.head;
     const bool is_first = at.of.first == 0 && at.first == 0;
-    const bool is_last = at.of.first + plan->block >= plan->room && at.first == 0;
-    product task =
-        scoring_keys(plan, shares, keys, at.count, own + places->transposed_queries, at.of.count);
+    const bool is_last = at.of.first + plan->block >= plan->padded_steps && at.first == 0;
+    product task = scoring_keys(plan, probabilities, keys, at.count,
+                                own + places->transposed_queries, at.of.count);
     if (is_first)
         fetch_parts(&task, op, plan, SLOT_OUTPUT, head);
     multiply(self, &task);
@@ -93,7 +95,7 @@ static void pass_tile_back(const job *self, tile at, float *own)
     multiply(self, &task);
     for (size_t lane = 0; lane < at.of.count; lane += LANES)
         differentiate(self, at, lane, own);
-    weigh_queries(self, at, own + places->value_sums, shares, own + places->gradients);
+    weigh_queries(self, at, own + places->value_sums, probabilities, own + places->gradients);
     weigh_queries(self, at, own + places->key_sums, slopes, own + places->queries);
     task = weighing_keys(plan, own + places->query_sums, slopes, keys, at.count, at.of.count);
     task.accumulates = at.first > 0;
@@ -104,7 +106,8 @@ static void pass_tile_back(const job *self, tile at, float *own)
     multiply(self, &task);
 }
 
-/* The mean of a query's shares' gradients is its output's product with that output's gradient. */
+/* The mean of a query's probabilities' gradients is its output's product with that output's
+ * gradient. */
 static void take_block(const job *self, query_block of, float *own)
 {
     const op *op = self->op;
@@ -142,12 +145,12 @@ static void pass_head_back(const job *self, size_t head, float *own)
     const op *op = self->op;
     const backward *places = self->state;
     const attention_plan *plan = &places->shapes;
-    const query_block whole = {head / plan->heads, head % plan->heads, .count = plan->room};
+    const query_block whole = {head / plan->heads, head % plan->heads, .count = plan->padded_steps};
     const size_t steps = steps_of(op, whole.sample);
     copy_head(op, plan, own + places->keys, whole, KEY, 0, steps);
     copy_head(op, plan, own + places->values, whole, VALUE, 0, steps);
-    clear_block(own + places->key_sums, 0, 1, plan->room * plan->stride);
-    clear_block(own + places->value_sums, 0, 1, plan->room * plan->stride);
+    clear_block(own + places->key_sums, 0, 1, plan->padded_steps * plan->stride);
+    clear_block(own + places->value_sums, 0, 1, plan->padded_steps * plan->stride);
     for (size_t index = 0; index * plan->block < steps; index++) {
         const query_block of = query_block_at(op, plan, head, index);
         take_block(self, of, own);
@@ -155,7 +158,7 @@ static void pass_head_back(const job *self, size_t head, float *own)
             pass_tile_back(self, (tile){of, key, MIN(places->tile_keys, of.keys - key)}, own);
         store_head(self, of, QUERY, own + places->query_sums);
     }
-    for (size_t step = steps; step < plan->room; step++)
+    for (size_t step = steps; step < plan->padded_steps; step++)
         clear_values(head_in(op, plan, SLOT_OUTPUT, whole, 3, QUERY, step), plan->size);
     store_head(self, whole, KEY, own + places->key_sums);
     store_head(self, whole, VALUE, own + places->value_sums);
@@ -171,8 +174,8 @@ void prepare_attention_backward(job *self)
 {
     backward places = {.shapes = attention_plan_of(self)};
     const attention_plan *plan = &places.shapes;
-    places.tile_keys = even_block(plan->room, TILE_KEYS + TILE_KEYS / 2, 1);
-    const size_t head = plan->room * plan->stride, block = plan->block * plan->stride;
+    places.tile_keys = even_block(plan->padded_steps, TILE_KEYS + TILE_KEYS / 2, 1);
+    const size_t head = plan->padded_steps * plan->stride, block = plan->block * plan->stride;
     const size_t tile = places.tile_keys * plan->block;
     const struct {
         size_t *place, floats;
@@ -186,7 +189,7 @@ void prepare_attention_backward(job *self)
                  {&places.transposed_queries, block},
                  {&places.transposed_gradients, block},
                  {&places.outputs, block},
-                 {&places.shares, tile},
+                 {&places.probabilities, tile},
                  {&places.slopes, tile},
                  {&places.means, plan->block}};
     for (size_t i = 0; i < COUNT_OF(parts); i++)

@@ -4,15 +4,6 @@
 #include "device/cpu/kernels/ramps.h"
 
 /* The shared workspace has padded rows: each sample's gradient, and then the sum of all. */
-static void widen_gradients(const job *self, size_t first, size_t end, workspace space)
-{
-    const size_t outputs = (size_t)self->op->output.channels;
-    const size_t stride = parameter_stride((int)outputs);
-    copy_block(space.shared + first * stride, stride,
-               array_at(self->op, SLOT_GRADIENT, first * outputs), outputs, end - first, outputs,
-               stride);
-}
-
 static void sum_gradients(const job *self, size_t first, size_t end, workspace space)
 {
     (void)first;

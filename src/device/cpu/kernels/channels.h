@@ -4,17 +4,9 @@
 
 #include "device/cpu/kernels/kernels.h"
 
-#define prepare_squeeze ISA_NAME(prepare_squeeze)
-#define prepare_broadcast ISA_NAME(prepare_broadcast)
-#define prepare_transpose ISA_NAME(prepare_transpose)
-#define transpose_planes ISA_NAME(transpose_planes)
-
 /* Four chains hide most of the latency of a sum or a maximum, and share a pixel's bookkeeping. With
  * the places of their maxima, they take half of AVX2's registers. */
 enum { BLOCK_VECTORS = 4, BLOCK_CHANNELS = BLOCK_VECTORS * LANES };
-
-/* The values that a kernel writes before their epilogue, while the first-level cache holds them. */
-enum { RUN_VALUES = 2048 };
 
 /* Runs `body` for the channels from `first` to `end`, with `i` at the start of `vectors` vectors of
  * `n` lanes. Those two are constants in each copy of the body, but for a last partial vector. */
@@ -34,18 +26,16 @@ enum { RUN_VALUES = 2048 };
 /* ---- global.c ---- */
 
 /* Sums each sample's pixels, times OTHER's if the op has that, and multiplies by `factor`. */
-void prepare_squeeze(job *self, float factor);
+void prepare_squeeze(job *self, float factor) ISA_SYMBOL(prepare_squeeze);
 
 /* Gives each pixel its sample's values in `slot`, times `factor`, and times INPUT's if the op has
  * that. */
-void prepare_broadcast(job *self, op_slot slot, float factor);
+void prepare_broadcast(job *self, op_slot slot, float factor) ISA_SYMBOL(prepare_broadcast);
 
 /* ---- transpose.c ---- */
 
-prepare_function prepare_transpose;
-
 /* As transpose_block(), which would leave most lanes idle on the few channels of a picture. */
 void transpose_planes(float *to, size_t to_stride, array from, size_t from_stride, size_t rows,
-                      size_t columns);
+                      size_t columns) ISA_SYMBOL(transpose_planes);
 
 #endif

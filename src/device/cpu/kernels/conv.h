@@ -2,17 +2,8 @@
 #ifndef XARXA_DEVICE_CPU_KERNELS_CONV_H
 #define XARXA_DEVICE_CPU_KERNELS_CONV_H
 
-#include "device/cpu/kernels/conv_ports.h"
+#include "device/cpu/kernels/conv_io.h"
 #include "device/cpu/kernels/product.h"
-
-#define bands_cut ISA_NAME(bands_cut)
-#define bands_lay_out ISA_NAME(bands_lay_out)
-#define offsets_of_pixels ISA_NAME(offsets_of_pixels)
-#define offsets_of_window ISA_NAME(offsets_of_window)
-#define band_at ISA_NAME(band_at)
-#define band_under ISA_NAME(band_under)
-#define band_input ISA_NAME(band_input)
-#define band_finish ISA_NAME(band_finish)
 
 /* The output is worked through in bands: some whole rows of an image, or some whole images. The
  * input under a band is copied with its padding, so that no kernel has to know of borders. */
@@ -32,13 +23,13 @@ typedef struct {
 } band;
 
 /* Bands of about `pixels` output pixels. All but an image's last have a multiple of `unit` rows. */
-bands bands_cut(const op *self, size_t pixels, size_t unit);
+bands bands_cut(const op *self, size_t pixels, size_t unit) ISA_SYMBOL(bands_cut);
 
 /* Their input is copied, with pixels that lie `pixel` apart. With 0, it has all channels and is
  * read in place if it can be. */
-void bands_lay_out(bands *layout, const op *self, size_t pixel);
+void bands_lay_out(bands *layout, const op *self, size_t pixel) ISA_SYMBOL(bands_lay_out);
 
-band band_at(const op *self, const bands *layout, size_t index);
+band band_at(const op *self, const bands *layout, size_t index) ISA_SYMBOL(band_at);
 
 INLINE size_t band_pixels(const op *self, const bands *layout)
 {
@@ -53,18 +44,19 @@ INLINE size_t rows_under(const op *self, size_t rows)
 }
 
 /* The offset of each output pixel's window. */
-offsets offsets_of_pixels(job *self, const bands *layout);
+offsets offsets_of_pixels(job *self, const bands *layout) ISA_SYMBOL(offsets_of_pixels);
 
 /* The offset of each (kernel y, kernel x, channel) within a window, for so many channels. */
-offsets offsets_of_window(job *self, const bands *layout, size_t channels);
+offsets offsets_of_window(job *self, const bands *layout, size_t channels)
+    ISA_SYMBOL(offsets_of_window);
 
 /* The input's rows that a band's windows reach. */
-patch band_under(const op *self, band part, channel_range channels);
+patch band_under(const op *self, band part, channel_range channels) ISA_SYMBOL(band_under);
 
 /* Those channels of the input under a band, from its first window's corner on: in place, or copied
  * to `scratch`. */
-const float *band_input(const ports *through, const bands *layout, band part,
-                        channel_range channels, float *scratch);
+const float *band_input(const conv_io *io, const bands *layout, band part, channel_range channels,
+                        float *scratch) ISA_SYMBOL(band_input);
 
 /* What a vector from beyond a core's own cache costs, in operations on vectors, when it is fetched
  * ahead. */
@@ -82,7 +74,7 @@ INLINE size_t shares_for(const job *self, size_t threads, size_t units, size_t m
 /* Takes those channels of a band's result through the fused pool, from rows that lie `stride`
  * apart, into OUTPUT; then through the epilogue. Those rows are used up. */
 void band_finish(const op *self, band part, size_t channel, size_t count, float *from,
-                 size_t stride);
+                 size_t stride) ISA_SYMBOL(band_finish);
 
 /* The weights as floats, for the algorithms that have only a few. Reserving returns their place in
  * a thread's own workspace. */

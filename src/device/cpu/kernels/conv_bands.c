@@ -17,7 +17,7 @@ void bands_lay_out(bands *layout, const op *self, size_t pixel)
 {
     const window *w = &self->window;
     layout->copied = pixel > 0 || w->pad_top + w->pad_left + w->pad_bottom + w->pad_right > 0 ||
-                     ports_change_input(self);
+                     conv_changes_input(self);
     layout->pixel = pixel > 0 ? pixel : (size_t)self->input.channels;
     layout->line = (size_t)(w->pad_left + self->input.width + w->pad_right) * layout->pixel;
     /* An image's last rows may be under no window, but their gradient needs a place. */
@@ -98,10 +98,10 @@ static void copy_whole_rows(const op *self, const bands *layout, band part, floa
     }
 }
 
-const float *band_input(const ports *through, const bands *layout, band part,
-                        channel_range channels, float *scratch)
+const float *band_input(const conv_io *io, const bands *layout, band part, channel_range channels,
+                        float *scratch)
 {
-    const op *self = through->op;
+    const op *self = io->op;
     const window *w = &self->window;
     const size_t width = (size_t)self->input.width, height = (size_t)self->input.height;
     const ptrdiff_t top = (ptrdiff_t)part.row * w->stride.height - w->pad_top;
@@ -109,8 +109,8 @@ const float *band_input(const ports *through, const bands *layout, band part,
         return floats_of(self, SLOT_INPUT) + (part.sample * height + (size_t)top) * layout->line +
                channels.first;
     if (op_is_pointwise(self)) {
-        ports_read_input(through, scratch, layout->pixel,
-                         (patch){part.first_pixel, part.pixels, channels});
+        conv_read_input(io, scratch, layout->pixel,
+                        (patch){part.first_pixel, part.pixels, channels});
         return scratch;
     }
     const size_t left = (size_t)w->pad_left * layout->pixel, right = left + width * layout->pixel;
@@ -127,8 +127,8 @@ const float *band_input(const ports *through, const bands *layout, band part,
             clear_block(to, 0, 1, y < height ? left : right);
             clear_block(to + right, 0, 1, layout->line - right);
             if (y < height)
-                ports_read_input(
-                    through, to + left, layout->pixel,
+                conv_read_input(
+                    io, to + left, layout->pixel,
                     (patch){((part.sample + image) * height + y) * width, width, channels});
         }
     return scratch;

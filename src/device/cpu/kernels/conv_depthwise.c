@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     const op *op;
     const depthwise *plan;
-    ports ports;
+    conv_io io;
     channel_range channels;
     const float *weights, *bias; /* from the first channel on */
     float *own;
@@ -48,7 +48,7 @@ static void convolve(const task *self, band part)
         part.rows,
         width,
         count,
-        band_input(&self->ports, &plan->bands, part, self->channels, self->own + plan->input),
+        band_input(&self->io, &plan->bands, part, self->channels, self->own + plan->input),
         result.values,
         {result.stride, width * result.stride}};
     stencil_apply(&plan->forward, &block, self->weights, self->bias,
@@ -56,9 +56,9 @@ static void convolve(const task *self, band part)
     if (op->pooled)
         band_finish(op, part, self->channels.first, count, held, result.stride);
     else if (is_whole)
-        ports_tally(&self->ports, result.first, part.pixels, count);
+        conv_add_to_sums(&self->io, result.first, part.pixels, count);
     else
-        ports_finish(&self->ports, result, part.pixels, count);
+        conv_finish(&self->io, result, part.pixels, count);
 }
 
 /* Copies a band's dY with its padding, and returns the place of the band's first pixel. */
@@ -74,8 +74,8 @@ static float *read_gradient(const task *self, band part)
         clear_block(to, 0, 1, y < height ? left : right); /* y wraps above the image */
         clear_block(to + right, 0, 1, apart.line - right);
         if (y < height)
-            ports_read_gradient(&self->ports, to + left, apart.pixel,
-                                (patch){(part.sample * height + y) * width, width, self->channels});
+            conv_read_gradient(&self->io, to + left, apart.pixel,
+                               (patch){(part.sample * height + y) * width, width, self->channels});
     }
     return self->own + plan->values + plan->before.height * apart.line + left;
 }
@@ -106,7 +106,7 @@ static void input_gradient(const task *self, band part, const float *gradient)
             stencil_apply(&self->plan->residues[y * residues_of(op).width + x], &block,
                           self->weights, NULL, bounds_of((activation){0}));
         }
-    ports_finish(&self->ports, result, (end - top) * width, self->channels.count);
+    conv_finish(&self->io, result, (end - top) * width, self->channels.count);
 }
 
 static void convolve_backward(const task *self, band part, float *sums)
@@ -119,7 +119,7 @@ static void convolve_backward(const task *self, band part, float *sums)
             part.rows,
             (size_t)op->output.width,
             self->channels.count,
-            band_input(&self->ports, &plan->bands, part, self->channels, self->own + plan->input),
+            band_input(&self->io, &plan->bands, part, self->channels, self->own + plan->input),
             gradient,
             plan->gradient};
         stencil_add_gradient(&plan->forward, &block, sums,
@@ -143,7 +143,7 @@ static void run_tasks(const job *self, size_t first, size_t end, workspace space
             channel, cut_at(all, LINE, plan->slices, item % plan->slices + 1) - channel};
         const task each = {op,
                            plan,
-                           ports_open(self, space, share, channels, channels),
+                           conv_io_open(self, space, share, channels, channels),
                            channels,
                            weights + channel,
                            op->has_bias ? weights + taps * stride + channel : NULL,

@@ -22,7 +22,7 @@ static channel_range part_of(const op *self, size_t parts, size_t index)
 }
 
 /* `task` brings A, and what to fetch. `outputs` lie within one group. */
-static void convolve(const job *self, const ports *through, product task, band part,
+static void convolve(const job *self, const conv_io *io, product task, band part,
                      channel_range outputs, float *own)
 {
     const op *op = self->op;
@@ -53,9 +53,9 @@ static void convolve(const job *self, const ports *through, product task, band p
     if (op->pooled)
         band_finish(op, part, outputs.first, task.n, held, plan->result_stride);
     else if (fused.is_whole)
-        ports_tally(through, result.first, task.m, task.n);
+        conv_add_to_sums(io, result.first, task.m, task.n);
     else
-        ports_finish(through, result, task.m, task.n);
+        conv_finish(io, result, task.m, task.n);
 }
 
 static void run_task(const job *self, size_t share, channel_range outputs, workspace space)
@@ -65,7 +65,7 @@ static void run_task(const job *self, size_t share, channel_range outputs, works
     const channel_range inputs = all_channels(op->input);
     const size_t group_inputs = inputs.count / op->groups,
                  group_outputs = (size_t)(op->output.channels / op->groups);
-    const ports through = ports_open(self, space, share, inputs, outputs);
+    const conv_io io = conv_io_open(self, space, share, inputs, outputs);
     product task = {.k = op_weight_rows(op),
                     .rows = plan->pixels,
                     .depths = plan->taps,
@@ -74,15 +74,14 @@ static void run_task(const job *self, size_t share, channel_range outputs, works
     const size_t stop = cut_at(plan->bands.count, 1, plan->shares, share + 1);
     for (size_t index = cut_at(plan->bands.count, 1, plan->shares, share); index < stop; index++) {
         const band part = band_at(op, &plan->bands, index);
-        const float *input =
-            band_input(&through, &plan->bands, part, inputs, space.own + plan->input);
+        const float *input = band_input(&io, &plan->bands, part, inputs, space.own + plan->input);
         if (plan->streams_values && index + 1 < plan->bands.count)
             task.next[0] =
                 region_of_patch(op, SLOT_INPUT, op->input.channels,
                                 band_under(op, band_at(op, &plan->bands, index + 1), inputs));
         for (size_t done = 0; done < outputs.count; done += group_outputs) {
             task.a = input + (outputs.first + done) / group_outputs * group_inputs;
-            convolve(self, &through, task, part,
+            convolve(self, &io, task, part,
                      (channel_range){outputs.first + done, MIN(group_outputs, outputs.count)},
                      space.own);
             task.next[0] = (region){0};

@@ -30,7 +30,7 @@ typedef struct {
     const job *job;
     const backward *plan;
     workspace space;
-    ports ports;
+    conv_io io;
     channel_range inputs, outputs;
     size_t channel; /* the first of `inputs`, within its group */
     offsets window;
@@ -43,8 +43,8 @@ static const float *gradient_of(const task *self, band part)
     if (plan->shares_gradient)
         return self->space.shared + plan->gradient + part.first_pixel * plan->gradient_stride;
     float *copy = self->space.own + plan->gradient;
-    ports_read_gradient(&self->ports, copy, plan->gradient_stride,
-                        (patch){part.first_pixel, part.pixels, self->outputs});
+    conv_read_gradient(&self->io, copy, plan->gradient_stride,
+                       (patch){part.first_pixel, part.pixels, self->outputs});
     return copy;
 }
 
@@ -102,7 +102,7 @@ static void pointwise_gradient(const task *self, band part, const float *gradien
     work.streams_result = !op_is_narrow(op, SLOT_OUTPUT);
     fetch_epilogue(&work, self, part);
     multiply(self->job, &work);
-    ports_finish(&self->ports, result, work.m, work.n);
+    conv_finish(&self->io, result, work.m, work.n);
 }
 
 static void spread_gradient(task *self, band part, const float *gradient)
@@ -158,8 +158,7 @@ static void weight_gradient(const task *self, product work, band part, float *su
     const size_t runs = plan->slices == 1 ? 1 : plan->taps;
     work.m = plan->taps / runs * self->inputs.count;
     work.k = part.pixels;
-    work.a =
-        band_input(&self->ports, &plan->bands, part, self->inputs, self->space.own + plan->input);
+    work.a = band_input(&self->io, &plan->bands, part, self->inputs, self->space.own + plan->input);
     work.depths = plan->pixels;
     work.b_stride = plan->gradient_stride;
     work.c_stride = parameter_stride(op->output.channels);
@@ -216,7 +215,7 @@ static void run_task(task *self, size_t share)
         }
         if (spreads) {
             spread_gradient(self, part, gradient);
-            spread_finish(&self->spread, &self->ports, part);
+            spread_finish(&self->spread, &self->io, part);
         } else if (to_input) {
             pointwise_gradient(self, part, gradient);
         }
@@ -236,8 +235,8 @@ static void run_tasks(const job *self, size_t first, size_t end, workspace space
         each.inputs = (channel_range){group * plan->inputs + each.channel,
                                       MIN(plan->slice, plan->inputs - each.channel)};
         each.outputs = (channel_range){group * plan->outputs, plan->outputs};
-        each.ports = ports_open(self, space, share, each.inputs,
-                                plan->shares_gradient ? (channel_range){0} : each.outputs);
+        each.io = conv_io_open(self, space, share, each.inputs,
+                               plan->shares_gradient ? (channel_range){0} : each.outputs);
         each.window = each.inputs.count == plan->slice ? plan->window : plan->last_window;
         each.spread = (spread){self->op, &plan->bands, each.inputs, space.own + plan->result, 0};
         run_task(&each, share);
@@ -250,9 +249,9 @@ static void share_gradient(const job *self, size_t first, size_t end, workspace 
 {
     const backward *plan = self->state;
     const patch rows = {first, end - first, all_channels(self->op->output)};
-    const ports through = ports_open(self, space, NO_SHARE, (channel_range){0}, rows.channels);
-    ports_read_gradient(&through, space.shared + plan->gradient + first * plan->gradient_stride,
-                        plan->gradient_stride, rows);
+    const conv_io io = conv_io_open(self, space, NO_SHARE, (channel_range){0}, rows.channels);
+    conv_read_gradient(&io, space.shared + plan->gradient + first * plan->gradient_stride,
+                       plan->gradient_stride, rows);
 }
 
 /* The time of the slowest thread. A task transposes its weights and has its sums added up, and a

@@ -101,13 +101,13 @@ static void convolve_share(const job *self, size_t share, workspace space)
     const grey *plan = self->state;
     const bands *layout = &plan->bands;
     const float *weights = weights_as_floats(op, space.own + plan->weights);
-    const ports through =
-        ports_open(self, space, share, all_channels(op->input), all_channels(op->output));
+    const conv_io io =
+        conv_io_open(self, space, share, all_channels(op->input), all_channels(op->output));
     const size_t stop = cut_at(layout->count, 1, plan->shares, share + 1);
     for (size_t index = cut_at(layout->count, 1, plan->shares, share); index < stop; index++) {
         const band part = band_at(op, layout, index);
         const float *input =
-            band_input(&through, layout, part, all_channels(op->input), space.own + plan->input);
+            band_input(&io, layout, part, all_channels(op->input), space.own + plan->input);
         for (size_t rows = 0; rows < part.images * (part.rows / 2); rows++) {
             const row_pair start = pair_at(self, part, input, rows, 0);
             const accumulator result = accumulator_run(op, start.first, space.own + plan->rows);
@@ -122,8 +122,8 @@ static void convolve_share(const job *self, size_t share, workspace space)
             if (!epilogue_only_clamps(op))
                 accumulator_finish(op, result, 1, (op->pooled ? 1 : 2) * start.row);
         }
-        ports_tally(&through, part.first_pixel * op->output.channels, part.pixels,
-                    (size_t)op->output.channels);
+        conv_add_to_sums(&io, part.first_pixel * op->output.channels, part.pixels,
+                         (size_t)op->output.channels);
     }
 }
 
@@ -176,8 +176,8 @@ static void backward_shares(const job *self, size_t first, size_t end, workspace
 {
     const op *op = self->op;
     const grey *plan = self->state;
-    const ports through =
-        ports_open(self, space, NO_SHARE, all_channels(op->input), all_channels(op->output));
+    const conv_io io =
+        conv_io_open(self, space, NO_SHARE, all_channels(op->input), all_channels(op->output));
     for (size_t share = first; share < end; share++) {
         float *totals =
             memset(weight_sums_of(self, share, space), 0, plan->sums.weight_floats * sizeof(float));
@@ -185,7 +185,7 @@ static void backward_shares(const job *self, size_t first, size_t end, workspace
         for (size_t index = cut_at(plan->bands.count, 1, plan->shares, share); index < stop;
              index++) {
             const band part = band_at(op, &plan->bands, index);
-            const float *input = band_input(&through, &plan->bands, part, all_channels(op->input),
+            const float *input = band_input(&io, &plan->bands, part, all_channels(op->input),
                                             space.own + plan->input);
             FOR_VECTORS(i, n, (size_t)op->output.channels, {
                 if (op->pooled)

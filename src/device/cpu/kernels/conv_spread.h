@@ -62,7 +62,7 @@ INLINE void spread_add(const spread *self, ptrdiff_t window, const ptrdiff_t *ta
 }
 
 /* Finishes the input rows that no later band reaches. */
-INLINE void spread_finish(const spread *self, const ports *through, band part)
+INLINE void spread_finish(const spread *self, const conv_io *io, band part)
 {
     const op *op = self->op;
     const bands *layout = self->layout;
@@ -77,10 +77,10 @@ INLINE void spread_finish(const spread *self, const ports *through, band part)
             const size_t pixel = ((part.sample + image) * height + y - pad) * width;
             float *values = self->values + image * layout->image + (y - top) * layout->line +
                             op->window.pad_left * layout->pixel;
-            ports_finish(through,
-                         (accumulator){values, layout->pixel,
-                                       pixel * channels + self->channels.first, channels},
-                         width, self->channels.count);
+            conv_finish(io,
+                        (accumulator){values, layout->pixel,
+                                      pixel * channels + self->channels.first, channels},
+                        width, self->channels.count);
         }
 }
 

@@ -38,4 +38,14 @@ INLINE void add_scaled(float *to, array from, float factor, size_t count)
     });
 }
 
+/* A phase that copies each sample's GRADIENT to a padded row of floats in the shared workspace. */
+static inline void widen_gradients(const job *self, size_t first, size_t end, workspace space)
+{
+    const size_t outputs = (size_t)self->op->output.channels;
+    const size_t stride = parameter_stride((int)outputs);
+    copy_block(space.shared + first * stride, stride,
+               array_at(self->op, SLOT_GRADIENT, first * outputs), outputs, end - first, outputs,
+               stride);
+}
+
 #endif

@@ -99,11 +99,11 @@ typedef struct {
     const changed_picture *picture; /* NULL without augmentation */
     const float *scales, *shifts;
     float *scratch;
-} passage;
+} sample_reader;
 
 /* `count` of the sample's values, from `first` on. */
-INLINE source fetch(const gather_plan *plan, const passage *sample, size_t first, size_t count,
-                    size_t size)
+INLINE source fetch(const gather_plan *plan, const sample_reader *sample, size_t first,
+                    size_t count, size_t size)
 {
     source part = {sample->stored.values + first * size, sample->stored.ahead + first * size};
     if (sample->picture) {
@@ -115,8 +115,8 @@ INLINE source fetch(const gather_plan *plan, const passage *sample, size_t first
     return part;
 }
 
-INLINE void gather_piece(float *to, const gather_plan *plan, const passage *sample, size_t first,
-                         size_t count, size_t size)
+INLINE void gather_piece(float *to, const gather_plan *plan, const sample_reader *sample,
+                         size_t first, size_t count, size_t size)
 {
     if (plan->planes == 1 && plan->period > 1) {
         /* A piece may begin within the one pixel of a flat sample. */
@@ -153,10 +153,11 @@ INLINE void gather(const job *work, size_t item, size_t end, float *scratch, siz
     float *const output = floats_of(self, SLOT_OUTPUT);
     const float *scales = floats_of(self, SLOT_SCALING);
     changed_picture picture;
-    passage sample = {.picture = augmentation_is_on(&self->data.augmentation) ? &picture : NULL,
-                      .scales = scales,
-                      .shifts = scales + parameter_stride(self->input.channels),
-                      .scratch = scratch};
+    sample_reader sample = {.picture =
+                                augmentation_is_on(&self->data.augmentation) ? &picture : NULL,
+                            .scales = scales,
+                            .shifts = scales + parameter_stride(self->input.channels),
+                            .scratch = scratch};
     if (plan.period > channels) {
         sample.scales = repeat_row(scratch + plan.repeated, sample.scales, channels);
         sample.shifts = repeat_row(scratch + plan.repeated + plan.period, sample.shifts, channels);

@@ -153,7 +153,7 @@ void prepare_broadcast(job *self, op_slot slot, float factor)
 {
     const op *op = self->op;
     const size_t channels = (size_t)op->input.channels;
-    broadcast_plan plan = {.slot = slot, .factor = factor, .run = DIVIDE_UP(RUN_VALUES, channels)};
+    broadcast_plan plan = {.slot = slot, .factor = factor, .run = run_pixels(channels)};
     accumulator_reserve(self, plan.run * channels);
     plan.values = job_reserve_own(self, channels);
     job_keep_state(self, &plan, sizeof plan);

@@ -187,11 +187,6 @@ static coefficients find_coefficients(const job *self, size_t item, workspace sp
     return c;
 }
 
-static size_t run_length(const group_norm *plan)
-{
-    return DIVIDE_UP(RUN_VALUES, plan->channels);
-}
-
 static void apply(const job *self, size_t item, workspace space)
 {
     const op *op = self->op;
@@ -200,16 +195,16 @@ static void apply(const job *self, size_t item, workspace space)
     const norm_view norm = {op, SLOT_INPUT, .channels = plan->channels};
     const patch share = share_at(plan, item);
     const bool clamps = op->kind == OP_GROUP_NORM && epilogue_only_clamps(op);
-    for (size_t done = 0, run = run_length(plan); done < share.pixels; done += run) {
+    for (size_t done = 0, run = run_pixels(plan->channels); done < share.pixels; done += run) {
         const patch at = {share.pixel + done, MIN(run, share.pixels - done), share.channels};
         const accumulator result =
             accumulator_run(op, at.pixel * plan->channels, space.own + plan->result);
         if (op->kind == OP_GROUP_NORM)
             normalize_block(result.values, plan->channels, norm, &c, epilogue_bounds(op), at);
         else
-            unnormalize_block(result.values, plan->channels,
-                              array_at(op, SLOT_GRADIENT, result.first), plan->channels, norm, &c,
-                              at);
+            norm_backward_block(result.values, plan->channels,
+                                array_at(op, SLOT_GRADIENT, result.first), plan->channels, norm, &c,
+                                at);
         if (!clamps)
             accumulator_finish(op, result, 1, at.pixels * plan->channels);
     }
@@ -251,7 +246,7 @@ void prepare_group_norm(job *self)
     /* With four items for each, no thread waits long for the last. */
     plan.shares = batch % threads == 0 ? 1 : MIN(DIVIDE_UP(4 * threads, batch), plan.pixels);
     job_reserve_own(self, 4 * plan.stride);
-    plan.result = accumulator_reserve(self, run_length(&plan) * plan.channels);
+    plan.result = accumulator_reserve(self, run_pixels(plan.channels) * plan.channels);
     const size_t items = batch * plan.shares, sums = items * 2 * plan.stride;
     job_reserve_shared(self, sums);
     job_keep_state(self, &plan, sizeof plan);

@@ -4,78 +4,29 @@
 
 #include "device/cpu/kernels/array.h"
 
-#define prepare_gather ISA_NAME(prepare_gather)
-#define prepare_expand ISA_NAME(prepare_expand)
-#define prepare_lookup ISA_NAME(prepare_lookup)
-#define prepare_lookup_backward ISA_NAME(prepare_lookup_backward)
-#define prepare_ramps ISA_NAME(prepare_ramps)
-#define prepare_blend ISA_NAME(prepare_blend)
-#define prepare_blend_backward ISA_NAME(prepare_blend_backward)
-#define prepare_linear ISA_NAME(prepare_linear)
-#define prepare_linear_backward ISA_NAME(prepare_linear_backward)
-#define prepare_linear_single ISA_NAME(prepare_linear_single)
-#define prepare_direct ISA_NAME(prepare_direct)
-#define prepare_direct_backward ISA_NAME(prepare_direct_backward)
-#define prepare_depthwise ISA_NAME(prepare_depthwise)
-#define prepare_depthwise_backward ISA_NAME(prepare_depthwise_backward)
-#define prepare_separable ISA_NAME(prepare_separable)
-#define prepare_grey ISA_NAME(prepare_grey)
-#define grey_applies ISA_NAME(grey_applies)
-#define prepare_winograd ISA_NAME(prepare_winograd)
-#define prepare_winograd_backward ISA_NAME(prepare_winograd_backward)
-#define prepare_pool ISA_NAME(prepare_pool)
-#define prepare_norm ISA_NAME(prepare_norm)
-#define prepare_norm_sums ISA_NAME(prepare_norm_sums)
-#define prepare_resize ISA_NAME(prepare_resize)
-#define prepare_group_norm ISA_NAME(prepare_group_norm)
-#define prepare_elementwise ISA_NAME(prepare_elementwise)
-#define prepare_loss ISA_NAME(prepare_loss)
-#define prepare_pixel_loss ISA_NAME(prepare_pixel_loss)
-#define prepare_peak ISA_NAME(prepare_peak)
-#define prepare_update ISA_NAME(prepare_update)
-#define prepare_momentum ISA_NAME(prepare_momentum)
-#define prepare_weighted_sum ISA_NAME(prepare_weighted_sum)
-#define prepare_loss_scale ISA_NAME(prepare_loss_scale)
-#define prepare_embedding ISA_NAME(prepare_embedding)
-#define prepare_steps ISA_NAME(prepare_steps)
-#define prepare_row_norm ISA_NAME(prepare_row_norm)
-#define prepare_row_norm_backward ISA_NAME(prepare_row_norm_backward)
-#define prepare_attention ISA_NAME(prepare_attention)
-#define prepare_attention_backward ISA_NAME(prepare_attention_backward)
-#define prepare_cached_attention ISA_NAME(prepare_cached_attention)
-#define prepare_recurrent ISA_NAME(prepare_recurrent)
-#define prepare_recurrent_backward ISA_NAME(prepare_recurrent_backward)
-#define round_weights ISA_NAME(round_weights)
-#define prepare_squared_norm ISA_NAME(prepare_squared_norm)
-#define winograd_pays ISA_NAME(winograd_pays)
-#define epilogue_apply ISA_NAME(epilogue_apply)
-#define activation_map ISA_NAME(activation_map)
-#define accumulator_finish ISA_NAME(accumulator_finish)
-#define update_weights ISA_NAME(update_weights)
-#define copy_block ISA_NAME(copy_block)
-#define store_block ISA_NAME(store_block)
-#define transpose_block ISA_NAME(transpose_block)
-#define add_partial_sums ISA_NAME(add_partial_sums)
+/* Each function prepare_NAME() describes a job's op as phases, and table.c says which takes it. */
+/* clang-format off */
+#define ALGORITHMS(X)                                                                              \
+    X(gather) X(elementwise) X(transpose) X(pool) X(resize)                                        \
+    X(linear) X(linear_backward) X(linear_single)                                                  \
+    X(direct) X(direct_backward) X(depthwise) X(depthwise_backward) X(grey) X(separable)           \
+    X(winograd) X(winograd_backward)                                                               \
+    X(norm) X(norm_sums) X(group_norm) X(row_norm) X(row_norm_backward)                            \
+    X(expand) X(lookup) X(lookup_backward) X(ramps) X(blend) X(blend_backward)                     \
+    X(embedding) X(steps) X(attention) X(attention_backward) X(cached_attention)                   \
+    X(recurrent) X(recurrent_backward)                                                             \
+    X(loss) X(pixel_loss) X(squared_norm) X(loss_scale) X(update) X(momentum) X(weighted_sum)
+/* clang-format on */
 
 typedef void prepare_function(job *self);
-prepare_function prepare_momentum, prepare_weighted_sum, prepare_pixel_loss;
-prepare_function prepare_gather, prepare_linear, prepare_linear_backward, prepare_linear_single,
-    prepare_direct, prepare_direct_backward, prepare_depthwise, prepare_depthwise_backward,
-    prepare_grey, prepare_winograd, prepare_winograd_backward, prepare_pool, prepare_norm,
-    prepare_norm_sums, prepare_elementwise, prepare_loss, prepare_update, prepare_squared_norm,
-    prepare_loss_scale, prepare_expand, prepare_lookup, prepare_lookup_backward, prepare_separable,
-    prepare_embedding, prepare_steps, prepare_row_norm, prepare_row_norm_backward,
-    prepare_attention, prepare_attention_backward, prepare_cached_attention, prepare_recurrent,
-    prepare_recurrent_backward;
+#define DECLARE_ALGORITHM(name) prepare_function prepare_##name ISA_SYMBOL(prepare_##name);
+ALGORITHMS(DECLARE_ALGORITHM)
 
-prepare_function prepare_resize, prepare_group_norm, prepare_ramps, prepare_blend,
-    prepare_blend_backward;
-
-double prepare_peak(job *self);
+double prepare_peak(job *self) ISA_SYMBOL(prepare_peak);
 
 /* Whether Winograd's algorithm applies to a convolution, and would beat the direct one. */
-bool winograd_pays(const op *conv);
-bool grey_applies(const op *conv);
+bool winograd_pays(const op *conv) ISA_SYMBOL(winograd_pays);
+bool grey_applies(const op *conv) ISA_SYMBOL(grey_applies);
 
 /* For estimates of work, which count a cycle for each operation on a vector. */
 INLINE double vectors_in(size_t floats)
@@ -88,6 +39,15 @@ INLINE double vectors_in(size_t floats)
 INLINE double streaming_cycles(const op *self)
 {
     return op_traffic(self) / 16;
+}
+
+/* The values that a kernel writes before their epilogue, while the first-level cache holds them. */
+enum { RUN_VALUES = 2048 };
+
+/* The pixels of such a run. */
+INLINE size_t run_pixels(size_t channels)
+{
+    return DIVIDE_UP(RUN_VALUES, channels);
 }
 
 INLINE size_t steps_of(const op *self, size_t sample)
@@ -104,7 +64,7 @@ INLINE void clear_values(array to, size_t count)
 
 /* With `saved`, multiplies by the derivative there; else applies the function. */
 void activation_map(activation function, float *to, const float *from, const float *saved,
-                    size_t count);
+                    size_t count) ISA_SYMBOL(activation_map);
 
 INLINE vec vec_where_positive(vec gate, vec value)
 {
@@ -115,10 +75,12 @@ INLINE vec vec_where_positive(vec gate, vec value)
 
 /* Takes `count` values from `source` through the epilogue into OUTPUT, from element `first` on.
  * `source` may be that very place. */
-void epilogue_apply(const op *self, array source, size_t first, size_t count);
+void epilogue_apply(const op *self, array source, size_t first, size_t count)
+    ISA_SYMBOL(epilogue_apply);
 
 /* Does so for `rows` rows of an accumulator, of `count` values each. */
-void accumulator_finish(const op *self, accumulator result, size_t rows, size_t count);
+void accumulator_finish(const op *self, accumulator result, size_t rows, size_t count)
+    ISA_SYMBOL(accumulator_finish);
 
 /* Whether an activation is a clamp or none, and so only keeps its input within bounds. */
 INLINE bool is_clamp(activation function)
@@ -204,10 +166,11 @@ INLINE vec unpool(vec gradient, ivec places, uint32_t place)
 /* ---- update.c ---- */
 
 /* Takes `count` weights from `first` on through the op's optimiser; a multiple of LANES. */
-void update_weights(const op *self, size_t first, const float *gradient, size_t count, float scale);
+void update_weights(const op *self, size_t first, const float *gradient, size_t count, float scale)
+    ISA_SYMBOL(update_weights);
 
 /* After a kernel has changed that many master weights itself. */
-void round_weights(const op *self, size_t first, size_t count);
+void round_weights(const op *self, size_t first, size_t count) ISA_SYMBOL(round_weights);
 
 /* Plain SGD only adds a multiple of the gradient, which a product can do as it stores. */
 INLINE bool update_is_plain(const op *self)
@@ -225,7 +188,7 @@ INLINE float learning_rate_of(const op *self)
 
 /* Copies, and fills each row of the copy with zeros up to `width`. */
 void copy_block(float *to, size_t to_stride, array from, size_t from_stride, size_t rows,
-                size_t columns, size_t width);
+                size_t columns, size_t width) ISA_SYMBOL(copy_block);
 
 /* `count` values as floats: themselves, or a copy in `scratch`. */
 INLINE const float *as_floats(array from, size_t count, float *scratch)
@@ -247,7 +210,7 @@ INLINE const float *block_as_floats(array from, size_t stride, size_t rows, size
 }
 
 void store_block(array to, size_t to_stride, const float *from, size_t from_stride, size_t rows,
-                 size_t columns);
+                 size_t columns) ISA_SYMBOL(store_block);
 
 INLINE void clear_block(float *to, size_t stride, size_t rows, size_t columns)
 {
@@ -257,9 +220,22 @@ INLINE void clear_block(float *to, size_t stride, size_t rows, size_t columns)
 
 /* to[j][i] = from[i][j]. With `padded`, each row of the result is filled up to a whole vector. */
 void transpose_block(float *to, size_t to_stride, array from, size_t from_stride, size_t rows,
-                     size_t columns, bool padded);
+                     size_t columns, bool padded) ISA_SYMBOL(transpose_block);
 
 /* to[i] = the sum of `parts` arrays that lie `stride` apart, in their order. */
-void add_partial_sums(float *to, const float *from, size_t stride, size_t parts, size_t count);
+void add_partial_sums(float *to, const float *from, size_t stride, size_t parts, size_t count)
+    ISA_SYMBOL(add_partial_sums);
+
+/* For cache lines `first` to `end` of OUTPUT: adds up the `parts` versions of it that lie at
+ * `sums`, and takes the total through the epilogue. */
+INLINE void finish_partial_outputs(const op *self, float *sums, size_t parts, size_t first,
+                                   size_t end)
+{
+    const size_t total = (size_t)self->batch * shape_size(self->output);
+    const size_t start = first * LINE, count = MIN(end * LINE, total) - start;
+    const accumulator result = accumulator_run(self, start, sums + start);
+    add_partial_sums(result.values, sums + start, total, parts, count);
+    accumulator_finish(self, result, 1, count);
+}
 
 #endif

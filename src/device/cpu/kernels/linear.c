@@ -88,11 +88,7 @@ static void multiply_blocks(const job *self, size_t first, size_t end, workspace
 static void add_slices(const job *self, size_t first, size_t end, workspace space)
 {
     const linear *plan = self->state;
-    const size_t total = (size_t)self->op->batch * plan->outputs;
-    const size_t start = first * LINE, count = MIN(end * LINE, total) - start;
-    const accumulator result = accumulator_run(self->op, start, space.shared + start);
-    add_partial_sums(result.values, space.shared + start, total, plan->depth_parts, count);
-    accumulator_finish(self->op, result, 1, count);
+    finish_partial_outputs(self->op, space.shared, plan->depth_parts, first, end);
 }
 
 /* Each thread has one slice of the depth if their number divides the threads'. Where no divisor

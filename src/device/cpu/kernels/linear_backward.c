@@ -34,11 +34,6 @@ typedef struct {
     size_t first_sample, end_sample;
 } place;
 
-static bool wants_weight_gradient(const op *self)
-{
-    return self->updates || op_has(self, SLOT_WEIGHT_GRADIENT);
-}
-
 static void arrange_block(const job *self, size_t sample, size_t column, size_t end,
                           workspace space)
 {
@@ -47,7 +42,7 @@ static void arrange_block(const job *self, size_t sample, size_t column, size_t 
     const size_t count = MIN(LINE, (size_t)op->batch - sample),
                  columns = MIN(end, plan->outputs) - column;
     const array gradient = array_at(op, SLOT_GRADIENT, sample * plan->outputs + column);
-    if (wants_weight_gradient(op))
+    if (op_learns(op))
         copy_block(space.shared + plan->padded + sample * plan->stride + column, plan->stride,
                    gradient, plan->outputs, count, columns,
                    end < plan->outputs ? columns : plan->stride - column);
@@ -176,7 +171,7 @@ static void sweep_rows(const job *self, place at, size_t stop, workspace space)
 {
     const op *op = self->op;
     const backward *plan = self->state;
-    const bool to_input = op_has(op, SLOT_OUTPUT), to_weights = wants_weight_gradient(op);
+    const bool to_input = op_has(op, SLOT_OUTPUT), to_weights = op_learns(op);
     const size_t block = MIN(plan->row_block, even_block(stop - at.row, plan->row_block, LINE));
     for (; at.row < stop; at.row += block) {
         const size_t next = MIN(at.row + block, stop);
@@ -238,7 +233,7 @@ static void divide_work(const job *self, backward *plan, size_t threads)
 void prepare_linear_backward(job *self)
 {
     const op *op = self->op;
-    const bool to_weights = wants_weight_gradient(op);
+    const bool to_weights = op_learns(op);
     const size_t batch = (size_t)op->batch, outputs = (size_t)op->output.channels;
     const size_t stride = parameter_stride(op->output.channels);
     const double cycles = op_flops(op) / 2 / (double)outputs * vectors_in(outputs);

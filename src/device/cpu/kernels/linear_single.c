@@ -137,7 +137,7 @@ INLINE void add_multiple(float *row, const float *gradient, float factor, size_t
         vec_store(row + j, vec_fma(vec_splat(factor), vec_load(gradient + j), vec_load(row + j)));
 }
 
-static void descend(const job *self, const float *gradient, block rows)
+static void sgd_update(const job *self, const float *gradient, block rows)
 {
     const op *op = self->op;
     const single plan = *(const single *)self->state;
@@ -158,7 +158,7 @@ static void weight_gradient(const job *self, const float *gradient, block rows)
     const op *op = self->op;
     const single *plan = self->state;
     if (update_is_plain(op)) {
-        descend(self, gradient, rows);
+        sgd_update(self, gradient, rows);
         return;
     }
     for (size_t i = 0, at = rows.first * plan->stride; i < rows.count; i++, at += plan->stride) {
@@ -177,7 +177,7 @@ static void sweep(const job *self, size_t first, size_t end, workspace space)
     const op *op = self->op;
     const single *plan = self->state;
     const bool to_input = op_has(op, SLOT_OUTPUT);
-    const bool to_weights = op->updates || op_has(op, SLOT_WEIGHT_GRADIENT);
+    const bool to_weights = op_learns(op);
     const size_t stop = MIN(end * LINE, plan->inputs);
     /* Rows that the input gradient has read are updated while they are still in cache. */
     const size_t height = to_input ? MAX(LINE, 4096 / plan->stride / LINE * LINE) : BLOCK;

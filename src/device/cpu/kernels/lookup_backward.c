@@ -16,15 +16,6 @@ static float *shared_row(const job *self, workspace space, size_t row)
     return space.shared + row * ((const lookup_backward *)self->state)->stride;
 }
 
-static void widen_gradients(const job *self, size_t first, size_t end, workspace space)
-{
-    const size_t stride = ((const lookup_backward *)self->state)->stride;
-    const size_t outputs = (size_t)self->op->output.channels;
-    copy_block(shared_row(self, space, first), stride,
-               array_at(self->op, SLOT_GRADIENT, first * outputs), outputs, end - first, outputs,
-               stride);
-}
-
 static void sum_gradients(const job *self, size_t first, size_t end, workspace space)
 {
     const size_t stride = ((const lookup_backward *)self->state)->stride;

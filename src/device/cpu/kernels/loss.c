@@ -1,5 +1,4 @@
 /* The losses with their gradients, a place at a time. */
-#include "device/cpu/kernels/kernels.h"
 #include "device/cpu/kernels/losses.h"
 
 typedef struct {
@@ -69,19 +68,6 @@ static float mean_pointwise(const op *op, const place *self)
     return vec_sum(sums) / (float)self->count;
 }
 
-/* Ties go to the lower class. */
-static void choose(int32_t *choice, const place *self)
-{
-    const float *outputs = self->outputs, own = outputs[self->label];
-    size_t best = 0, above = 0;
-    for (size_t i = 0; i < self->count; i++) {
-        best = outputs[i] > outputs[best] ? i : best;
-        above += i < self->label ? !(outputs[i] < own) : outputs[i] > own;
-    }
-    choice[0] = (int32_t)best;
-    choice[1] = (int32_t)above;
-}
-
 static float measure(const op *op, const place *self, size_t index)
 {
     const bool is_ignored = self->targets ? isnan(self->targets[0]) : (int32_t)self->label < 0;
@@ -93,7 +79,7 @@ static float measure(const op *op, const place *self, size_t index)
         return 0;
     }
     if (choices)
-        choose(choices + 2 * index, self);
+        choose_class(choices + 2 * index, self->outputs, self->count, (int32_t)self->label);
     return op->data.loss == LOSS_CE ? cross_entropy(op, self) : mean_pointwise(op, self);
 }
 
@@ -134,19 +120,6 @@ static void measure_places(const job *self, size_t first, size_t end, workspace 
     }
 }
 
-static void add_places(const job *self, size_t first, size_t end, workspace space)
-{
-    const op *op = self->op;
-    const step_state *step = host_address(op, SLOT_STEP);
-    const size_t places = shape_pixels(op->input);
-    for (size_t sample = first; sample < end; sample++) {
-        double sum = 0;
-        for (size_t i = sample * places; i < (sample + 1) * places; i++)
-            sum += space.shared[i];
-        floats_of(op, SLOT_LOSSES)[step->position + sample] = (float)sum;
-    }
-}
-
 void prepare_loss(job *self)
 {
     const op *op = self->op;
@@ -159,6 +132,6 @@ void prepare_loss(job *self)
     job_add_phase(self, measure_places, places, 100.0 * (double)places + streaming_cycles(op));
     if (places > batch) {
         job_reserve_shared(self, places);
-        job_add_phase(self, add_places, batch, 2.0 * (double)places);
+        job_add_phase(self, add_terms, batch, 2.0 * (double)places);
     }
 }

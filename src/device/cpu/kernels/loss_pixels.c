@@ -1,6 +1,5 @@
 /* The loss of a picture with a class for each pixel. Classes are mostly few, so a vector holds one
  * class of several pixels. An item is a row of pixels, whose labels move as the gather moved it. */
-#include "device/cpu/kernels/kernels.h"
 #include "device/cpu/kernels/losses.h"
 
 typedef struct {
@@ -78,18 +77,6 @@ INLINE vec mean_pointwise(const op *op, const pixel_group *self)
     return share * sum;
 }
 
-/* Ties go to the lower class. */
-static void choose(int32_t *choice, const float *outputs, size_t classes, int32_t label)
-{
-    size_t best = 0, above = 0;
-    for (size_t i = 0; label >= 0 && i < classes; i++) {
-        best = outputs[i] > outputs[best] ? i : best;
-        above += i < (size_t)label ? !(outputs[i] < outputs[label]) : outputs[i] > outputs[label];
-    }
-    choice[0] = (int32_t)best;
-    choice[1] = (int32_t)above;
-}
-
 /* Returns the losses of `count` pixels, and zeros beyond them. `gradient` may be NULL. */
 static vec measure_group(const op *op, float *gradient, float scale, const float *outputs,
                          const int32_t *labels, size_t count, float *planes)
@@ -130,7 +117,8 @@ static void measure_rows(const job *self, size_t first, size_t end, workspace sp
                                        ? accumulator_run(op, start, space.own + plan->gradient)
                                        : (accumulator){0};
         for (size_t x = 0; choices && x < width; x++)
-            choose(choices + 2 * (row * width + x), outputs + x * classes, classes, labels[x]);
+            choose_class(choices + 2 * (row * width + x), outputs + x * classes, classes,
+                         labels[x]);
         vec sums = vec_zero();
         for (size_t x = 0; x < width; x += LANES)
             sums += measure_group(op, result.values ? result.values + x * classes : NULL, scale,
@@ -139,19 +127,6 @@ static void measure_rows(const job *self, size_t first, size_t end, workspace sp
         space.shared[row] = weight * vec_sum(sums);
         if (result.values)
             accumulator_finish(op, result, 1, width * classes);
-    }
-}
-
-static void add_rows(const job *self, size_t first, size_t end, workspace space)
-{
-    const op *op = self->op;
-    const step_state *step = host_address(op, SLOT_STEP);
-    const size_t height = (size_t)op->input.height;
-    for (size_t sample = first; sample < end; sample++) {
-        double sum = 0;
-        for (size_t row = sample * height; row < (sample + 1) * height; row++)
-            sum += space.shared[row];
-        floats_of(op, SLOT_LOSSES)[step->position + sample] = (float)sum;
     }
 }
 
@@ -168,5 +143,5 @@ void prepare_pixel_loss(job *self)
     job_reserve_shared(self, rows);
     job_add_phase(self, measure_rows, rows,
                   5.0 * (double)(rows * width * classes) + streaming_cycles(op));
-    job_add_phase(self, add_rows, (size_t)op->batch, 2.0 * (double)rows);
+    job_add_phase(self, add_terms, (size_t)op->batch, 2.0 * (double)rows);
 }

@@ -1,12 +1,6 @@
 /* Batch norm's two passes over the values, each with the 2x2 pool that may be fused into it. */
 #include "device/cpu/kernels/norm.h"
 
-/* Pixels are taken in runs that stay in the first-level cache until the epilogue has had them. */
-static size_t run_length(const op *self)
-{
-    return DIVIDE_UP(2048, (size_t)self->input.channels);
-}
-
 static void normalize_pixels(const job *self, size_t first, size_t end, workspace space)
 {
     const op *op = self->op;
@@ -16,7 +10,7 @@ static void normalize_pixels(const job *self, size_t first, size_t end, workspac
     const coefficients c = coefficients_find(norm, backward, channels, space.own);
     const short_epilogue fused = short_epilogue_of(op);
     const bool clamps = !backward && fused.is_whole && !fused.residual;
-    const size_t run = run_length(op), stride = channels.count;
+    const size_t run = run_pixels(channels.count), stride = channels.count;
     for (size_t start = first; start < end; start += run) {
         const patch at = {start, MIN(run, end - start), channels};
         const accumulator result =
@@ -24,10 +18,10 @@ static void normalize_pixels(const job *self, size_t first, size_t end, workspac
         if (op->pooled)
             unpool_block(result.values, stride, op, at);
         if (backward)
-            unnormalize_block(result.values, stride,
-                              op->pooled ? array_of_floats(result.values)
-                                         : array_at(op, SLOT_GRADIENT, result.first),
-                              stride, norm, &c, at);
+            norm_backward_block(result.values, stride,
+                                op->pooled ? array_of_floats(result.values)
+                                           : array_at(op, SLOT_GRADIENT, result.first),
+                                stride, norm, &c, at);
         else
             normalize_block(result.values, stride, norm, &c,
                             bounds_of(clamps ? fused.clamp : (activation){0}), at);
@@ -35,7 +29,7 @@ static void normalize_pixels(const job *self, size_t first, size_t end, workspac
             accumulator_finish(op, result, 1, at.pixels * stride);
     }
     if (first == 0)
-        follow_statistics(norm, channels);
+        update_running_statistics(norm, channels);
 }
 
 INLINE void normalize_and_pool(const op *self, coefficients c, array input, accumulator result)
@@ -76,7 +70,7 @@ static void normalize_and_pool_rows(const job *self, size_t first, size_t end, w
             accumulator_finish(op, result, 1, size);
     }
     if (first == 0)
-        follow_statistics(op_norm(op), all_channels(op->input));
+        update_running_statistics(op_norm(op), all_channels(op->input));
 }
 
 void prepare_norm(job *self)
@@ -85,7 +79,7 @@ void prepare_norm(job *self)
     const bool pools = op->pooled && op->kind == OP_NORM;
     const size_t batch = (size_t)op->batch, channels = (size_t)op->input.channels;
     job_reserve_own(self, coefficients_floats(channels));
-    accumulator_reserve(self, (pools ? (size_t)op->input.width : run_length(op)) * channels);
+    accumulator_reserve(self, (pools ? (size_t)op->input.width : run_pixels(channels)) * channels);
     if (op->pooled)
         self->kernel = pools ? "norm + pool" : "unpool + norm backward";
     if (pools)

@@ -3,15 +3,7 @@
 #define XARXA_DEVICE_CPU_KERNELS_NORM_H
 
 #include "device/cpu/kernels/kernels.h"
-
-#define coefficients_find ISA_NAME(coefficients_find)
-#define normalize_block ISA_NAME(normalize_block)
-#define unnormalize_block ISA_NAME(unnormalize_block)
-#define unpool_block ISA_NAME(unpool_block)
-#define follow_statistics ISA_NAME(follow_statistics)
-#define tally_open ISA_NAME(tally_open)
-#define tally_add ISA_NAME(tally_add)
-#define tallies_conclude ISA_NAME(tallies_conclude)
+#include "device/norm_view.h"
 
 typedef struct {
     size_t first, count;
@@ -49,7 +41,7 @@ INLINE size_t coefficients_floats(size_t channels)
 }
 
 coefficients coefficients_find(norm_view norm, bool backward, channel_range channels,
-                               float *scratch);
+                               float *scratch) ISA_SYMBOL(coefficients_find);
 
 INLINE vec normalized(const coefficients *c, vec input, size_t channel)
 {
@@ -59,17 +51,18 @@ INLINE vec normalized(const coefficients *c, vec input, size_t channel)
 
 /* The norm's result, clamped, in rows that lie `stride` apart. */
 void normalize_block(float *to, size_t stride, norm_view norm, const coefficients *c, bounds clamp,
-                     patch at);
+                     patch at) ISA_SYMBOL(normalize_block);
 
 /* The gradient of its input, from that of its result: `from`, which may be `to`. */
-void unnormalize_block(float *to, size_t stride, array from, size_t from_stride, norm_view norm,
-                       const coefficients *c, patch at);
+void norm_backward_block(float *to, size_t stride, array from, size_t from_stride, norm_view norm,
+                         const coefficients *c, patch at) ISA_SYMBOL(norm_backward_block);
 
 /* A pooled op's GRADIENT, as it would be without the pool. */
-void unpool_block(float *to, size_t stride, const op *self, patch at);
+void unpool_block(float *to, size_t stride, const op *self, patch at) ISA_SYMBOL(unpool_block);
 
 /* Moves RUNNING, if the op has it. */
-void follow_statistics(norm_view norm, channel_range channels);
+void update_running_statistics(norm_view norm, channel_range channels)
+    ISA_SYMBOL(update_running_statistics);
 
 /* ---- norm_sums.c ---- */
 
@@ -79,29 +72,31 @@ void follow_statistics(norm_view norm, channel_range channels);
 typedef struct {
     double *count, *plain, *weighted;
     float *centre;
-} tally;
+} reduction;
 
-INLINE size_t tally_floats(size_t channels)
+INLINE size_t reduction_floats(size_t channels)
 {
     return 7 * parameter_stride((int)channels);
 }
 
 /* Of concluding them, when each comes from another core's cache. */
-INLINE double tallies_cycles(size_t channels, size_t count)
+INLINE double reductions_cycles(size_t channels, size_t count)
 {
     return 12.0 * (double)(channels * count);
 }
 
-/* The tally of share `index` among those at `memory`, with these channels cleared. */
-tally tally_open(norm_view norm, float *memory, size_t index, channel_range channels);
+/* The reduction of share `index` among those at `memory`, with these channels cleared. */
+reduction reduction_open(norm_view norm, float *memory, size_t index, channel_range channels)
+    ISA_SYMBOL(reduction_open);
 
 /* Adds a patch of the norm's input. Without `gradient`, whose start is then NULL, for the
  * statistics. */
-void tally_add(tally self, norm_view norm, array gradient, patch at);
+void reduction_add(reduction self, norm_view norm, array gradient, patch at)
+    ISA_SYMBOL(reduction_add);
 
-/* Merges `count` tallies into the norm's moments, or into its sums, for cache lines `first` to
+/* Merges `count` reductions into the norm's moments, or into its sums, for cache lines `first` to
  * `end` of their rows. */
-void tallies_conclude(norm_view norm, bool of_gradient, float *memory, size_t count, size_t first,
-                      size_t end);
+void reductions_conclude(norm_view norm, bool of_gradient, float *memory, size_t count,
+                         size_t first, size_t end) ISA_SYMBOL(reductions_conclude);
 
 #endif

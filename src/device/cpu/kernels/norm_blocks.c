@@ -44,8 +44,8 @@ void normalize_block(float *to, size_t stride, norm_view norm, const coefficient
     });
 }
 
-INLINE void unnormalize_rows(float *to, size_t stride, array from, size_t from_stride, array input,
-                             size_t input_stride, coefficients c, patch at)
+INLINE void norm_backward_rows(float *to, size_t stride, array from, size_t from_stride,
+                               array input, size_t input_stride, coefficients c, patch at)
 {
     for (size_t row = 0; row < at.pixels; row++, to += stride)
         FOR_VECTORS(i, n, at.channels.count, {
@@ -61,16 +61,16 @@ INLINE void unnormalize_rows(float *to, size_t stride, array from, size_t from_s
         });
 }
 
-void unnormalize_block(float *to, size_t stride, array from, size_t from_stride, norm_view norm,
-                       const coefficients *c, patch at)
+void norm_backward_block(float *to, size_t stride, array from, size_t from_stride, norm_view norm,
+                         const coefficients *c, patch at)
 {
     array input = array_at(norm.op, norm.input, at.pixel * norm.channels + at.channels.first);
     if (from.type != input.type)
-        unnormalize_rows(to, stride, array_of_floats(from.start), from_stride, input, norm.channels,
-                         *c, at);
+        norm_backward_rows(to, stride, array_of_floats(from.start), from_stride, input,
+                           norm.channels, *c, at);
     else
-        BY_TYPE(input, unnormalize_rows(to, stride, (array){from.start, input.type}, from_stride,
-                                        input, norm.channels, *c, at));
+        BY_TYPE(input, norm_backward_rows(to, stride, (array){from.start, input.type}, from_stride,
+                                          input, norm.channels, *c, at));
 }
 
 void unpool_block(float *to, size_t stride, const op *self, patch at)
@@ -104,7 +104,7 @@ void unpool_block(float *to, size_t stride, const op *self, patch at)
     }
 }
 
-void follow_statistics(norm_view norm, channel_range channels)
+void update_running_statistics(norm_view norm, channel_range channels)
 {
     float *running = host_address(norm.op, SLOT_RUNNING);
     const size_t stride = parameter_stride((int)norm.channels);

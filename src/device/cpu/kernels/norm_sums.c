@@ -1,20 +1,20 @@
-/* Batch norm's two reductions, as tallies that each take a share of the pixels.
+/* Batch norm's two reductions. Each share of the pixels has its own, and a last phase merges them.
  *
  * Sums run in floats for a short way, and are then moved into doubles. */
 #include "device/cpu/kernels/norm.h"
 
 enum { GROUP = 8, RUN = 256, MOST_CHANNELS = 512 };
 
-static tally tally_at(norm_view norm, float *memory, size_t index)
+static reduction reduction_at(norm_view norm, float *memory, size_t index)
 {
     const size_t stride = parameter_stride((int)norm.channels);
-    double *rows = (double *)(memory + index * tally_floats(norm.channels));
-    return (tally){rows, rows + stride, rows + 2 * stride, (float *)(rows + 3 * stride)};
+    double *rows = (double *)(memory + index * reduction_floats(norm.channels));
+    return (reduction){rows, rows + stride, rows + 2 * stride, (float *)(rows + 3 * stride)};
 }
 
-tally tally_open(norm_view norm, float *memory, size_t index, channel_range channels)
+reduction reduction_open(norm_view norm, float *memory, size_t index, channel_range channels)
 {
-    const tally self = tally_at(norm, memory, index);
+    const reduction self = reduction_at(norm, memory, index);
     double *const rows[] = {self.count, self.plain, self.weighted};
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         memset(rows[i] + channels.first, 0, channels.count * sizeof(double));
@@ -97,7 +97,7 @@ INLINE void add_pooled_run(const terms *self, shape image, const uint8_t *indice
 
 /* Moves the centres to the means so far. A first pixel that lies far out would else make every
  * later term large, and their sums cancel. */
-static void recentre(tally self, channel_range channels)
+static void recentre(reduction self, channel_range channels)
 {
     for (size_t i = channels.first; i < channels.first + channels.count; i++) {
         const float centre = (float)(self.centre[i] + self.plain[i] / self.count[i]);
@@ -108,7 +108,7 @@ static void recentre(tally self, channel_range channels)
     }
 }
 
-static void add_patch(tally self, norm_view norm, array gradient, patch at)
+static void add_patch(reduction self, norm_view norm, array gradient, patch at)
 {
     _Alignas(CACHE_LINE) float plain[MOST_CHANNELS], weighted[MOST_CHANNELS];
     const size_t channel = at.channels.first, count = at.channels.count, end = at.pixel + at.pixels;
@@ -147,7 +147,7 @@ static void add_patch(tally self, norm_view norm, array gradient, patch at)
         recentre(self, at.channels);
 }
 
-void tally_add(tally self, norm_view norm, array gradient, patch at)
+void reduction_add(reduction self, norm_view norm, array gradient, patch at)
 {
     for (size_t pixel = 0; pixel < at.pixels; pixel += RUN)
         for (size_t channel = 0; channel < at.channels.count; channel += MOST_CHANNELS)
@@ -159,13 +159,13 @@ void tally_add(tally self, norm_view norm, array gradient, patch at)
 }
 
 /* Each share's sums are moved to the centre of the first, which has a pixel of every channel. */
-static void conclude_line(norm_view norm, bool of_gradient, float *memory, size_t tallies,
+static void conclude_line(norm_view norm, bool of_gradient, float *memory, size_t reductions,
                           channel_range line)
 {
     double count[LINE] = {0}, plain[LINE] = {0}, weighted[LINE] = {0};
-    const float *centre = tally_at(norm, memory, 0).centre;
-    for (size_t index = 0; index < tallies; index++) {
-        const tally share = tally_at(norm, memory, index);
+    const float *centre = reduction_at(norm, memory, 0).centre;
+    for (size_t index = 0; index < reductions; index++) {
+        const reduction share = reduction_at(norm, memory, index);
         for (size_t i = 0, at = line.first; i < line.count; i++, at++) {
             const double moved =
                 of_gradient || share.count[at] == 0 ? 0 : (double)share.centre[at] - centre[at];
@@ -190,8 +190,8 @@ static void conclude_line(norm_view norm, bool of_gradient, float *memory, size_
     }
 }
 
-void tallies_conclude(norm_view norm, bool of_gradient, float *memory, size_t count, size_t first,
-                      size_t end)
+void reductions_conclude(norm_view norm, bool of_gradient, float *memory, size_t count,
+                         size_t first, size_t end)
 {
     for (size_t line = first; line < end; line++)
         conclude_line(norm, of_gradient, memory, count,
@@ -207,26 +207,26 @@ void tallies_conclude(norm_view norm, bool of_gradient, float *memory, size_t co
 typedef struct {
     size_t pixels; /* of the gradient, if it is pooled */
     size_t shares;
-} reduction;
+} division;
 
 static void sum_shares(const job *self, size_t first, size_t end, workspace space)
 {
     const op *op = self->op;
-    const reduction *plan = self->state;
+    const division *plan = self->state;
     const array gradient = {host_address(op, SLOT_GRADIENT), op->tensors[SLOT_INPUT].type};
     for (size_t share = first; share < end; share++) {
         const size_t pixel = cut_at(plan->pixels, 1, plan->shares, share);
         const patch at = {pixel, cut_at(plan->pixels, 1, plan->shares, share + 1) - pixel,
                           all_channels(op->input)};
-        tally_add(tally_open(op_norm(op), space.shared, share, at.channels), op_norm(op), gradient,
-                  at);
+        reduction_add(reduction_open(op_norm(op), space.shared, share, at.channels), op_norm(op),
+                      gradient, at);
     }
 }
 
 static void conclude(const job *self, size_t first, size_t end, workspace space)
 {
-    tallies_conclude(op_norm(self->op), self->op->kind == OP_NORM_WEIGHT_GRADIENT, space.shared,
-                     ((const reduction *)self->state)->shares, first, end);
+    reductions_conclude(op_norm(self->op), self->op->kind == OP_NORM_WEIGHT_GRADIENT, space.shared,
+                        ((const division *)self->state)->shares, first, end);
 }
 
 void prepare_norm_sums(job *self)
@@ -234,11 +234,12 @@ void prepare_norm_sums(job *self)
     const op *op = self->op;
     const size_t channels = (size_t)op->input.channels;
     const double cycles = streaming_cycles(op);
-    reduction plan = {.pixels = (size_t)op->batch *
-                                shape_pixels(op->pooled ? shape_pooled(op->input) : op->input)};
+    division plan = {.pixels = (size_t)op->batch *
+                               shape_pixels(op->pooled ? shape_pooled(op->input) : op->input)};
     plan.shares = MIN((size_t)job_threads(self, cycles), plan.pixels);
-    job_reserve_shared(self, plan.shares * tally_floats(channels));
+    job_reserve_shared(self, plan.shares * reduction_floats(channels));
     job_keep_state(self, &plan, sizeof plan);
     job_add_phase(self, sum_shares, plan.shares, cycles);
-    job_add_phase(self, conclude, DIVIDE_UP(channels, LINE), tallies_cycles(channels, plan.shares));
+    job_add_phase(self, conclude, DIVIDE_UP(channels, LINE),
+                  reductions_cycles(channels, plan.shares));
 }

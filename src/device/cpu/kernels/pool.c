@@ -239,7 +239,7 @@ static void prepare_windows(job *self, pool_plan plan)
     const size_t pixels = (size_t)op->batch * shape_pixels(op_result_shape(op));
     const size_t slices = DIVIDE_UP((size_t)job_threads(self, streaming_cycles(op)), pixels);
     plan.slice = MIN(ROUND_UP(DIVIDE_UP(plan.channels, slices), LINE), plan.channels);
-    plan.run = DIVIDE_UP(RUN_VALUES, plan.slice);
+    plan.run = run_pixels(plan.slice);
     if (op->kind == OP_POOL_BACKWARD) {
         plan.rows_over = tabulate_outputs(self, plan.down);
         plan.columns_over = tabulate_outputs(self, plan.across);

@@ -10,14 +10,6 @@
 #include "device/cpu/kernels/fetch.h"
 #include "device/cpu/kernels/kernels.h"
 
-#define multiply ISA_NAME(multiply)
-#define multiply_weights ISA_NAME(multiply_weights)
-#define multiply_by_library ISA_NAME(multiply_by_library)
-#define multiply_in_pairs ISA_NAME(multiply_in_pairs)
-#define product_allow_pairs ISA_NAME(product_allow_pairs)
-#define product_cycles ISA_NAME(product_cycles)
-#define offsets_spaced ISA_NAME(offsets_spaced)
-
 /* A tile of C stays in registers. The widest is six rows by two vectors on AVX2: twelve
  * accumulators, two loads and a broadcast take 15 of its 16 registers, and twelve independent
  * chains hide the latency of both FMA units. AVX-512 has room for six rows by four. NEON has no
@@ -34,7 +26,7 @@ typedef struct {
 } offsets;
 
 /* 0, step, 2 step, ... */
-offsets offsets_spaced(job *self, size_t count, size_t step);
+offsets offsets_spaced(job *self, size_t count, size_t step) ISA_SYMBOL(offsets_spaced);
 
 enum { MOST_REGIONS = 3 };
 
@@ -61,20 +53,22 @@ typedef struct {
     region next[MOST_REGIONS];
 } product;
 
-void multiply(const job *self, const product *task);
+void multiply(const job *self, const product *task) ISA_SYMBOL(multiply);
 
 /* The same with `weights` for B, and a `bias` whose start may be NULL. */
-void multiply_weights(const job *self, product task, array weights, array bias);
+void multiply_weights(const job *self, product task, array weights, array bias)
+    ISA_SYMBOL(multiply_weights);
 
 /* An estimate, at a cycle for each operation on a vector, to compare ways of dividing work. */
-double product_cycles(size_t m, size_t n, size_t k);
+double product_cycles(size_t m, size_t n, size_t k) ISA_SYMBOL(product_cycles);
 
 /* In bf16, lets the job's products use the processor's dot product of pairs, if it has one, and
  * says whether they will. That rounds A and B to bf16 where they are not yet. */
-bool product_allow_pairs(job *self);
+bool product_allow_pairs(job *self) ISA_SYMBOL(product_allow_pairs);
 
 /* The two other ways to multiply. The second may decline, and then does nothing. */
-void multiply_by_library(sgemm_function *sgemm, const product *task);
-bool multiply_in_pairs(const product *task, array b, array bias);
+void multiply_by_library(sgemm_function *sgemm, const product *task)
+    ISA_SYMBOL(multiply_by_library);
+bool multiply_in_pairs(const product *task, array b, array bias) ISA_SYMBOL(multiply_in_pairs);
 
 #endif

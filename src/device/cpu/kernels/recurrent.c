@@ -32,7 +32,7 @@ INLINE vec gate_sum(const cell *self, size_t at, size_t n)
 }
 
 /* Each function is a long chain. In loops of their own, more of those are under way at once. */
-static void advance_lstm(const cell *self, size_t units)
+static void lstm_forward(const cell *self, size_t units)
 {
     float *gates = self->sums;
     FOR_VECTORS(i, n, 2 * units,
@@ -57,7 +57,7 @@ static void advance_lstm(const cell *self, size_t units)
     });
 }
 
-static void advance_gru(const cell *self, size_t units)
+static void gru_forward(const cell *self, size_t units)
 {
     FOR_VECTORS(i, n, units, {
         const vec reset = vec_logistic(gate_sum(self, i, n));
@@ -109,7 +109,8 @@ static void multiply_row(const product *task, bool backwards)
         multiply_row_panel(task, column, 1);
 }
 
-static void take_turn(const job *self, const sequence_group *group, size_t turn, float *own)
+static void run_iteration(const job *self, const sequence_group *group, size_t iteration,
+                          float *own)
 {
     const op *op = self->op;
     const forward *places = self->state;
@@ -117,16 +118,16 @@ static void take_turn(const job *self, const sequence_group *group, size_t turn,
     const size_t units = plan->units, columns = plan->columns;
     float *gates = host_address(op, SLOT_GATES);
     for (size_t member = 0; member < group->count; member++) {
-        if (turn >= group->lengths[member])
+        if (iteration >= group->lengths[member])
             continue;
-        const size_t step = step_at(op, group, member, turn);
+        const size_t step = step_at(op, group, member, iteration);
         const cell current = {
             as_floats(array_at(op, SLOT_INPUT, step * columns), columns, own + places->widened),
             own + places->sums + member * plan->stride,
             own + places->hidden + member * plan->unit_stride,
             own + places->memory + member * plan->unit_stride,
             gates ? gates + step * (columns + units) : NULL};
-        (op->recurrent.cell == CELL_LSTM ? advance_lstm : advance_gru)(&current, units);
+        (op->recurrent.cell == CELL_LSTM ? lstm_forward : gru_forward)(&current, units);
         const array to = array_at(op, SLOT_OUTPUT, step * units);
         FOR_VECTORS(i, n, units, { array_store(to, i, vec_load(current.hidden + i), n); });
     }
@@ -159,16 +160,17 @@ static void run_group(const job *self, const sequence_group *group, workspace sp
                     .c = space.own + places->sums,
                     .c_stride = plan->stride,
                     .bias = weights + units * plan->stride};
-    for (size_t turn = 0; turn < group->longest; turn++) {
+    for (size_t iteration = 0; iteration < group->longest; iteration++) {
         if (group->count > 1) {
-            task.next[0] = turn_region(op, group, SLOT_INPUT, plan->columns, turn);
-            task.next[1] = turn_region(op, group, SLOT_GATES, plan->columns + units, turn);
-            task.next[2] = turn_region(op, group, SLOT_OUTPUT, units, turn);
+            task.next[0] = iteration_region(op, group, SLOT_INPUT, plan->columns, iteration);
+            task.next[1] =
+                iteration_region(op, group, SLOT_GATES, plan->columns + units, iteration);
+            task.next[2] = iteration_region(op, group, SLOT_OUTPUT, units, iteration);
             multiply(self, &task);
         } else {
-            multiply_row(&task, turn % 2 != 0);
+            multiply_row(&task, iteration % 2 != 0);
         }
-        take_turn(self, group, turn, space.own);
+        run_iteration(self, group, iteration, space.own);
     }
     clear_tails(op, group, SLOT_OUTPUT, units);
     clear_tails(op, group, SLOT_GATES, plan->columns + units);

@@ -8,7 +8,7 @@ enum { WAITING_ROWS = 96 };
 
 typedef struct {
     recurrence shapes;
-    size_t waiting;                  /* rows: whole turns of a group */
+    size_t waiting;                  /* rows: whole iterations of a group */
     size_t transposed, partial;      /* in the shared workspace */
     size_t hidden, memory;           /* in a thread's own: the gradients of the state */
     size_t slopes, earlier, widened; /* the waiting rows, and the hidden states that they follow */
@@ -25,13 +25,13 @@ typedef struct {
     array output;  /* and of the inputs' part */
 } cell;
 
-INLINE void give(const cell *self, size_t at, size_t n, vec of_input, vec of_hidden)
+INLINE void store_gate_gradients(const cell *self, size_t at, size_t n, vec of_input, vec of_hidden)
 {
     array_store(self->output, at, of_input, n);
     vec_store_n(self->slopes + at, of_hidden, n);
 }
 
-static void retreat_lstm(const cell *self, size_t units)
+static void lstm_backward(const cell *self, size_t units)
 {
     FOR_VECTORS(i, n, units, {
         const vec in = vec_load_n(self->kept + i, n),
@@ -48,13 +48,13 @@ static void retreat_lstm(const cell *self, size_t units)
             memory * in * (1 - candidate * candidate), hidden * shown * (out - out * out)};
         UNROLL
         for (size_t gate = 0; gate < COUNT_OF(slopes); gate++)
-            give(self, gate * units + i, n, slopes[gate], slopes[gate]);
+            store_gate_gradients(self, gate * units + i, n, slopes[gate], slopes[gate]);
         vec_store(self->memory + i, memory * forget);
         vec_store(self->hidden + i, vec_zero());
     });
 }
 
-static void retreat_gru(const cell *self, size_t units)
+static void gru_backward(const cell *self, size_t units)
 {
     FOR_VECTORS(i, n, units, {
         const vec reset = vec_load_n(self->kept + i, n);
@@ -66,16 +66,16 @@ static void retreat_gru(const cell *self, size_t units)
         const vec of_update =
             hidden * (vec_load_n(self->earlier + i, n) - candidate) * (update - update * update);
         const vec of_reset = of_candidate * recurrent * (reset - reset * reset);
-        give(self, i, n, of_reset, of_reset);
-        give(self, units + i, n, of_update, of_update);
-        give(self, 2 * units + i, n, of_candidate, of_candidate * reset);
+        store_gate_gradients(self, i, n, of_reset, of_reset);
+        store_gate_gradients(self, units + i, n, of_update, of_update);
+        store_gate_gradients(self, 2 * units + i, n, of_candidate, of_candidate * reset);
         vec_store(self->hidden + i, hidden * update);
     });
 }
 
-/* Fills the waiting rows from `row` on. A sequence that has no such turn gives zeros. */
-static void take_turn(const job *self, const sequence_group *group, size_t turn, size_t row,
-                      float *own)
+/* Fills the waiting rows from `row` on. A sequence that has no such iteration gives zeros. */
+static void run_iteration(const job *self, const sequence_group *group, size_t iteration,
+                          size_t row, float *own)
 {
     const op *op = self->op;
     const backward *places = self->state;
@@ -85,8 +85,9 @@ static void take_turn(const job *self, const sequence_group *group, size_t turn,
     for (size_t member = 0; member < group->count; member++, row++) {
         float *slopes = own + places->slopes + row * plan->stride;
         float *earlier = own + places->earlier + row * plan->unit_stride;
-        const bool is_there = turn < group->lengths[member], follows = is_there && turn > 0;
-        const size_t before = follows ? step_at(op, group, member, turn - 1) : 0;
+        const bool is_there = iteration < group->lengths[member],
+                   follows = is_there && iteration > 0;
+        const size_t before = follows ? step_at(op, group, member, iteration - 1) : 0;
         const array state = array_at(op, SLOT_OTHER, before * units);
         FOR_VECTORS(i, n, units, {
             vec_store_n(earlier + i, follows ? array_load(state, i, n) : vec_zero(), n);
@@ -95,7 +96,7 @@ static void take_turn(const job *self, const sequence_group *group, size_t turn,
             clear_block(slopes, 0, 1, columns);
             continue;
         }
-        const size_t step = step_at(op, group, member, turn);
+        const size_t step = step_at(op, group, member, iteration);
         const cell current = {
             as_floats(array_at(op, SLOT_GRADIENT, step * units), units, own + places->widened),
             gates + step * (columns + units),
@@ -105,7 +106,7 @@ static void take_turn(const job *self, const sequence_group *group, size_t turn,
             own + places->memory + member * plan->unit_stride,
             slopes,
             array_at(op, SLOT_OUTPUT, step * columns)};
-        (op->recurrent.cell == CELL_LSTM ? retreat_lstm : retreat_gru)(&current, units);
+        (op->recurrent.cell == CELL_LSTM ? lstm_backward : gru_backward)(&current, units);
     }
 }
 
@@ -146,16 +147,17 @@ static void run_group(const job *self, const sequence_group *group, float *sums,
                     .c_stride = plan->unit_stride,
                     .accumulates = true,
                     .scale = 1};
-    for (size_t turn = group->longest, row = 0; turn-- > 0;) {
-        take_turn(self, group, turn, row, space.own);
+    for (size_t iteration = group->longest, row = 0; iteration-- > 0;) {
+        run_iteration(self, group, iteration, row, space.own);
         task.a = space.own + places->slopes + row * plan->stride;
-        task.next[0] = turn_region(op, group, SLOT_GATES, plan->columns + plan->units, turn - 2);
-        task.next[1] = turn_region(op, group, SLOT_OUTPUT, plan->columns, turn - 1);
-        task.next[2] = turn_region(op, group, SLOT_OTHER, plan->units, turn - 2);
-        if (turn > 0)
+        task.next[0] =
+            iteration_region(op, group, SLOT_GATES, plan->columns + plan->units, iteration - 2);
+        task.next[1] = iteration_region(op, group, SLOT_OUTPUT, plan->columns, iteration - 1);
+        task.next[2] = iteration_region(op, group, SLOT_OTHER, plan->units, iteration - 2);
+        if (iteration > 0)
             multiply(self, &task);
         row += group->count;
-        if (turn == 0 || row + group->count > places->waiting) {
+        if (iteration == 0 || row + group->count > places->waiting) {
             add_waiting(self, sums, row, space.own);
             row = 0;
         }
@@ -210,7 +212,7 @@ void prepare_recurrent_backward(job *self)
     backward places = {.shapes = recurrence_of(self)};
     const recurrence *plan = &places.shapes;
     const size_t partial_floats = plan->shares * op_elements(op, SLOT_WEIGHT_GRADIENT);
-    places.waiting = MIN(DIVIDE_UP(WAITING_ROWS, plan->group), plan->room) * plan->group;
+    places.waiting = MIN(DIVIDE_UP(WAITING_ROWS, plan->group), plan->padded_steps) * plan->group;
     places.transposed =
         job_reserve_shared(self, plan->columns * parameter_stride((int)plan->units));
     places.partial = job_reserve_shared(self, partial_floats);

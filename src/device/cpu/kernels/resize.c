@@ -100,17 +100,13 @@ INLINE void blend_pixel(float *to, array from, const resizing *plan, reach rows,
     }
 }
 
-static size_t run_length(const op *self)
-{
-    return DIVIDE_UP(RUN_VALUES, (size_t)self->input.channels);
-}
-
 static void resize_pixels(const job *self, size_t pixel, size_t end, workspace space)
 {
     const op *op = self->op;
     const resizing plan = *(const resizing *)self->state;
     const shape image = op_result_shape(op);
-    const size_t width = (size_t)image.width, height = (size_t)image.height, run = run_length(op);
+    const size_t width = (size_t)image.width, height = (size_t)image.height,
+                 run = run_pixels((size_t)op->input.channels);
     while (pixel < end) {
         const size_t row = pixel / width, x = pixel % width;
         const size_t count = MIN(MIN(end - pixel, width - x), run);
@@ -140,7 +136,7 @@ void prepare_resize(job *self)
                            (size_t)source.width,
                            shape_size(source)};
     job_keep_state(self, &plan, sizeof plan);
-    accumulator_reserve(self, run_length(op) * plan.channels);
+    accumulator_reserve(self, run_pixels((size_t)op->input.channels) * plan.channels);
     job_add_phase(self, resize_pixels, (size_t)op->batch * shape_pixels(op_result_shape(op)),
                   streaming_cycles(op));
 }

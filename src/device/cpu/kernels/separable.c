@@ -256,12 +256,8 @@ static void run_tasks(const job *self, size_t first, size_t end, workspace space
 
 static void add_groups(const job *self, size_t first, size_t end, workspace space)
 {
-    const size_t total = op_elements(self->op, SLOT_OUTPUT);
-    const size_t start = first * LINE, count = MIN(end * LINE, total) - start;
-    const accumulator result = accumulator_run(self->op, start, space.shared + start);
-    add_partial_sums(result.values, space.shared + start, total,
-                     ((const separable *)self->state)->groups, count);
-    accumulator_finish(self->op, result, 1, count);
+    const separable *plan = self->state;
+    finish_partial_outputs(self->op, space.shared, plan->groups, first, end);
 }
 
 /* Of one task, when there is one for each thread. */

@@ -6,12 +6,6 @@
 
 #include "device/cpu/kernels/conv.h"
 
-#define stencil_of_window ISA_NAME(stencil_of_window)
-#define clipped_stencil_of ISA_NAME(clipped_stencil_of)
-#define clipped_stencil_apply ISA_NAME(clipped_stencil_apply)
-#define stencil_apply ISA_NAME(stencil_apply)
-#define stencil_add_gradient ISA_NAME(stencil_add_gradient)
-
 /* Floats from a pixel to the next, and from a row to the next. */
 typedef struct {
     size_t pixel, line;
@@ -28,7 +22,8 @@ typedef struct {
 } stencil;
 
 /* That of a convolution, on input that is laid out so. */
-stencil stencil_of_window(job *self, const window *shape, spacing input, size_t weight_stride);
+stencil stencil_of_window(job *self, const window *shape, spacing input, size_t weight_stride)
+    ISA_SYMBOL(stencil_of_window);
 
 /* Some rows of pixels. The input, the weights and a gradient are read in whole vectors. */
 typedef struct {
@@ -40,7 +35,7 @@ typedef struct {
 
 /* `bias` may be NULL. */
 void stencil_apply(const stencil *self, const stencil_block *block, const float *weights,
-                   const float *bias, bounds clamp);
+                   const float *bias, bounds clamp) ISA_SYMBOL(stencil_apply);
 
 /* A convolution on rows that have no padding at their ends. The columns from `first` to `end` have
  * whole windows. Each of the others has a stencil of its own, which runs down it. */
@@ -51,14 +46,16 @@ typedef struct {
     size_t corner; /* of column `first`'s window */
 } clipped_stencil;
 
-clipped_stencil clipped_stencil_of(job *self, spacing input, size_t weight_stride);
+clipped_stencil clipped_stencil_of(job *self, spacing input, size_t weight_stride)
+    ISA_SYMBOL(clipped_stencil_of);
 
 /* To whole rows. */
 void clipped_stencil_apply(const clipped_stencil *self, const stencil_block *block,
-                           const float *weights, const float *bias, bounds clamp);
+                           const float *weights, const float *bias, bounds clamp)
+    ISA_SYMBOL(clipped_stencil_apply);
 
 /* Adds to the gradient of the weights, and of the bias unless that is NULL. */
 void stencil_add_gradient(const stencil *self, const stencil_block *block, float *weights,
-                          float *bias);
+                          float *bias) ISA_SYMBOL(stencil_add_gradient);
 
 #endif

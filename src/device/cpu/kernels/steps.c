@@ -108,9 +108,10 @@ static void mask(const job *self, size_t first, size_t end, workspace space)
 {
     (void)space;
     const op *op = self->op;
-    const size_t channels = (size_t)op->input.channels, room = (size_t)op->input.width;
+    const size_t channels = (size_t)op->input.channels, padded_steps = (size_t)op->input.width;
     for (size_t item = first; item < end; item++) {
-        const size_t sample = item / room, last = sample * room + steps_of(op, sample) - 1;
+        const size_t sample = item / padded_steps,
+                     last = sample * padded_steps + steps_of(op, sample) - 1;
         const array to = array_at(op, SLOT_OUTPUT, item * channels);
         if (item <= last || op->repeats_last)
             copy_step(to, array_at(op, SLOT_INPUT, MIN(item, last) * channels), channels, 1);
@@ -140,12 +141,13 @@ static void spread(const job *self, size_t first, size_t end, workspace space)
 {
     (void)space;
     const op *op = self->op;
-    const size_t channels = (size_t)op->input.channels, room = (size_t)op->input.width;
+    const size_t channels = (size_t)op->input.channels, padded_steps = (size_t)op->input.width;
     clear_values(array_at(op, SLOT_OUTPUT, first * channels), (end - first) * channels);
-    for (size_t sample = first / room; sample * room < end; sample++) {
+    for (size_t sample = first / padded_steps; sample * padded_steps < end; sample++) {
         const step_range picked = op_picked(op, (int)steps_of(op, sample));
-        const size_t stop = MIN(end, sample * room + (size_t)picked.end);
-        for (size_t item = MAX(first, sample * room + (size_t)picked.first); item < stop; item++)
+        const size_t stop = MIN(end, sample * padded_steps + (size_t)picked.end);
+        for (size_t item = MAX(first, sample * padded_steps + (size_t)picked.first); item < stop;
+             item++)
             copy_step(array_at(op, SLOT_OUTPUT, item * channels),
                       array_at(op, SLOT_GRADIENT, sample * channels), channels,
                       1 / (float)picked.divisor);

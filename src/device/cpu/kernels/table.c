@@ -113,11 +113,8 @@ static bool supports(const op *fused)
            !(op_has(fused, SLOT_AFTER_WEIGHTS) && grey_applies(fused));
 }
 
-#define TEXT_OF(word) SPELLED(word)
-#define SPELLED(word) #word
-
 const cpu_isa ISA_NAME(cpu_isa) = {
-    .name = TEXT_OF(XARXA_ISA),
+    .name = ISA_TEXT(XARXA_ISA),
     .lanes = LANES,
     .supports = supports,
     .prepare = prepare,

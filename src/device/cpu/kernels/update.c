@@ -30,8 +30,8 @@ void round_weights(const op *self, size_t first, size_t count)
         array_store(rounded, i, vec_load(master + i), LANES);
 }
 
-static void descend(const op *self, size_t first, const float *gradient, size_t count, float scale,
-                    float decay)
+static void sgd_update(const op *self, size_t first, const float *gradient, size_t count,
+                       float scale, float decay)
 {
     const optimizer settings = self->optimizer;
     const vec rate = vec_splat(-learning_rate_of(self)), momentum = vec_splat(settings.momentum);
@@ -49,8 +49,8 @@ static void descend(const op *self, size_t first, const float *gradient, size_t 
     }
 }
 
-static void adapt(const op *self, size_t first, const float *gradient, size_t count, float scale,
-                  float decay)
+static void adam_update(const op *self, size_t first, const float *gradient, size_t count,
+                        float scale, float decay)
 {
     step_state step = *(const step_state *)host_address(self, SLOT_STEP);
     const loss_scaler *scaler = host_address(self, SLOT_SCALER);
@@ -87,10 +87,11 @@ void update_weights(const op *self, size_t first, const float *gradient, size_t 
     const bool is_sgd = settings->kind == OPTIMIZER_SGD;
     const size_t end = settings->decay_end;
     const size_t decayed = end == 0 ? count : MIN(count, end - MIN(first, end));
-    (is_sgd ? descend : adapt)(self, first, gradient, decayed, scale, settings->weight_decay);
+    (is_sgd ? sgd_update : adam_update)(self, first, gradient, decayed, scale,
+                                        settings->weight_decay);
     if (decayed < count)
-        (is_sgd ? descend : adapt)(self, first + decayed, gradient + decayed, count - decayed,
-                                   scale, 0);
+        (is_sgd ? sgd_update : adam_update)(self, first + decayed, gradient + decayed,
+                                            count - decayed, scale, 0);
 }
 
 static bool is_skipped(const op *self)
@@ -205,7 +206,7 @@ void prepare_squared_norm(job *self)
     job_add_phase(self, add_pieces, 1, 0);
 }
 
-static void judge_step(const job *self, size_t first, size_t end, workspace space)
+static void update_loss_scale(const job *self, size_t first, size_t end, workspace space)
 {
     (void)first;
     (void)end;
@@ -232,5 +233,5 @@ static void judge_step(const job *self, size_t first, size_t end, workspace spac
 
 void prepare_loss_scale(job *self)
 {
-    job_add_phase(self, judge_step, 1, 0);
+    job_add_phase(self, update_loss_scale, 1, 0);
 }

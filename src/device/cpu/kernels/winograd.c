@@ -20,7 +20,7 @@ static void share_kernels(const job *self, size_t first, size_t end, workspace s
 static void transform_block(const job *self, tile_block block, point_matrices to, workspace space)
 {
     const forward *plan = self->state;
-    const ports io = ports_open(self, space, NO_SHARE, block.channels, (channel_range){0});
+    const conv_io io = conv_io_open(self, space, NO_SHARE, block.channels, (channel_range){0});
     transform_inputs(&io, &plan->tiles, block, to);
 }
 
@@ -80,7 +80,7 @@ static void convolve(const job *self, size_t first, size_t end, workspace space)
                     work.from, space);
             kernels_multiply(self, kernels, work, &queue, space);
         }
-        const ports io = ports_open(self, space, index, (channel_range){0}, block.channels);
+        const conv_io io = conv_io_open(self, space, index, (channel_range){0}, block.channels);
         restore_outputs(&io, &plan->tiles, block, work.to);
     }
 }

@@ -17,25 +17,8 @@
 #ifndef XARXA_DEVICE_CPU_KERNELS_WINOGRAD_H
 #define XARXA_DEVICE_CPU_KERNELS_WINOGRAD_H
 
-#include "device/cpu/kernels/conv_ports.h"
+#include "device/cpu/kernels/conv_io.h"
 #include "device/cpu/kernels/product.h"
-
-#define transform_inputs ISA_NAME(transform_inputs)
-#define transform_gradients ISA_NAME(transform_gradients)
-#define restore_outputs ISA_NAME(restore_outputs)
-#define spread_tiles ISA_NAME(spread_tiles)
-#define queue_region ISA_NAME(queue_region)
-#define queue_tiles ISA_NAME(queue_tiles)
-#define queue_taps ISA_NAME(queue_taps)
-#define multiply_point ISA_NAME(multiply_point)
-#define kernels_create ISA_NAME(kernels_create)
-#define kernels_transform ISA_NAME(kernels_transform)
-#define kernels_multiply ISA_NAME(kernels_multiply)
-#define multiply_skinny ISA_NAME(multiply_skinny)
-#define totals_create ISA_NAME(totals_create)
-#define totals_add ISA_NAME(totals_add)
-#define totals_store ISA_NAME(totals_store)
-#define totals_sum_block ISA_NAME(totals_sum_block)
 
 /* Channels are taken BLOCK at a time. A product of that width and depth has its kernels in the
  * first-level cache, and runs within a tenth of the peak. */
@@ -183,22 +166,25 @@ INLINE float *matrix_at(point_matrices self, size_t point)
 /* ---- winograd_tiles.c: from images to a row for each tile, in at most BLOCK channels ---- */
 
 /* B' X B */
-void transform_inputs(const ports *io, const tiling *tiles, tile_block block, point_matrices to);
+void transform_inputs(const conv_io *io, const tiling *tiles, tile_block block, point_matrices to)
+    ISA_SYMBOL(transform_inputs);
 
 /* A dY A'. With a bias, a 37th matrix gets the sum of each tile's dY. */
-void transform_gradients(const ports *io, const tiling *tiles, tile_block block, point_matrices to);
+void transform_gradients(const conv_io *io, const tiling *tiles, tile_block block,
+                         point_matrices to) ISA_SYMBOL(transform_gradients);
 
 /* ---- winograd_results.c: and back ---- */
 
 /* A' M A, with the bias and the pool. */
-void restore_outputs(const ports *io, const tiling *tiles, tile_block block, point_matrices from);
+void restore_outputs(const conv_io *io, const tiling *tiles, tile_block block, point_matrices from)
+    ISA_SYMBOL(restore_outputs);
 
 /* Adds B dV B' into `strip`, which holds SIDE rows of the padded input gradient, and finishes rows
  * as they become complete. A task's tiles must come in order, and from the start of a row. Those
  * before `owned` only add their share to the rows of those after; their own rows hold
  * whatever the strip did, and are never finished. */
-void spread_tiles(const ports *io, const tiling *tiles, tile_block block, point_matrices from,
-                  size_t owned, float *strip);
+void spread_tiles(const conv_io *io, const tiling *tiles, tile_block block, point_matrices from,
+                  size_t owned, float *strip) ISA_SYMBOL(spread_tiles);
 
 INLINE size_t strip_line(const tiling *tiles, size_t width)
 {
@@ -219,18 +205,19 @@ INLINE void queue_begin(fetch_queue *self, size_t products)
     self->products = products;
 }
 
-void queue_region(fetch_queue *self, region added);
+void queue_region(fetch_queue *self, region added) ISA_SYMBOL(queue_region);
 
 /* Adds about the part of an operand, if the op has it, that lies under some tiles. */
 void queue_tiles(fetch_queue *self, const op *conv, const tiling *tiles, op_slot slot, shape image,
-                 tile_block block);
+                 tile_block block) ISA_SYMBOL(queue_tiles);
 
 /* Adds every tap of a block of kernels, in a layer's matrix. */
-void queue_taps(fetch_queue *self, const op *conv, array corner, size_t inputs, size_t outputs);
+void queue_taps(fetch_queue *self, const op *conv, array corner, size_t inputs, size_t outputs)
+    ISA_SYMBOL(queue_taps);
 
 /* Multiplies; and fetches some floats that the next point needs, and a share of the queue. */
 void multiply_point(const job *self, product *task, const float *next, size_t floats,
-                    fetch_queue *queue);
+                    fetch_queue *queue) ISA_SYMBOL(multiply_point);
 
 /* ---- winograd_kernels.c ---- */
 
@@ -250,10 +237,11 @@ typedef struct {
 } winograd_kernels;
 
 /* For products with at most `tiles` tiles. */
-winograd_kernels kernels_create(job *self, kernels_form form, size_t slice, size_t tiles);
+winograd_kernels kernels_create(job *self, kernels_form form, size_t slice, size_t tiles)
+    ISA_SYMBOL(kernels_create);
 
 void kernels_transform(const op *conv, const winograd_kernels *self, size_t first, size_t end,
-                       workspace space);
+                       workspace space) ISA_SYMBOL(kernels_transform);
 
 /* At each point, `tiles` rows of `from` times the block of kernels at (`row`, `column`). */
 typedef struct {
@@ -263,7 +251,7 @@ typedef struct {
 
 /* Only light kernels serve `queue`; the others fetch their own next block. */
 void kernels_multiply(const job *self, const winograd_kernels *kernels, point_products work,
-                      fetch_queue *queue, workspace space);
+                      fetch_queue *queue, workspace space) ISA_SYMBOL(kernels_multiply);
 
 /* ---- winograd_skinny.c ---- */
 
@@ -275,7 +263,8 @@ enum { SKINNY_CYCLES = 90 };
 
 /* From the 3x3 taps of `rows` inputs and LINE outputs. Rows of `from` are a whole BLOCK, and both
  * it and `to` have room for a multiple of SKINNY_UNIT tiles. */
-void multiply_skinny(point_products work, const float *taps, size_t rows, region next);
+void multiply_skinny(point_products work, const float *taps, size_t rows, region next)
+    ISA_SYMBOL(multiply_skinny);
 
 /* ---- winograd_totals.c: the weight gradient ---- */
 
@@ -296,16 +285,17 @@ typedef struct {
 } weight_block;
 
 /* For blocks of `slice` inputs, from rows of V that are `width` long. The caller sets `start`. */
-winograd_totals totals_create(job *self, bool is_heavy, size_t slice, size_t width, size_t tiles);
+winograd_totals totals_create(job *self, bool is_heavy, size_t slice, size_t width, size_t tiles)
+    ISA_SYMBOL(totals_create);
 
 /* With light weights a task adds to all its dU, or starts them, and at last stores G' dU G. */
 void totals_add(const job *self, const winograd_totals *totals, weight_block block, bool adds,
-                fetch_queue *queue, workspace space);
+                fetch_queue *queue, workspace space) ISA_SYMBOL(totals_add);
 void totals_store(const job *self, const winograd_totals *totals, weight_block block,
-                  workspace space);
+                  workspace space) ISA_SYMBOL(totals_store);
 
 /* With heavy ones it does both for one block, a row of points at a time. */
 void totals_sum_block(const job *self, const winograd_totals *totals, weight_block block,
-                      workspace space);
+                      workspace space) ISA_SYMBOL(totals_sum_block);
 
 #endif

@@ -52,14 +52,14 @@ static void share_tiles(const job *self, size_t first, size_t end, workspace spa
     const size_t middle = block_items(&plan->tiles, op->output);
     while (first < MIN(end, middle)) {
         const tile_block block = block_at(&plan->tiles, op->output, first, end);
-        const ports io = ports_open(self, space, NO_SHARE, (channel_range){0}, block.channels);
+        const conv_io io = conv_io_open(self, space, NO_SHARE, (channel_range){0}, block.channels);
         transform_gradients(&io, &plan->tiles, block,
                             gradients_at(plan, block.first, block.channels.first, space));
         first += block.count;
     }
     while (first < end) {
         const tile_block block = block_at(&plan->tiles, op->input, first - middle, end - middle);
-        const ports io = ports_open(self, space, NO_SHARE, block.channels, (channel_range){0});
+        const conv_io io = conv_io_open(self, space, NO_SHARE, block.channels, (channel_range){0});
         transform_inputs(&io, &plan->tiles, block,
                          inputs_at(plan, block.first, block.channels.first, space));
         first += block.count;
@@ -107,8 +107,8 @@ static void queue_images(fetch_queue *queue, const job *self, tile_block block, 
 }
 
 /* `owned` is the band's first tile; the block may begin before it. */
-static void run_block(const job *self, const ports *io, size_t band, size_t owned, tile_block block,
-                      workspace space)
+static void run_block(const job *self, const conv_io *io, size_t band, size_t owned,
+                      tile_block block, workspace space)
 {
     const op *op = self->op;
     const backward *plan = self->state;
@@ -162,8 +162,8 @@ static void run_band(const job *self, size_t task, workspace space)
     const size_t block = even_block(end - first, plan->block, 1);
     const channel_range inputs =
         channels_from(op->input, task % plan->slices * plan->slice, plan->slice);
-    const ports io = ports_open(self, space, band, inputs,
-                                plan->is_heavy ? (channel_range){0} : all_channels(op->output));
+    const conv_io io = conv_io_open(self, space, band, inputs,
+                                    plan->is_heavy ? (channel_range){0} : all_channels(op->output));
     for (size_t tile = first; tile < end; tile += block)
         run_block(self, &io, band, row * tiles->columns,
                   (tile_block){tile, MIN(block, end - tile), inputs}, space);

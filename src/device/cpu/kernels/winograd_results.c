@@ -64,7 +64,7 @@ static void pool_row(const op *self, accumulator row, size_t pixels, size_t chan
 }
 
 /* `result` is at the run's corner, and its rows lie `line` apart. */
-static void finish_run(const ports *io, const tiling *tiles, tile_run run, accumulator result,
+static void finish_run(const conv_io *io, const tiling *tiles, tile_run run, accumulator result,
                        size_t line, size_t channels)
 {
     const bool pooled = io->op->pooled;
@@ -73,13 +73,13 @@ static void finish_run(const ports *io, const tiling *tiles, tile_run run, accum
     const size_t rows = MIN(side, image.height - (run.y >> pooled));
     const size_t pixels = MIN(run.count * side, image.width - (run.x >> pooled));
     if (!pooled && pixels == (size_t)image.width && line == pixels * result.stride) {
-        ports_finish(io, result, rows * pixels, channels);
+        conv_finish(io, result, rows * pixels, channels);
         return;
     }
     for (size_t y = 0; y < rows && pixels > 0; y++) {
         if (pooled)
             pool_row(io->op, result, pixels, channels);
-        ports_finish(io, result, pixels, channels);
+        conv_finish(io, result, pixels, channels);
         result.values += line << pooled;
         result.first += image.width * result.output_stride;
     }
@@ -99,7 +99,7 @@ static void restore_run(float *to, size_t pixel, size_t line, point_matrices fro
 }
 
 /* Whole tiles of floats go straight into OUTPUT, and others by way of a patch. */
-void restore_outputs(const ports *io, const tiling *tiles, tile_block block, point_matrices from)
+void restore_outputs(const conv_io *io, const tiling *tiles, tile_block block, point_matrices from)
 {
     _Alignas(CACHE_LINE) float pixels[4 * PATCH_LINE], bias[BLOCK] = {0};
     const op *self = io->op;
@@ -170,8 +170,8 @@ INLINE void spread_tile(float *const rows[SIDE], size_t at, size_t pixel, const 
 }
 
 /* After a row of tiles, the rows that the next will not reach are complete. */
-static void finish_rows(const ports *io, const tiling *tiles, tile_run run, channel_range channels,
-                        float *const rows[SIDE], size_t pixel)
+static void finish_rows(const conv_io *io, const tiling *tiles, tile_run run,
+                        channel_range channels, float *const rows[SIDE], size_t pixel)
 {
     const op *self = io->op;
     const shape image = self->input;
@@ -182,13 +182,13 @@ static void finish_rows(const ports *io, const tiling *tiles, tile_run run, chan
         if (y < 0 || y >= image.height)
             continue;
         const size_t first = (run.sample * image.height + y) * width * stride + channels.first;
-        ports_finish(io,
-                     (accumulator){rows[i] + self->window.pad_left * pixel, pixel, first, stride},
-                     width, channels.count);
+        conv_finish(io,
+                    (accumulator){rows[i] + self->window.pad_left * pixel, pixel, first, stride},
+                    width, channels.count);
     }
 }
 
-void spread_tiles(const ports *io, const tiling *tiles, tile_block block, point_matrices from,
+void spread_tiles(const conv_io *io, const tiling *tiles, tile_block block, point_matrices from,
                   size_t owned, float *strip)
 {
     const size_t pixel = ROUND_UP(block.channels.count, LANES), line = strip_line(tiles, pixel);

@@ -13,9 +13,9 @@ typedef struct {
     int y, x, rows, columns;
 } rectangle;
 
-typedef void read_function(const ports *io, float *to, size_t stride, patch at);
+typedef void read_function(const conv_io *io, float *to, size_t stride, patch at);
 
-static void read_patch(float *to, read_function *read, const ports *io, shape image, rectangle at,
+static void read_patch(float *to, read_function *read, const conv_io *io, shape image, rectangle at,
                        channel_range channels)
 {
     const size_t pixel = ROUND_UP(channels.count, LANES), columns = (size_t)at.columns;
@@ -71,7 +71,7 @@ INLINE void transform_input(float *to, size_t point_stride, const float *from, s
     }
 }
 
-void transform_inputs(const ports *io, const tiling *tiles, tile_block block, point_matrices to)
+void transform_inputs(const conv_io *io, const tiling *tiles, tile_block block, point_matrices to)
 {
     _Alignas(CACHE_LINE) float pixels[SIDE * PATCH_LINE];
     const op *self = io->op;
@@ -82,7 +82,7 @@ void transform_inputs(const ports *io, const tiling *tiles, tile_block block, po
         const rectangle at = {run.sample, (int)run.y - self->window.pad_top,
                               (int)run.x - self->window.pad_left, SIDE,
                               (int)(SIDE + (run.count - 1) * step)};
-        read_patch(pixels, ports_read_input, io, self->input, at, block.channels);
+        read_patch(pixels, conv_read_input, io, self->input, at, block.channels);
         for (size_t tile = 0; tile < run.count; tile++)
             for (size_t i = 0; i < pixel; i += LANES)
                 transform_input(to.values + (run.done + tile) * to.width + i, to.point_stride,
@@ -133,7 +133,8 @@ INLINE void transform_gradient(float *to, size_t point_stride, const float *from
         vec_store(to, sum);
 }
 
-void transform_gradients(const ports *io, const tiling *tiles, tile_block block, point_matrices to)
+void transform_gradients(const conv_io *io, const tiling *tiles, tile_block block,
+                         point_matrices to)
 {
     _Alignas(CACHE_LINE) float pixels[4 * PATCH_LINE];
     const size_t pixel = ROUND_UP(block.channels.count, LANES), step = tiles->step;
@@ -142,7 +143,7 @@ void transform_gradients(const ports *io, const tiling *tiles, tile_block block,
     {
         const rectangle at = {run.sample, (int)run.y, (int)run.x, (int)step,
                               (int)(run.count * step)};
-        read_patch(pixels, ports_read_gradient, io, io->op->output, at, block.channels);
+        read_patch(pixels, conv_read_gradient, io, io->op->output, at, block.channels);
         for (size_t tile = 0; tile < run.count; tile++)
             for (size_t i = 0; i < pixel; i += LANES) {
                 float *points = to.values + (run.done + tile) * to.width + i;

@@ -1,7 +1,7 @@
 /* The choice of how many threads a short step runs on, on a made-up clock. */
 #include "support/testing.h"
 
-#include "device/cpu/pace.h"
+#include "device/cpu/tuner.h"
 
 /* A step's seconds: its work is shared, each doubling of the threads adds to its barriers, and any
  * team at all may be held up by other programs. */
@@ -15,12 +15,12 @@ static double seconds_on(step_cost cost, int threads)
 }
 
 /* The time that `steps` take, over what they would on the best width. */
-static double simulate(pace *self, double *now, int steps, step_cost cost)
+static double simulate(tuner *self, double *now, int steps, step_cost cost)
 {
     const double start = *now;
     for (int i = 0; i < steps; i++) {
-        const double seconds = seconds_on(cost, pace_threads(self));
-        pace_record(self, *now, *now + seconds);
+        const double seconds = seconds_on(cost, tuner_threads(self));
+        tuner_record(self, *now, *now + seconds);
         *now += seconds;
     }
     double best = INFINITY;
@@ -39,7 +39,7 @@ TEST(the_fastest_width_is_kept_at_a_small_cost)
     const int widths[] = {2, 7, 64};
     for (size_t i = 0; i < COUNT_OF(costs); i++)
         for (size_t j = 0; j < COUNT_OF(widths); j++) {
-            pace self = pace_create(widths[j], 1);
+            tuner self = tuner_create(widths[j], 1);
             double now = 0;
             assert_true(simulate(&self, &now, 400000, costs[i]) < 1.04);
         }
@@ -48,7 +48,7 @@ TEST(the_fastest_width_is_kept_at_a_small_cost)
 TEST(the_choice_follows_another_programs_coming_and_going)
 {
     const step_cost idle = {190e-6, 5e-6, 0}, busy = {190e-6, 5e-6, 4e-3};
-    pace self = pace_create(2, 1);
+    tuner self = tuner_create(2, 1);
     double now = 0;
     simulate(&self, &now, 10000, idle);
     assert_true(simulate(&self, &now, 50000, busy) < 1.05);
@@ -57,10 +57,10 @@ TEST(the_choice_follows_another_programs_coming_and_going)
 
 TEST(a_long_step_is_never_tried_on_few_threads)
 {
-    pace self = pace_create(64, 12.5);
+    tuner self = tuner_create(64, 12.5);
     double now = 0;
     simulate(&self, &now, 100000, (step_cost){.barriers = 1e-3});
-    assert_int_equal(pace_threads(&self), 16);
+    assert_int_equal(tuner_threads(&self), 16);
 }
 
 int main(void)

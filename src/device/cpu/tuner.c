@@ -1,32 +1,32 @@
 /* Compares the chosen width with each of the others in turn, at a cost of about one percent. */
-#include "device/cpu/pace.h"
+#include "device/cpu/tuner.h"
 
 #include "base/memory.h"
 
 static const double window_seconds = 0.001, shortest_wait = 0.05, longest_wait = 2;
 
-pace pace_create(int widest, double narrowest)
+tuner tuner_create(int widest, double narrowest)
 {
-    pace self = {.widths = {{.threads = widest}}, .count = 1};
-    for (int threads = widest / 2; threads >= MAX(narrowest, 1) && self.count < PACE_MOST_WIDTHS;
+    tuner self = {.widths = {{.threads = widest}}, .count = 1};
+    for (int threads = widest / 2; threads >= MAX(narrowest, 1) && self.count < TUNER_MOST_WIDTHS;
          threads /= 2)
         self.widths[self.count++].threads = threads;
     return self;
 }
 
-static void change(pace *self, int index)
+static void change(tuner *self, int index)
 {
     self->running = index;
     self->runs = -1;
 }
 
 /* The more widths there are to try, the longer each waits for its turn. */
-static void postpone(const pace *self, pace_width *width, double now, double lost)
+static void postpone(const tuner *self, tuner_width *width, double now, double lost)
 {
     width->next_trial = now + MIN(MAX(100 * lost, shortest_wait), longest_wait) * (self->count - 1);
 }
 
-static void end_trial(pace *self, double now, double lost)
+static void end_trial(tuner *self, double now, double lost)
 {
     postpone(self, &self->widths[lost > 0 ? self->running : self->chosen], now, lost);
     if (lost > 0)
@@ -35,11 +35,11 @@ static void end_trial(pace *self, double now, double lost)
         self->chosen = self->running;
 }
 
-static void consider_trial(pace *self, double now)
+static void consider_trial(tuner *self, double now)
 {
     const double own = self->widths[self->chosen].step_seconds;
     for (int i = 0; i < self->count; i++) {
-        const pace_width *other = &self->widths[i];
+        const tuner_width *other = &self->widths[i];
         const bool looks_better = other->step_seconds > 0 && own > 2 * other->step_seconds;
         if (i != self->chosen && (now >= other->next_trial || looks_better)) {
             change(self, i);
@@ -48,7 +48,7 @@ static void consider_trial(pace *self, double now)
     }
 }
 
-void pace_record(pace *self, double start, double end)
+void tuner_record(tuner *self, double start, double end)
 {
     if (self->runs++ < 0)
         return;
