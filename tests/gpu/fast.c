@@ -9,7 +9,8 @@
  * of their own. */
 #include "conformance/cases.h"
 #include "conformance/trial.h"
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
+#include "device/gpu/trial.h"
 
 #include <string.h>
 
@@ -26,8 +27,8 @@ typedef enum {
 
 static family family_of(const op *self)
 {
-    const bool is_depthwise = is_conv(self) && op_is_depthwise(self);
-    const int size = pack_size(self) * (is_conv(self) && !is_depthwise ? self->groups : 1);
+    const bool is_depthwise = op_is_conv(self) && op_is_depthwise(self);
+    const int size = pack_size(self) * (op_is_conv(self) && !is_depthwise ? self->groups : 1);
     const bool inputs = self->input.channels % size == 0,
                outputs = self->output.channels % size == 0;
     return inputs && outputs ? (is_depthwise ? DEPTHWISE : IN_PACKS)
@@ -76,7 +77,7 @@ static uint64_t traits_of(const op *self, family kin)
         to_input && strided && w->kernel.width > w->stride.width && w->pad_left > 0,
         to_input && strided && w->dilation.height > 1,
         to_input && !strided && w->dilation.height > 1,
-        is_conv(self) && self->groups > 1 && to_input,
+        op_is_conv(self) && self->groups > 1 && to_input,
         op_flops(self) > 0 && self->output.channels > 64 && pixels > 64,
         op_flops(self) > 0 && self->input.channels > 64,
         type_is_half(op_precision(self)) && self->tensors[SLOT_OUTPUT].type == TYPE_F32,

@@ -32,7 +32,8 @@ static xarxa_status create_stream(gpu *self, gpu_stream **stream)
     return XARXA_OK;
 }
 
-static xarxa_status clear(gpu *self, gpu_stream *stream, device_buffer *buffer, size_t bytes)
+static xarxa_status fill(gpu *self, gpu_stream *stream, device_buffer *buffer, size_t offset,
+                         uint8_t byte, size_t bytes)
 {
     return XARXA_OK;
 }
@@ -74,9 +75,9 @@ static xarxa_status seconds_between(gpu *self, gpu_event *start, gpu_event *end,
 /* NOLINTEND(misc-unused-parameters) */
 #pragma GCC diagnostic pop
 
-#define IDLE_FUNCTIONS                                                                      \
-    .allocate = allocate, .free_buffer = free_buffer, .allocate_pinned = allocate_pinned,   \
-    .create_stream = create_stream, .clear = clear, .upload = upload, .download = download, \
+#define IDLE_FUNCTIONS                                                                    \
+    .allocate = allocate, .free_buffer = free_buffer, .allocate_pinned = allocate_pinned, \
+    .create_stream = create_stream, .fill = fill, .upload = upload, .download = download, \
     .launch = launch, .finish = finish, .record = record, .seconds_between = seconds_between
 
 #endif

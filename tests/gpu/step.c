@@ -10,7 +10,7 @@
 #include "idle_library.h"
 
 #include "device/cuda/cuda.h"
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 #include "plan/plan.h"
 
 enum { ANY_DRIVER = 20000 };

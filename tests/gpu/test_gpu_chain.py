@@ -72,10 +72,10 @@ def test_how_a_chains_steps_are_grouped_changes_no_bit(request, tmp_path, device
 
 
 def test_a_chain_that_computes_wrongly_is_dropped_with_a_warning(xarxa, stand_in, tmp_path):
-    """One block is let out of a meeting before the others have come."""
+    """One block is let out of the grid's barrier before the others have come."""
     line = (*training(tmp_path, SLICED), *SMALL)
     assert stand_in.json(*line)["warnings"] == []
-    [warning] = stand_in.json(*line, env={"STAND_IN_FAIL": "meeting:1"})["warnings"]
+    [warning] = stand_in.json(*line, env={"STAND_IN_FAIL": "barrier:1"})["warnings"]
     assert re.search("many steps in one launch is not used.* disagrees", warning)
     assert_matches_cpu(xarxa, tmp_path, SLICED, *SMALL[2:])
 

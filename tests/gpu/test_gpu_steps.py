@@ -95,7 +95,7 @@ def test_streamed_batches_overlap_the_step_before(stand_in, tmp_path):
     assert stand_in.counts(*streamed(tmp_path))["overlaps"] > 11
 
 
-@pytest.mark.parametrize("wait", [8, 9], ids=["for the landing", "for the batch"])
+@pytest.mark.parametrize("wait", [8, 9], ids=["for the prefetch", "for the batch"])
 def test_the_stand_in_notices_either_wait_missing(stand_in, tmp_path, wait):
     stand_in(*streamed(tmp_path))
     stand_in(*streamed(tmp_path, "unordered"), env={"STAND_IN_FAIL": f"ordering:{wait}"})

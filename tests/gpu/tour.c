@@ -6,7 +6,8 @@
 
 #include "base/file.h"
 #include "conformance/cases.h"
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
+#include "device/gpu/trial.h"
 
 #include <string.h>
 
@@ -51,14 +52,16 @@ static xarxa_status find_kernel(gpu *self, gpu_kernel **kernel, gpu_program *pro
 
 /* Oclgrind learns a buffer's extent only from an upload, and takes the rest for undefined. Results
  * left unwritten are for the conformance suite to find, which poisons them. */
-static xarxa_status clear(gpu *self, gpu_stream *stream, device_buffer *buffer, size_t bytes)
+static xarxa_status fill_by_upload(gpu *self, gpu_stream *stream, device_buffer *buffer,
+                                   size_t offset, uint8_t byte, size_t bytes)
 {
-    unsigned char *zeros;
-    TRY(ALLOCATE(zeros, bytes));
-    xarxa_status status = real->upload(self, stream, buffer, 0, zeros, bytes);
+    unsigned char *values;
+    TRY(ALLOCATE(values, bytes));
+    memset(values, byte, bytes);
+    xarxa_status status = real->upload(self, stream, buffer, offset, values, bytes);
     if (status == XARXA_OK)
         status = real->finish(self, stream);
-    free(zeros);
+    free(values);
     return status;
 }
 
@@ -218,7 +221,7 @@ static xarxa_status tour(device *opened)
     gpu_driver overhearing = *real;
     overhearing.compile = compile;
     overhearing.find_kernel = find_kernel;
-    overhearing.clear = clear;
+    overhearing.fill = fill_by_upload;
     self->driver = &overhearing;
     xarxa_status status = visit_all(opened, OP_KIND_COUNT - 1);
     if (status == XARXA_OK)

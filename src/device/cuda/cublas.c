@@ -96,7 +96,8 @@ static xarxa_status describe_product(const cublas *self, matmul *call, const gpu
 
 /* Unless it is told, the library takes every matrix to be as aligned as an allocation, and may
  * add up the parts of a long sum in the type of the result. */
-static xarxa_status describe_wishes(const cublas *self, matmul *call, const gpu_product *product)
+static xarxa_status describe_preferences(const cublas *self, matmul *call,
+                                         const gpu_product *product)
 {
     TRY(CALL(cublasLtMatmulPreferenceCreate, &call->preference));
     const uint64_t workspace = WORKSPACE_LIMIT;
@@ -118,7 +119,7 @@ static xarxa_status choose(const cublas *self, matmul *call, const gpu_product *
     TRY(cuda_enter(self->device));
     TRY(describe_matrices(self, call, product));
     TRY(describe_product(self, call, product));
-    TRY(describe_wishes(self, call, product));
+    TRY(describe_preferences(self, call, product));
     /* Always as many are asked for, since nothing says that a shorter list begins the same. */
     cublas_heuristic offers[MAX_ALGORITHMS];
     int count = 0, passed_over = 0;

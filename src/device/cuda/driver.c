@@ -92,9 +92,10 @@ static void free_stream(gpu *base, gpu_stream *stream)
     DISCARD(cuStreamDestroy, stream);
 }
 
-static xarxa_status clear(gpu *base, gpu_stream *stream, device_buffer *buffer, size_t bytes)
+static xarxa_status fill(gpu *base, gpu_stream *stream, device_buffer *buffer, size_t offset,
+                         uint8_t byte, size_t bytes)
 {
-    return CUDA_CALL(SELF, cuMemsetD8Async, address(buffer, 0), 0, bytes, stream);
+    return CUDA_CALL(SELF, cuMemsetD8Async, address(buffer, offset), byte, bytes, stream);
 }
 
 static xarxa_status upload(gpu *base, gpu_stream *stream, device_buffer *buffer, size_t offset,
@@ -230,7 +231,7 @@ const gpu_driver cuda_driver = {
     .free_pinned = free_pinned,
     .create_stream = create_stream,
     .free_stream = free_stream,
-    .clear = clear,
+    .fill = fill,
     .upload = upload,
     .download = download,
     .copy = copy,

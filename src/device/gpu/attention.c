@@ -1,5 +1,5 @@
 /* The launches of attention. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 static size_t head_size(const op *self)
 {
@@ -30,8 +30,8 @@ static size_t count_blocks(const op *self, head_tiling plan)
            DIVIDE_UP(head_size(self), (size_t)plan.depth);
 }
 
-/* The slices, whose rows are padded by at most 32 bytes; the passages; and a float for each thread.
- */
+/* The slices, whose rows are padded by at most 32 bytes; the warps' buffers; and a float for each
+ * thread. */
 static bool fits(const lowering *self, head_tiling plan)
 {
     const size_t matrices = self->op->kind == OP_ATTENTION ? 1 : 2, owned = (size_t)16 * plan.warps;

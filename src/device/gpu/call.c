@@ -1,5 +1,5 @@
 /* Finds out whether a vendor's library will take a product, and calls it. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 xarxa_status call_library(const gpu_step *step, device_buffer *scratch)
 {
@@ -19,8 +19,8 @@ xarxa_status call_library(const gpu_step *step, device_buffer *scratch)
  * is still a choice, with its result in spare memory that is aligned like the true place. A
  * refusal is returned; a fault while it runs, which leaves the device unusable, is its `outcome`.
  */
-static xarxa_status rehearse(device *device, gpu_step step, size_t result_size,
-                             xarxa_status *outcome)
+static xarxa_status dry_run(device *device, gpu_step step, size_t result_size,
+                            xarxa_status *outcome)
 {
     tensor *result = &step.product.result;
     size_t bytes = ROUND_UP(step.workspace_offset + step.call->workspace_bytes, SCRATCH_ALIGNMENT);
@@ -43,7 +43,7 @@ xarxa_status find_call(gpu *self, gpu_step *step, size_t result_size)
     xarxa_status status = library->prepare(library, &step->call, &step->product),
                  outcome = XARXA_OK;
     if (status == XARXA_OK) {
-        status = rehearse(&self->device, *step, result_size, &outcome);
+        status = dry_run(&self->device, *step, result_size, &outcome);
         if (status == XARXA_OK && outcome == XARXA_OK)
             return XARXA_OK;
         library->release(library, step->call);

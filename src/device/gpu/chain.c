@@ -126,8 +126,10 @@ static xarxa_status launch(const gpu_chain *self, gpu_kernel *kernel, const op *
                              .threads = gpu->side * gpu->side,
                              .arguments = arguments,
                              .argument_count = COUNT_OF(arguments)};
-    const bool meets = self->together && self->layout.blocks > 1;
-    return (meets ? gpu->driver->launch_together : gpu->driver->launch)(gpu, gpu->stream, &grid);
+    const bool is_cooperative = self->together && self->layout.blocks > 1;
+    if (is_cooperative)
+        return gpu->driver->launch_together(gpu, gpu->stream, &grid);
+    return gpu->driver->launch(gpu, gpu->stream, &grid);
 }
 
 xarxa_status chain_run(const gpu_chain *self, const op *ops, device_buffer *table, size_t count)

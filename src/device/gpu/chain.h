@@ -2,13 +2,24 @@
 #ifndef XARXA_DEVICE_GPU_CHAIN_H
 #define XARXA_DEVICE_GPU_CHAIN_H
 
-#include "device/gpu/series.h"
+#include "device/gpu/routine.h"
 
 #include "device/gpu/kernels/chain_link.h"
 
 enum { MAX_LINKS = 24 }; /* its code is as long as all the ops', and takes as long to compile */
 
 #define CHAIN_NAME "the kernel that takes many steps in one launch"
+
+/* The states of a series' steps, as kernels get them. Each upload sets the counter back to 0. */
+typedef struct {
+    uint32_t counter, unused[7];
+    step_state states[MAX_SERIES_LENGTH];
+} step_table;
+
+_Static_assert(offsetof(step_table, states) == sizeof(step_state), "advance.cl skips one entry");
+
+xarxa_status gpu_upload_table(gpu *self, device_buffer *table, const step_state *states,
+                              size_t count);
 
 /* Where everything lies in a block's work area, whose sizes are in floats. */
 typedef struct {

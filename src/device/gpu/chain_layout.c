@@ -17,7 +17,7 @@ enum {
     SGD_PASSES = 2,
     ADAM_PASSES = 6, /* with a root and a division */
     EXP_PASSES = 3,
-    MEETING_PASSES = 150,
+    GRID_BARRIER_PASSES = 150,
     LAUNCH_PASSES = 250, /* a short kernel in a graph, from the end of the one before */
 };
 
@@ -38,7 +38,7 @@ static bool is_of_first_layer(const op *ops, const op *self)
 /* No block has the whole batch, so only the first layer may read it. */
 static bool is_link(const op *ops, const op *self)
 {
-    if ((!is_linear(self) && self->kind != OP_MAP && self->kind != OP_LOSS) ||
+    if ((!op_is_linear(self) && self->kind != OP_MAP && self->kind != OP_LOSS) ||
         op_precision(self) != TYPE_F32 || op_has(self, SLOT_WEIGHT_GRADIENT))
         return false;
     for (size_t i = 0; i < COUNT_OF(activation_slots); i++) {
@@ -48,7 +48,7 @@ static bool is_link(const op *ops, const op *self)
         if (op_has(self, slot) && (id == 0 || (id == ops[0].tensors[SLOT_OUTPUT].id) != is_batch))
             return false;
     }
-    return !is_linear(self) ||
+    return !op_is_linear(self) ||
            self->tensors[SLOT_WEIGHTS].buffer == ops[1].tensors[SLOT_WEIGHTS].buffer;
 }
 
@@ -109,13 +109,6 @@ static op_arguments arguments_of_link(const op *self)
     arguments.present = arguments.bytes = arguments.words = 0;
     for (op_slot slot = 0; slot < SLOT_COUNT; slot++)
         arguments.present |= op_has(self, slot) ? gpu_operand_bit(OP_LINEAR_BACKWARD, slot) : 0;
-    if (self->kind == OP_GATHER) {
-        arguments.sample_step = (int)op_sample_step(self);
-        arguments.planar = self->data.planar;
-    } else if (self->kind == OP_LOSS) {
-        arguments.loss = (int)self->data.loss;
-        arguments.label_smoothing = self->data.label_smoothing;
-    }
     return arguments;
 }
 
@@ -191,7 +184,7 @@ static double divide(chain_layout *self, const op *ops, size_t count, int thread
     self->work_size = (size_t)threads;
     self->links[0].arguments = arguments_of_link(&ops[0]);
     self->links[0].arguments.has_bias = ops[1].has_bias;
-    double passes = self->blocks > 1 ? MEETING_PASSES : 0;
+    double passes = self->blocks > 1 ? GRID_BARRIER_PASSES : 0;
     for (size_t i = 1; i < count; i++) {
         chain_link *link = &self->links[i];
         if (ops[i].kind == OP_LINEAR)

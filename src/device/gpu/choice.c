@@ -1,7 +1,8 @@
 /* Chooses how an op runs. No card has been known to run any of this, so nothing but the plain
  * kernels is trusted: a fast kernel or a library's algorithm must first give their results on this
  * card and shape, and be faster. The outcome is kept in the user's cache, and in checkpoints. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
+#include "device/gpu/trial.h"
 
 #include "base/json.h"
 #include "base/message.h"
@@ -74,7 +75,7 @@ static short_text name_of(gpu *self, const op *chosen_for, bool has_library)
     const uint64_t facts[] = {
         chosen_for->kind,
         op_precision(chosen_for),
-        is_conv(chosen_for) && !is_dense(chosen_for) ? (uint64_t)chosen_for->groups : 0,
+        op_is_conv(chosen_for) && !is_dense(chosen_for) ? (uint64_t)chosen_for->groups : 0,
         has_library,
         self->libraries_take_all,
         self->tf32,
@@ -135,9 +136,10 @@ typedef struct {
     gpu_choice best;
     double seconds;
     bool lacked_room;
-} contest;
+} selection;
 
-static void warn(const contest *self, const char *algorithm, const char *fault, const char *detail)
+static void warn(const selection *self, const char *algorithm, const char *fault,
+                 const char *detail)
 {
     const op *tried = &self->trial.tried;
     call_note(WARNING "layer %s, %s: %s %s %s on device %s, and is not used; please report this, "
@@ -147,7 +149,7 @@ static void warn(const contest *self, const char *algorithm, const char *fault, 
 }
 
 /* A failure that the device survives only rules the choice out. */
-static xarxa_status enter(contest *self, gpu_choice choice, bool *exists)
+static xarxa_status try_choice(selection *self, gpu_choice choice, bool *exists)
 {
     gpu_verdict verdict = {0};
     const xarxa_status status = gpu_trial_run(&self->trial, &verdict, choice);
@@ -173,15 +175,15 @@ static xarxa_status enter(contest *self, gpu_choice choice, bool *exists)
 }
 
 /* A library that was asked for by name has only to be right. */
-static xarxa_status hold(contest *self, bool has_fast, bool has_library)
+static xarxa_status try_choices(selection *self, bool has_fast, bool has_library)
 {
     bool exists = has_library;
     for (int offer = 0; exists && offer < MOST_OFFERS; offer++)
-        TRY(enter(self, (gpu_choice){has_fast, offer}, &exists));
+        TRY(try_choice(self, (gpu_choice){has_fast, offer}, &exists));
     if (self->best.offer != NO_LIBRARY && self->trial.gpu->libraries_take_all)
         return XARXA_OK;
     if (has_fast)
-        TRY(enter(self, (gpu_choice){true, NO_LIBRARY}, &exists));
+        TRY(try_choice(self, (gpu_choice){true, NO_LIBRARY}, &exists));
     if (self->trial.plain_seconds < self->seconds)
         self->best = plain;
     return XARXA_OK;
@@ -202,26 +204,26 @@ static xarxa_status try_all(gpu *self, gpu_choice *choice, const op *chosen_for,
             chosen_for->layer, op_name(chosen_for->kind), gpu_cache_path(name).text);
         return XARXA_OK;
     }
-    contest held = {.best = plain, .seconds = INFINITY};
-    xarxa_status status = gpu_trial_open(&held.trial, self, chosen_for);
+    selection found = {.best = plain, .seconds = INFINITY};
+    xarxa_status status = gpu_trial_open(&found.trial, self, chosen_for);
     if (status == XARXA_OK) {
         cache(name, earlier == BEGUN ? BEGUN_AGAIN : BEGUN);
-        status = hold(&held, guess.is_fast, guess.offer != NO_LIBRARY);
+        status = try_choices(&found, guess.is_fast, guess.offer != NO_LIBRARY);
         cache(name,
-              held.lacked_room ? ' ' : '0' + number_of(status == XARXA_OK ? held.best : plain));
+              found.lacked_room ? ' ' : '0' + number_of(status == XARXA_OK ? found.best : plain));
         if (status != XARXA_OK)
             error_append(
                 "; this was in the trial of a fast kernel, and the next run will do without it");
     } else if (status == XARXA_ERROR_MEMORY) {
-        held.lacked_room = true;
+        found.lacked_room = true;
         status = XARXA_OK;
     }
-    if (held.lacked_room)
+    if (found.lacked_room)
         call_note("layer %s, %s: device %s has no room to try all its kernels, and may take slower "
                   "ones\n",
                   chosen_for->layer, op_name(chosen_for->kind), self->device.name);
-    gpu_trial_close(&held.trial);
-    *choice = held.best;
+    gpu_trial_close(&found.trial);
+    *choice = found.best;
     return status;
 }
 

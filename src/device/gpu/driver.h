@@ -59,7 +59,8 @@ typedef struct {
 
     xarxa_status (*create_stream)(gpu *self, gpu_stream **stream);
     void (*free_stream)(gpu *self, gpu_stream *stream);
-    xarxa_status (*clear)(gpu *self, gpu_stream *stream, device_buffer *buffer, size_t bytes);
+    xarxa_status (*fill)(gpu *self, gpu_stream *stream, device_buffer *buffer, size_t offset,
+                         uint8_t byte, size_t bytes);
     /* The host's memory is in use until the stream has passed the copy. */
     xarxa_status (*upload)(gpu *self, gpu_stream *stream, device_buffer *buffer, size_t offset,
                            const void *source, size_t bytes);

@@ -1,7 +1,7 @@
 /* A conv's library wants the weights transposed, and gives their gradient so. One launch moves
  * those of many layers: the weights as early as they are final, and the gradients as late as they
  * can wait. Meanwhile they lie in the scratch, beyond what any one op takes. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 #include <string.h>
 
@@ -107,7 +107,7 @@ xarxa_status unpack_filters(lowering *self, filter_layer layer, size_t *offset)
     return XARXA_OK;
 }
 
-xarxa_status deliver_filters(gpu_routine *self, const op *latest, const op *next)
+xarxa_status flush_filters(gpu_routine *self, const op *latest, const op *next)
 {
     const filter_move *move = self->unpacking;
     bool is_due = move && !next;

@@ -34,7 +34,7 @@ void gpu_stop(gpu *self)
     if (!self->stream)
         return;
     const gpu_driver *driver = self->driver;
-    gpu_settle(self);
+    gpu_wait_quietly(self);
     gpu_library *libraries[] = {self->linear_library, self->conv_library};
     for (int i = 0; i < 2; i++) {
         if (libraries[i])
@@ -72,7 +72,7 @@ xarxa_status gpu_wait(device *base)
     return gpu_wait_for((gpu *)base, NULL);
 }
 
-void gpu_settle(gpu *self)
+void gpu_wait_quietly(gpu *self)
 {
     char message[4096];
     snprintf(message, sizeof message, "%s", xarxa_error_message());
@@ -104,7 +104,7 @@ xarxa_status gpu_allocate(device *base, device_buffer **buffer, size_t bytes)
     gpu *self = (gpu *)base;
     TRY(reserve(self, buffer, bytes));
     return free_if_failed(base, buffer,
-                          self->driver->clear(self, self->stream, *buffer, MAX(bytes, 1)));
+                          self->driver->fill(self, self->stream, *buffer, 0, 0, MAX(bytes, 1)));
 }
 
 xarxa_status gpu_share(device *self, device_buffer **buffer, const void *memory, size_t bytes)
@@ -116,7 +116,7 @@ xarxa_status gpu_share(device *self, device_buffer **buffer, const void *memory,
 void gpu_free(device *base, device_buffer *buffer)
 {
     gpu *self = (gpu *)base;
-    gpu_settle(self);
+    gpu_wait_quietly(self);
     self->driver->free_buffer(self, buffer);
 }
 

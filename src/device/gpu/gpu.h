@@ -38,7 +38,7 @@ typedef struct {
     device_buffer *buffer;
     size_t bytes;
     gpu_event *filled, *emptied;
-} gpu_landing;
+} gpu_prefetch;
 
 /* As XARXA_GPU_KERNELS names them. The last two force the fast kernels, at any size and untried;
  * the last also emulates the tensor cores where there are none. */
@@ -64,10 +64,10 @@ struct gpu {
     gpu_stream *stream; /* on which the device's own functions work */
     gpu_event *timers[2];
     gpu_staging staging;
-    gpu_landing landing;
+    gpu_prefetch prefetch;
     struct gpu_compiled *compiled;
-    bool is_surveying;      /* programs are only listed, and every kernel is NULL */
-    device_buffer *scratch; /* ops take turns to use it; it only grows */
+    bool only_lists_programs; /* programs are only listed, and every kernel is NULL */
+    device_buffer *scratch;   /* ops take turns to use it; it only grows */
     size_t scratch_bytes;
     /* The first failure of work that had been queued. All calls fail after a kernel's fault, and
      * they then report this. */
@@ -86,15 +86,15 @@ gpu *gpu_of(device *self);
 xarxa_status gpu_find_kernel(gpu *self, gpu_kernel **kernel, const gpu_unit *unit,
                              const char *name);
 
-/* Precompiles the programs of a survey, on all the host's threads. */
-xarxa_status gpu_precompile_surveyed(gpu *self);
+/* Precompiles the programs that were only listed, on all the host's threads. */
+xarxa_status gpu_precompile_listed(gpu *self);
 
 /* The parts of a program's source: a file, and all that comes before the kernels of an op. */
 xarxa_status gpu_append_file(text_builder *source, const gpu_source *file);
 xarxa_status gpu_append_op_support(text_builder *source, op_kind kind);
 
 /* Waits for the device's stream before something is freed, and keeps the error message. */
-void gpu_settle(gpu *self);
+void gpu_wait_quietly(gpu *self);
 
 /* Waits for the device's stream, and blames a failure on the op, now and at any later call. */
 xarxa_status gpu_wait_for(gpu *self, const op *latest);

@@ -3,7 +3,7 @@
  * An operand that the library cannot take where it lies is staged in scratch: a conv's weights,
  * by filters.c; 16-bit operands whose channels are too odd for the tensor cores; and a
  * linear's 16-bit result that has an epilogue to come, which is kept in FP32 to be rounded once. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 enum { TENSOR_CORE_CHANNELS = 8 }; /* they load 16 bytes at a time */
 
@@ -14,7 +14,7 @@ static const double large_product = 0x1p28;
 gpu_library *library_for(const gpu *self, const op *product)
 {
     const bool linear = is_dense(product);
-    if (!linear && !is_conv(product))
+    if (!linear && !op_is_conv(product))
         return NULL;
     const element_type type = product->tensors[SLOT_WEIGHTS].type;
     if (type == TYPE_BF16 && self->architecture < FIRST_WITH_BF16)
@@ -22,7 +22,7 @@ gpu_library *library_for(const gpu *self, const op *product)
     const double multiplications = (double)product->batch * (double)shape_size(product->output) *
                                    (double)op_weight_rows(product);
     const bool small = multiplications < large_product;
-    const bool skinny = is_linear(product) && product->batch <= SKINNY_BATCH;
+    const bool skinny = op_is_linear(product) && product->batch <= SKINNY_BATCH;
     if (!self->libraries_take_all && (skinny || small))
         return NULL;
     return linear ? self->linear_library : self->conv_library;
@@ -42,14 +42,14 @@ typedef struct {
     size_t weight_rows;   /* with the padding */
     size_t scratch_bytes; /* that the staged operands take */
     bool stages_weights, stages_result;
-} handover;
+} library_pass;
 
 static side side_of(const op *self, shape sample)
 {
     /* Padding each group would multiply the work of a depthwise conv. */
     const bool pads =
         type_is_half(self->tensors[SLOT_WEIGHTS].type) && (is_dense(self) || self->groups == 1);
-    const size_t channels = is_linear(self) ? shape_size(sample) : (size_t)sample.channels;
+    const size_t channels = op_is_linear(self) ? shape_size(sample) : (size_t)sample.channels;
     return (side){self->batch * (shape_size(sample) / channels), (int)channels,
                   (int)ROUND_UP(channels, pads ? TENSOR_CORE_CHANNELS : 1)};
 }
@@ -64,21 +64,21 @@ static size_t padded_size(side self)
     return self.rows * (size_t)self.padded_channels;
 }
 
-static size_t staged_weights_size(const handover *self)
+static size_t staged_weights_size(const library_pass *self)
 {
     const op *op = self->product.op;
     return self->weight_rows * (is_dense(op) ? parameter_stride(op->output.channels)
                                              : (size_t)self->output.padded_channels);
 }
 
-static tensor stage(handover *self, element_type type, size_t elements)
+static tensor stage(library_pass *self, element_type type, size_t elements)
 {
     const tensor staged = {.type = type, .offset = self->scratch_bytes};
     self->scratch_bytes += ROUND_UP(elements * type_size(type), SCRATCH_ALIGNMENT);
     return staged;
 }
 
-static tensor place_source(handover *self, op_slot slot, side source)
+static tensor place_source(library_pass *self, op_slot slot, side source)
 {
     const tensor given = self->product.op->tensors[slot];
     return is_padded(source) ? stage(self, given.type, padded_size(source)) : given;
@@ -94,7 +94,7 @@ static bool epilogue_would_round(const op *self)
 }
 
 /* A linear's library can give FP32 from 16 bits, but takes a bias only of the result's type. */
-static void place_output(handover *self, side result)
+static void place_output(library_pass *self, side result)
 {
     gpu_product *product = &self->product;
     const op *op = product->op;
@@ -113,11 +113,11 @@ static void place_output(handover *self, side result)
         op_weight_rows(op) * parameter_stride(op->output.channels) * type_size(weights.type);
 }
 
-static handover plan_handover(lowering *lowering, product_pass pass)
+static library_pass plan_library_pass(lowering *lowering, product_pass pass)
 {
     const op *op = lowering->op;
     const tensor weights = op->tensors[SLOT_WEIGHTS];
-    handover self = {
+    library_pass self = {
         .lowering = lowering, .input = side_of(op, op->input), .output = side_of(op, op->output)};
     self.weight_rows = op_weight_rows(op) * self.input.padded_channels / self.input.channels;
     self.stages_weights = !is_dense(op) || is_padded(self.input);
@@ -146,7 +146,7 @@ static handover plan_handover(lowering *lowering, product_pass pass)
 
 /* Padding must leave the operands within reach of our kernels' indices. And a conv's library gives
  * only the type that it takes, which would round the network's result. */
-static bool is_possible(const handover *self)
+static bool is_possible(const library_pass *self)
 {
     const gpu_product *product = &self->product;
     const op *op = product->op;
@@ -158,7 +158,7 @@ static bool is_possible(const handover *self)
 }
 
 /* Points the next launches at a staged operand. */
-static void aim(const handover *self, tensor staged, side sizes)
+static void select_staged(const library_pass *self, tensor staged, side sizes)
 {
     op_arguments *arguments = &self->lowering->arguments;
     arguments->scratch_offset = staged.offset;
@@ -167,16 +167,16 @@ static void aim(const handover *self, tensor staged, side sizes)
     arguments->padded_channels = sizes.padded_channels;
 }
 
-static xarxa_status pad(const handover *self, const char *kernel, tensor staged, side source)
+static xarxa_status pad(const library_pass *self, const char *kernel, tensor staged, side source)
 {
     if (!is_padded(source))
         return XARXA_OK;
-    aim(self, staged, source);
+    select_staged(self, staged, source);
     return launch_elements(self->lowering, kernel, padded_size(source), 1);
 }
 
-/* Takes the place of the staged ones, with which the call was rehearsed. */
-static xarxa_status find_filters(const handover *self, gpu_product *product)
+/* Takes the place of the staged ones, with which the call had its dry run. */
+static xarxa_status find_filters(const library_pass *self, gpu_product *product)
 {
     const op *conv = product->op;
     const int groups = conv->groups;
@@ -191,7 +191,7 @@ static xarxa_status find_filters(const handover *self, gpu_product *product)
                                                  : pack_filters(self->lowering, layer, offset);
 }
 
-static xarxa_status stage_sources(const handover *self)
+static xarxa_status stage_sources(const library_pass *self)
 {
     const gpu_product *product = &self->product;
     TRY(product->pass == PASS_INPUT_GRADIENT
@@ -201,11 +201,11 @@ static xarxa_status stage_sources(const handover *self)
         return pad(self, "pad_gradient", product->second, self->output);
     if (!self->stages_weights || !is_dense(product->op))
         return XARXA_OK;
-    aim(self, product->second, self->input);
+    select_staged(self, product->second, self->input);
     return launch_elements(self->lowering, "pad_matrix", staged_weights_size(self), 1);
 }
 
-static xarxa_status complete_output(const handover *self)
+static xarxa_status complete_output(const library_pass *self)
 {
     lowering *lowering = self->lowering;
     const gpu_product *product = &self->product;
@@ -216,11 +216,11 @@ static xarxa_status complete_output(const handover *self)
     const bool is_bare = lowering->arguments.has_bias || op_has_epilogue(op);
     const shape image = op_result_shape(op);
     if (self->stages_result) {
-        aim(self, product->result, forward ? self->output : self->input);
+        select_staged(self, product->result, forward ? self->output : self->input);
         TRY(launch_elements(lowering, "collect_output", count, 1));
         lowering->arguments.scratch_offset = 0;
     }
-    if (pass_tallies(op, product->pass))
+    if (pass_reduces(op, product->pass))
         return lower_sums(lowering, is_bare && !self->stages_result ? "#define COMPLETES 1\n" : "",
                           image);
     if (!is_bare || self->stages_result)
@@ -229,13 +229,13 @@ static xarxa_status complete_output(const handover *self)
     return launch_elements(lowering, "complete_output", count / MAX(lowering->vector, 1), 1);
 }
 
-static xarxa_status complete_weight_gradient(const handover *self)
+static xarxa_status complete_weight_gradient(const library_pass *self)
 {
     lowering *lowering = self->lowering;
     const op *op = self->product.op;
     const size_t rows = op_weight_rows(op), stride = parameter_stride(op->output.channels);
     if (is_dense(op) && self->stages_weights) {
-        aim(self, self->product.result, self->input);
+        select_staged(self, self->product.result, self->input);
         TRY(launch_elements(lowering, "collect_matrix_gradient", rows * stride, 1));
     } else if (is_dense(op)) {
         TRY(launch_elements(lowering, "clear_padding", rows * (stride - op->output.channels), 1));
@@ -244,7 +244,7 @@ static xarxa_status complete_weight_gradient(const handover *self)
     return op->has_bias ? lower_sums(lowering, "#define FOR_BIAS 1\n", op->output) : XARXA_OK;
 }
 
-static size_t result_size(const handover *self)
+static size_t result_size(const library_pass *self)
 {
     const product_pass pass = self->product.pass;
     return pass == PASS_WEIGHT_GRADIENT
@@ -255,7 +255,7 @@ static size_t result_size(const handover *self)
 xarxa_status lower_library_pass(lowering *self, gpu_library *library, product_pass pass,
                                 const gpu_call **call)
 {
-    const handover plan = plan_handover(self, pass);
+    const library_pass plan = plan_library_pass(self, pass);
     gpu_step step = {.op = self->op,
                      .library = library,
                      .product = plan.product,

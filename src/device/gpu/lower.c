@@ -1,5 +1,5 @@
 /* The launches of each kind of op, other than the products. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 /* A thread for each pack of OUTPUT, where the channels come in whole packs. */
 static xarxa_status lower_packs(lowering *self, const char *kernel)
@@ -17,22 +17,9 @@ static xarxa_status lower_packs(lowering *self, const char *kernel)
 
 static xarxa_status lower_elements(lowering *self, const char *kernel)
 {
-    return launch_elements(self, kernel, op_elements(self->op, SLOT_OUTPUT), 1);
-}
-
-static xarxa_status lower_gather(lowering *self)
-{
-    return lower_elements(self, "gather");
-}
-
-static xarxa_status lower_expand(lowering *self)
-{
-    return lower_elements(self, "expand");
-}
-
-static xarxa_status lower_ramps(lowering *self)
-{
-    return lower_elements(self, "ramps");
+    const op *op = self->op;
+    return launch_elements(self, kernel,
+                           op_is_flat(op->kind) ? op->count : op_elements(op, SLOT_OUTPUT), 1);
 }
 
 static xarxa_status lower_rows(lowering *self, const char *name, size_t rows)
@@ -61,10 +48,12 @@ static xarxa_status lower_loss(lowering *self)
     return op_has(loss, SLOT_CHOICES) ? lower_rows(self, "choose_classes", places) : XARXA_OK;
 }
 
-static xarxa_status lower_multiply_sum(lowering *self)
+/* A team for each SIDE channels of each sample. */
+static xarxa_status lower_pixel_sums(lowering *self)
 {
     const size_t strips = teams_for(self, (size_t)self->op->input.channels);
-    return launch_teams(self, "multiply_sum", self->op->batch * strips, 1);
+    return launch_teams(self, self->op->kind == OP_PICK ? "pick" : "multiply_sum",
+                        self->op->batch * strips, 1);
 }
 
 static xarxa_status lower_transpose(lowering *self)
@@ -117,21 +106,6 @@ static xarxa_status lower_loss_scale(lowering *self)
     return launch_teams(self, "loss_scale", 1, 1);
 }
 
-static xarxa_status lower_update(lowering *self)
-{
-    return launch_elements(self, "update", self->op->count, 1);
-}
-
-static xarxa_status lower_momentum(lowering *self)
-{
-    return lower_elements(self, "momentum");
-}
-
-static xarxa_status lower_weighted_sum(lowering *self)
-{
-    return lower_elements(self, "weighted_sum");
-}
-
 static xarxa_status lower_lookup(lowering *self)
 {
     op_arguments *arguments = &self->arguments;
@@ -156,78 +130,80 @@ static xarxa_status lower_lookup_backward(lowering *self)
                         teams_for(self, (size_t)arguments->k + self->op->has_bias), 1);
 }
 
-/* An op has a kernel with a thread for each pack of its OUTPUT, or else a function. */
+/* An op has a function, or else one kernel with a thread for each value of its result. If that has
+ * a fast version, it is written in packs. */
 static const struct {
     const char *file, *kernel;
     xarxa_status (*lower)(lowering *self);
+    bool has_fast;
 } kinds[OP_KIND_COUNT] = {
-    [OP_GATHER] = {"elementwise", NULL, lower_gather},
-    [OP_LINEAR] = {"product", NULL, lower_product},
-    [OP_LINEAR_BACKWARD] = {"product", NULL, lower_product},
-    [OP_CONV] = {"product", NULL, lower_product},
-    [OP_CONV_BACKWARD] = {"product", NULL, lower_product},
-    [OP_POOL] = {"pool", "pool", NULL},
-    [OP_POOL_BACKWARD] = {"pool", "pool_backward", NULL},
-    [OP_NORM_STATISTICS] = {"sums", NULL, lower_norm_sums},
-    [OP_NORM] = {"norm", "norm_forward", NULL},
-    [OP_NORM_WEIGHT_GRADIENT] = {"sums", NULL, lower_norm_sums},
-    [OP_NORM_BACKWARD] = {"norm", "norm_backward", NULL},
-    [OP_MAP] = {"elementwise", "map", NULL},
-    [OP_SOFTMAX] = {"rows", NULL, lower_softmax},
-    [OP_SOFTMAX_BACKWARD] = {"rows", NULL, lower_softmax},
-    [OP_MULTIPLY] = {"elementwise", "multiply", NULL},
-    [OP_MULTIPLY_SUM] = {"elementwise", NULL, lower_multiply_sum},
-    [OP_CONCAT] = {"elementwise", "concat", NULL},
-    [OP_SLICE] = {"elementwise", "slice", NULL},
-    [OP_TRANSPOSE] = {"elementwise", NULL, lower_transpose},
-    [OP_LOSS] = {"rows", NULL, lower_loss},
-    [OP_SQUARED_NORM] = {"update", NULL, lower_squared_norm},
-    [OP_LOSS_SCALE] = {"update", NULL, lower_loss_scale},
-    [OP_UPDATE] = {"update", NULL, lower_update},
-    [OP_MOMENTUM] = {"update", NULL, lower_momentum},
-    [OP_WEIGHTED_SUM] = {"update", NULL, lower_weighted_sum},
-    [OP_MIRROR] = {"elementwise", "mirror", NULL},
-    [OP_RESIZE] = {"resize", "resize", NULL},
-    [OP_RESIZE_BACKWARD] = {"resize", "resize_backward", NULL},
-    [OP_GROUP_NORM] = {"group_norm", NULL, lower_group_norm},
-    [OP_GROUP_NORM_BACKWARD] = {"group_norm", NULL, lower_group_norm},
-    [OP_EXPAND] = {"lookup", NULL, lower_expand},
-    [OP_LOOKUP] = {"lookup", NULL, lower_lookup},
-    [OP_LOOKUP_BACKWARD] = {"lookup", NULL, lower_lookup_backward},
-    [OP_RAMPS] = {"lookup", NULL, lower_ramps},
-    [OP_EMBEDDING] = {"steps", "embedding", NULL},
-    [OP_EMBEDDING_BACKWARD] = {"steps", NULL, lower_embedding_backward},
-    [OP_ADD_ROWS] = {"steps", "add_rows", NULL},
-    [OP_SUM_ROWS] = {"columns", NULL, lower_sum_rows},
-    [OP_MASK] = {"steps", "mask", NULL},
-    [OP_PICK] = {"steps", NULL, lower_pick},
-    [OP_PICK_BACKWARD] = {"steps", "pick_backward", NULL},
-    [OP_ROW_NORM] = {"row_norm", NULL, lower_row_norm},
-    [OP_ROW_NORM_BACKWARD] = {"row_norm", NULL, lower_row_norm},
-    [OP_ATTENTION] = {"attention", NULL, lower_attention},
-    [OP_ATTENTION_BACKWARD] = {"attention", NULL, lower_attention},
-    [OP_CACHED_ATTENTION] = {"attention", NULL, lower_cached_attention},
-    [OP_RECURRENT] = {"recurrent", NULL, lower_recurrent},
-    [OP_RECURRENT_BACKWARD] = {"recurrent", NULL, lower_recurrent},
+    [OP_GATHER] = {"elementwise", .kernel = "gather"},
+    [OP_LINEAR] = {"product", .lower = lower_product, .has_fast = true},
+    [OP_LINEAR_BACKWARD] = {"product", .lower = lower_product, .has_fast = true},
+    [OP_CONV] = {"product", .lower = lower_product, .has_fast = true},
+    [OP_CONV_BACKWARD] = {"product", .lower = lower_product, .has_fast = true},
+    [OP_POOL] = {"pool", .kernel = "pool", .has_fast = true},
+    [OP_POOL_BACKWARD] = {"pool", .kernel = "pool_backward", .has_fast = true},
+    [OP_NORM_STATISTICS] = {"sums", .lower = lower_norm_sums, .has_fast = true},
+    [OP_NORM] = {"norm", .kernel = "norm_forward", .has_fast = true},
+    [OP_NORM_WEIGHT_GRADIENT] = {"sums", .lower = lower_norm_sums, .has_fast = true},
+    [OP_NORM_BACKWARD] = {"norm", .kernel = "norm_backward", .has_fast = true},
+    [OP_MAP] = {"elementwise", .kernel = "map", .has_fast = true},
+    [OP_SOFTMAX] = {"rows", .lower = lower_softmax},
+    [OP_SOFTMAX_BACKWARD] = {"rows", .lower = lower_softmax},
+    [OP_MULTIPLY] = {"elementwise", .kernel = "multiply", .has_fast = true},
+    [OP_MULTIPLY_SUM] = {"elementwise", .lower = lower_pixel_sums},
+    [OP_CONCAT] = {"elementwise", .kernel = "concat", .has_fast = true},
+    [OP_SLICE] = {"elementwise", .kernel = "slice", .has_fast = true},
+    [OP_TRANSPOSE] = {"elementwise", .lower = lower_transpose},
+    [OP_LOSS] = {"rows", .lower = lower_loss},
+    [OP_SQUARED_NORM] = {"update", .lower = lower_squared_norm},
+    [OP_LOSS_SCALE] = {"update", .lower = lower_loss_scale},
+    [OP_UPDATE] = {"update", .kernel = "update"},
+    [OP_MOMENTUM] = {"update", .kernel = "momentum"},
+    [OP_WEIGHTED_SUM] = {"update", .kernel = "weighted_sum"},
+    [OP_MIRROR] = {"elementwise", .kernel = "mirror", .has_fast = true},
+    [OP_RESIZE] = {"resize", .kernel = "resize", .has_fast = true},
+    [OP_RESIZE_BACKWARD] = {"resize", .kernel = "resize_backward", .has_fast = true},
+    [OP_GROUP_NORM] = {"group_norm", .lower = lower_group_norm, .has_fast = true},
+    [OP_GROUP_NORM_BACKWARD] = {"group_norm", .lower = lower_group_norm, .has_fast = true},
+    [OP_EXPAND] = {"lookup", .kernel = "expand"},
+    [OP_LOOKUP] = {"lookup", .lower = lower_lookup},
+    [OP_LOOKUP_BACKWARD] = {"lookup", .lower = lower_lookup_backward},
+    [OP_RAMPS] = {"lookup", .kernel = "ramps"},
+    [OP_EMBEDDING] = {"steps", .kernel = "embedding", .has_fast = true},
+    [OP_EMBEDDING_BACKWARD] = {"steps", .lower = lower_embedding_backward},
+    [OP_ADD_ROWS] = {"steps", .kernel = "add_rows", .has_fast = true},
+    [OP_SUM_ROWS] = {"columns", .lower = lower_sum_rows},
+    [OP_MASK] = {"steps", .kernel = "mask", .has_fast = true},
+    [OP_PICK] = {"steps", .lower = lower_pixel_sums},
+    [OP_PICK_BACKWARD] = {"steps", .kernel = "pick_backward", .has_fast = true},
+    [OP_ROW_NORM] = {"row_norm", .lower = lower_row_norm, .has_fast = true},
+    [OP_ROW_NORM_BACKWARD] = {"row_norm", .lower = lower_row_norm, .has_fast = true},
+    [OP_ATTENTION] = {"attention", .lower = lower_attention, .has_fast = true},
+    [OP_ATTENTION_BACKWARD] = {"attention", .lower = lower_attention, .has_fast = true},
+    [OP_CACHED_ATTENTION] = {"attention", .lower = lower_cached_attention},
+    [OP_RECURRENT] = {"recurrent", .lower = lower_recurrent, .has_fast = true},
+    [OP_RECURRENT_BACKWARD] = {"recurrent", .lower = lower_recurrent, .has_fast = true},
 };
 
 xarxa_status lower_op(lowering *self)
 {
     const op_kind kind = self->op->kind;
     self->file = kinds[kind].file;
-    return kinds[kind].lower ? kinds[kind].lower(self) : lower_packs(self, kinds[kind].kernel);
+    if (kinds[kind].lower)
+        return kinds[kind].lower(self);
+    return (kinds[kind].has_fast ? lower_packs : lower_elements)(self, kinds[kind].kernel);
 }
 
 bool has_fast_kernels(const op *self)
 {
-    if (is_linear(self))
+    if (op_is_linear(self))
         return self->batch > SKINNY_BATCH;
-    if (self->tensors[SLOT_INDICES].type == TYPE_I32) /* a pool of a huge window */
-        return false;
-    xarxa_status (*const lower)(lowering *) = kinds[self->kind].lower;
-    return kinds[self->kind].kernel || lower == lower_product || lower == lower_norm_sums ||
-           (lower == lower_group_norm && op_has(self, SLOT_OUTPUT)) || lower == lower_row_norm ||
-           lower == lower_attention || lower == lower_recurrent;
+    if (self->kind == OP_GROUP_NORM_BACKWARD)
+        return op_has(self, SLOT_OUTPUT);
+    /* The exception is a pool of a huge window. */
+    return kinds[self->kind].has_fast && self->tensors[SLOT_INDICES].type != TYPE_I32;
 }
 
 bool is_large(const op *self)
@@ -255,7 +231,7 @@ static bool repeats_norm(const op *self)
  * would change the bits of a conv on pictures. */
 static bool can_keep_unactivated(const op *self)
 {
-    return is_conv(self) && (is_dense(self) || op_precision(self) == TYPE_F32);
+    return op_is_conv(self) && (is_dense(self) || op_precision(self) == TYPE_F32);
 }
 
 bool gpu_supports(const device *self, const op *fused)

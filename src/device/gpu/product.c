@@ -1,21 +1,21 @@
 /* Chooses how each pass of a linear or a conv is computed. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 enum { NARROW_GROUP = 8 }; /* fewer columns than this would leave most of a tile empty */
 
 static bool has_pass(const op *self, product_pass pass)
 {
     if (pass == PASS_WEIGHT_GRADIENT)
-        return self->updates || op_has(self, SLOT_WEIGHT_GRADIENT);
+        return op_learns(self);
     return op_has(self, SLOT_OUTPUT) && op_has(self, SLOT_GRADIENT) == (pass != PASS_FORWARD);
 }
 
 /* As the table in terms.cl has them. */
 static void set_sizes(op_arguments *arguments, const op *self, product_pass pass)
 {
-    const int groups = is_conv(self) ? self->groups : 1;
+    const int groups = op_is_conv(self) ? self->groups : 1;
     const int rows = (int)op_weight_rows(self), outputs = self->output.channels / groups;
-    if (!is_conv(self)) {
+    if (!op_is_conv(self)) {
         arguments->in = (op_image){rows, 1, 1};
         arguments->y = arguments->x = (op_axis){1, 1, 1, 0, 0};
     } else if (is_dense(self)) { /* no loop then has to find a step's place in its sequence */
@@ -44,7 +44,7 @@ static void set_sizes(op_arguments *arguments, const op *self, product_pass pass
 static void share_out(lowering *self, size_t blocks, bool pools, size_t shortest)
 {
     const size_t terms = (size_t)self->arguments.k;
-    const bool worthwhile = is_conv(self->op) || (blocks < BUSY_BLOCKS / 8 && terms >= 768);
+    const bool worthwhile = op_is_conv(self->op) || (blocks < BUSY_BLOCKS / 8 && terms >= 768);
     cut_into_parts(self, terms, worthwhile && !pools ? BUSY_BLOCKS / MAX(blocks, 1) : 1, shortest);
 }
 
@@ -61,7 +61,7 @@ static xarxa_status lower_plain(lowering *self, product_pass pass)
     const bool pools = pass == PASS_FORWARD && self->op->pooled;
     self->file = "product";
     use_chosen(self, 1, "#define PASS %d\n", pass);
-    if (is_conv(self->op) && sizes->n < NARROW_GROUP) {
+    if (op_is_conv(self->op) && sizes->n < NARROW_GROUP) {
         const size_t results = count_results(sizes, pass);
         share_out(self, DIVIDE_UP(results, (size_t)gpu->block_size), pools, 64);
         return launch_elements(self, "direct_product", results, sizes->parts);
@@ -77,7 +77,7 @@ enum { MOST_TAPS_ACROSS = 11 };
 
 static bool takes_depthwise_packs(const op *self)
 {
-    return is_conv(self) && op_is_depthwise(self) && self->groups % pack_size(self) == 0 &&
+    return op_is_conv(self) && op_is_depthwise(self) && self->groups % pack_size(self) == 0 &&
            !(self->kind == OP_CONV && self->pooled) &&
            self->window.kernel.width <= MOST_TAPS_ACROSS;
 }
@@ -98,23 +98,23 @@ static xarxa_status lower_depthwise(lowering *self, product_pass pass)
     return launch_teams(self, "depthwise_weights", teams, sizes->parts);
 }
 
-static xarxa_status lower_sums_of_terms(lowering *self, product_pass pass, tallied_sums *tallied)
+static xarxa_status lower_sums_of_terms(lowering *self, product_pass pass, reduced_sums *reduced)
 {
-    const bool is_narrow = is_conv(self->op) && self->arguments.n < NARROW_GROUP;
+    const bool is_narrow = op_is_conv(self->op) && self->arguments.n < NARROW_GROUP;
     if (self->choice.is_fast && takes_depthwise_packs(self->op))
         return lower_depthwise(self, pass);
     if (may_use_warps(self) && !is_narrow)
-        return lower_tiles(self, pass, tallied);
+        return lower_tiles(self, pass, reduced);
     return lower_plain(self, pass);
 }
 
-/* With `tallied_parts`, it merges a fused norm's sums too. */
+/* With `reduced_parts`, it merges a fused norm's sums too. */
 static xarxa_status lower_merge(lowering *self, product_pass pass)
 {
     op_arguments *sizes = &self->arguments;
     const size_t results = count_results(sizes, pass), side = (size_t)self->routine->gpu->side;
     const size_t strips =
-        sizes->tallied_parts > 0 ? teams_for(self, (size_t)sizes->in.channels) : 0;
+        sizes->reduced_parts > 0 ? teams_for(self, (size_t)sizes->in.channels) : 0;
     short_text defines;
     snprintf(defines.text, sizeof defines.text, "#define PASS %d\n", pass);
     self->file = "merge";
@@ -126,18 +126,18 @@ static xarxa_status lower_merge(lowering *self, product_pass pass)
 
 /* Takes the sums of a fused norm, unless the pass's kernel has, and says in how many parts they are
  * left; 0 if they are complete. */
-static xarxa_status lower_tallies(lowering *self, tallied_sums tallied, int *parts)
+static xarxa_status lower_reductions(lowering *self, reduced_sums reduced, int *parts)
 {
     const shape image = op_result_shape(self->op);
-    if (tallied.parts == 0) {
+    if (reduced.parts == 0) {
         TRY(lower_partial_sums(self, "", image));
         *parts = self->arguments.parts > 1 ? self->arguments.parts : 0;
         return XARXA_OK;
     }
-    need_scratch(self, partial_sums_bytes(tallied.parts, image));
+    need_scratch(self, partial_sums_bytes(reduced.parts, image));
     self->arguments.count = self->op->batch * (int)shape_pixels(image);
-    self->arguments.part_size = tallied.rows;
-    *parts = tallied.is_merged ? 0 : tallied.parts;
+    self->arguments.part_size = reduced.rows;
+    *parts = reduced.is_merged ? 0 : reduced.parts;
     return XARXA_OK;
 }
 
@@ -162,15 +162,15 @@ static xarxa_status lower_own_pass(lowering *self, product_pass pass, int *unmer
         sizes->scratch_offset = partial_sums_bytes(*unmerged, product->input);
     }
     set_sizes(sizes, product, pass);
-    tallied_sums tallied = {0};
-    TRY(lower_sums_of_terms(self, pass, &tallied));
+    reduced_sums reduced = {0};
+    TRY(lower_sums_of_terms(self, pass, &reduced));
     gpu_describe_operands(sizes, product);
     if (sizes->parts > 1) {
-        sizes->tallied_parts = *unmerged;
+        sizes->reduced_parts = *unmerged;
         *unmerged = 0;
         TRY(lower_merge(self, pass));
     }
-    return pass_tallies(product, pass) ? lower_tallies(self, tallied, unmerged) : XARXA_OK;
+    return pass_reduces(product, pass) ? lower_reductions(self, reduced, unmerged) : XARXA_OK;
 }
 
 xarxa_status lower_weight_gradient(lowering *self)
@@ -192,7 +192,7 @@ static xarxa_status lower_skinny(lowering *self)
                         DIVIDE_UP(linear->batch, SKINNY_ROWS));
 }
 
-static xarxa_status merge_tallies(lowering *self, int *unmerged)
+static xarxa_status merge_reductions(lowering *self, int *unmerged)
 {
     self->arguments.parts = *unmerged;
     self->arguments.scratch_offset = 0;
@@ -207,7 +207,7 @@ xarxa_status lower_product(lowering *self)
     const op *product = self->op;
     gpu_library *library =
         self->choice.offer == NO_LIBRARY ? NULL : library_for(self->routine->gpu, product);
-    if (!library && !is_conv(product) && product->batch <= SKINNY_BATCH)
+    if (!library && !op_is_conv(product) && product->batch <= SKINNY_BATCH)
         return lower_skinny(self);
 
     bool ours = false, theirs = false, winograd = false;
@@ -222,7 +222,7 @@ xarxa_status lower_product(lowering *self)
         if (!call)
             TRY(lower_own_pass(self, pass, &unmerged));
         if (library) /* whose next call takes all of the scratch */
-            TRY(merge_tallies(self, &unmerged));
+            TRY(merge_reductions(self, &unmerged));
         ours |= !call;
         theirs |= call != NULL;
         winograd |= call && call->winograd;
@@ -231,5 +231,5 @@ xarxa_status lower_product(lowering *self)
         self->algorithm = winograd ? library->winograd_name
                           : ours   ? library->mixed_name
                                    : library->name;
-    return merge_tallies(self, &unmerged);
+    return merge_reductions(self, &unmerged);
 }

@@ -13,7 +13,7 @@ typedef struct gpu_compiled {
     char *key;
     gpu_program *program;
     gpu_kernel *kernel;
-    text_builder surveyed; /* its source, until that is precompiled */
+    text_builder pending; /* its source, until that is precompiled */
 } compiled;
 
 uint64_t gpu_hash(const void *bytes, size_t size)
@@ -59,7 +59,7 @@ static const struct {
     {"pool", {"pack"}},
     {"resize", {"pack"}},
     {"group_norm", {"pack"}},
-    {"sums", {"pack", "tally"}},
+    {"sums", {"pack", "reduction"}},
     {"steps", {"pack"}},
     {"row_norm", {"rows"}},
     {"attention", {"head"}},
@@ -70,17 +70,19 @@ static const struct {
     {"product", {"terms"}},
     {"library", {"pack"}},
     {"filters", {"stored", "team", "filter_list"}},
-    {"merge", {"pack", "tally", "terms"}},
+    {"merge", {"pack", "reduction", "terms"}},
     {"depthwise", {"pack", "terms", "conv_packs"}},
-    {"tile", {"pack", "tally", "terms", "conv_packs", "fragment", "slab", "slice"}},
+    {"tile", {"pack", "reduction", "terms", "conv_packs", "fragment", "slab", "slice"}},
 };
 
 static xarxa_status assemble(const gpu *self, text_builder *source, const gpu_unit *unit)
 {
     TRY(text_append(source, "#define BLOCK %d\n#define SIDE %d\n%s\n", self->block_size, self->side,
                     unit->defines));
-    TRY(text_append(source, "#define TYPE_F32 %d\n#define TYPE_F16 %d\n#define TYPE_BF16 %d\n",
-                    TYPE_F32, TYPE_F16, TYPE_BF16));
+    TRY(text_append(
+        source,
+        "#define TYPE_F32 %d\n#define TYPE_F16 %d\n#define TYPE_BF16 %d\n#define TYPE_I32 %d\n",
+        TYPE_F32, TYPE_F16, TYPE_BF16, TYPE_I32));
     TRY(gpu_append_file(source, gpu_source_of("prelude")));
     if (unit->op != GPU_NO_OP)
         TRY(gpu_append_op_support(source, unit->op));
@@ -111,11 +113,11 @@ static xarxa_status compile(gpu *self, compiled *whole, const gpu_unit *unit)
     return status;
 }
 
-xarxa_status gpu_precompile_surveyed(gpu *self)
+xarxa_status gpu_precompile_listed(gpu *self)
 {
     size_t count = 0;
     for (const compiled *each = self->compiled; each; each = each->next)
-        count += each->surveyed.text != NULL;
+        count += each->pending.text != NULL;
     if (count == 0)
         return XARXA_OK;
     compiled **wanted = (compiled **)memory_allocate(count, sizeof(compiled *));
@@ -123,12 +125,12 @@ xarxa_status gpu_precompile_surveyed(gpu *self)
         return XARXA_ERROR_MEMORY;
     size_t listed = 0;
     for (compiled *each = self->compiled; each; each = each->next)
-        if (each->surveyed.text)
+        if (each->pending.text)
             wanted[listed++] = each;
 #pragma omp parallel for schedule(dynamic) \
     num_threads(MIN(omp_get_max_threads(), system_cpu_count()))
     for (size_t i = 0; i < listed; i++) {
-        text_builder *source = &wanted[i]->surveyed;
+        text_builder *source = &wanted[i]->pending;
         self->driver->precompile(self, name_of(wanted[i], source).text, source->text);
         free(source->text);
         *source = (text_builder){0};
@@ -159,10 +161,10 @@ xarxa_status gpu_find_kernel(gpu *self, gpu_kernel **kernel, const gpu_unit *uni
         return FAIL(XARXA_ERROR_DEVICE, "this build lacks the file of kernel '%s'", name);
     compiled *whole, *wanted;
     TRY(look_up(self, &whole, unit, ""));
-    if (self->is_surveying) {
+    if (self->only_lists_programs) {
         *kernel = NULL;
-        return whole->program || whole->surveyed.text ? XARXA_OK
-                                                      : assemble(self, &whole->surveyed, unit);
+        return whole->program || whole->pending.text ? XARXA_OK
+                                                     : assemble(self, &whole->pending, unit);
     }
     if (!whole->program)
         TRY(compile(self, whole, unit));
@@ -182,7 +184,7 @@ void gpu_free_programs(gpu *self)
             self->driver->free_kernel(self, entry->kernel);
         if (entry->program)
             self->driver->free_program(self, entry->program);
-        free(entry->surveyed.text);
+        free(entry->pending.text);
         free(entry->key);
         free(entry);
     }

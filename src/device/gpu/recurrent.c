@@ -1,5 +1,5 @@
 /* The launches of an LSTM's or a GRU's time loop. cell.cl says how they use the scratch. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 /* Of one of the two factors of the weights' gradient. */
 static size_t factor_bytes(const op *self, shape sample)
@@ -13,17 +13,17 @@ static size_t both_factors_bytes(const op *self)
     return factor_bytes(self, self->output) + factor_bytes(self, self->input);
 }
 
-static size_t count_turned(const op *self)
+static size_t count_transposed(const op *self)
 {
     return self->kind == OP_RECURRENT ? 0 : (size_t)self->output.channels * self->input.channels;
 }
 
-static xarxa_status turn_weights(lowering *self)
+static xarxa_status transpose_weights(lowering *self)
 {
     if (self->op->kind == OP_RECURRENT)
         return XARXA_OK;
-    need_scratch(self, both_factors_bytes(self->op) + sizeof(float) * count_turned(self->op));
-    TRY(launch_elements(self, "turn_weights", count_turned(self->op), 1));
+    need_scratch(self, both_factors_bytes(self->op) + sizeof(float) * count_transposed(self->op));
+    TRY(launch_elements(self, "transpose_weights", count_transposed(self->op), 1));
     self->algorithm = NULL;
     return XARXA_OK;
 }
@@ -33,8 +33,8 @@ static xarxa_status lower_plain_loop(lowering *self)
     const op *loop = self->op;
     const size_t own = 2 * ((size_t)loop->input.channels + (size_t)loop->output.channels);
     need_scratch(self, both_factors_bytes(loop) +
-                           sizeof(float) * (count_turned(loop) + loop->batch * own));
-    TRY(turn_weights(self));
+                           sizeof(float) * (count_transposed(loop) + loop->batch * own));
+    TRY(transpose_weights(self));
     return launch_teams(self, "time_loop", (size_t)loop->batch, 1);
 }
 
@@ -61,8 +61,8 @@ static bool fits(const lowering *self, loop_layout plan)
            sizeof(float) * plan.sequences * floats <= shared_bytes(self->routine->gpu);
 }
 
-/* A turn is a chain of latencies, so a block has several sequences only when there are more of them
- * than multiprocessors. Returns false for a hidden state that is too large. */
+/* An iteration is a chain of latencies, so a block has several sequences only when there are more
+ * of them than multiprocessors. Returns false for a hidden state that is too large. */
 static bool lay_out(const lowering *self, loop_layout *plan)
 {
     const op *loop = self->op;
@@ -90,7 +90,7 @@ static xarxa_status lower_held_loop(lowering *self, loop_layout plan)
     const op *loop = self->op;
     need_scratch(self, both_factors_bytes(loop));
     if (plan.held < loop->output.channels)
-        TRY(turn_weights(self));
+        TRY(transpose_weights(self));
     self->file = "held_loop";
     use_chosen(
         self, 1,

@@ -1,6 +1,6 @@
 /* Runs and times prepared lists of ops. */
 #include "base/message.h"
-#include "device/gpu/series.h"
+#include "device/gpu/lowering.h"
 
 static xarxa_status launch_kernel(const gpu_routine *self, const gpu_step *step)
 {
@@ -37,16 +37,27 @@ static xarxa_status record_graph(gpu *self, gpu_graph **graph, gpu_work *enqueue
     return status;
 }
 
-bool gpu_capture(gpu *self, gpu_graph **graph, gpu_work *enqueue, const void *context)
+void gpu_drop_graph(gpu *self, gpu_capture *capture)
 {
-    if (record_graph(self, graph, enqueue, context) == XARXA_OK)
-        return true;
-    if (!self->has_warned_of_capture)
+    if (capture->graph)
+        self->driver->free_graph(self, capture->graph);
+    capture->graph = NULL;
+}
+
+gpu_graph *gpu_graph_of(gpu *self, gpu_capture *capture, gpu_work *enqueue, const void *context)
+{
+    if (capture->scratch_bytes != self->scratch_bytes)
+        gpu_drop_graph(self, capture);
+    if (capture->graph || capture->is_off || !self->driver->begin_capture)
+        return capture->graph;
+    capture->scratch_bytes = self->scratch_bytes;
+    capture->is_off = record_graph(self, &capture->graph, enqueue, context) != XARXA_OK;
+    if (capture->is_off && !self->has_warned_of_capture)
         call_note(WARNING "some work could not be captured as a graph, and takes more launches, "
                           "which is slower: %s\n",
                   xarxa_error_message());
-    self->has_warned_of_capture = true;
-    return false;
+    self->has_warned_of_capture |= capture->is_off;
+    return capture->graph;
 }
 
 static xarxa_status enqueue_all(const void *routine)
@@ -75,17 +86,11 @@ xarxa_status gpu_run(device *base, device_routine *handle)
     gpu_routine *routine = (gpu_routine *)handle;
     if (!routine->has_run)
         return run_watched(routine);
-    if (routine->graph && routine->captured_scratch != self->scratch_bytes) {
-        self->driver->free_graph(self, routine->graph);
-        routine->graph = NULL;
-    }
-    if (self->driver->begin_capture && !routine->graph && !routine->defies_capture &&
-        routine->step_count > 0) {
-        routine->captured_scratch = self->scratch_bytes;
-        routine->defies_capture = !gpu_capture(self, &routine->graph, enqueue_all, routine);
-    }
-    if (routine->graph)
-        return self->driver->replay(self, self->stream, routine->graph);
+    gpu_graph *graph = routine->step_count > 0
+                           ? gpu_graph_of(self, &routine->capture, enqueue_all, routine)
+                           : NULL;
+    if (graph)
+        return self->driver->replay(self, self->stream, graph);
     TRY(enqueue_all(routine));
     return self->driver->flush(self, self->stream);
 }

@@ -19,9 +19,7 @@ typedef struct {
 
     const device_buffer *state; /* the ops' STEP */
     gpu_kernel *advance;
-    gpu_graph *graph;
-    size_t captured_scratch;
-    bool defies_capture;
+    gpu_capture capture;
 } gpu_series;
 
 xarxa_status gpu_upload_table(gpu *self, device_buffer *table, const step_state *states,
@@ -72,9 +70,8 @@ void gpu_release_series(device *base, device_series *handle)
 {
     gpu *gpu = gpu_of(base);
     gpu_series *self = (gpu_series *)handle;
-    gpu_settle(gpu);
-    if (self->graph)
-        gpu->driver->free_graph(gpu, self->graph);
+    gpu_wait_quietly(gpu);
+    gpu_drop_graph(gpu, &self->capture);
     for (int i = 0; i < 2; i++)
         if (self->ends[i])
             gpu->driver->free_event(gpu, self->ends[i]);
@@ -105,27 +102,15 @@ static xarxa_status enqueue_graph_steps(const void *series)
     return XARXA_OK;
 }
 
-static bool find_graph(gpu_series *self)
-{
-    gpu *gpu = self->routine->gpu;
-    if (self->graph && self->captured_scratch != gpu->scratch_bytes) {
-        gpu->driver->free_graph(gpu, self->graph);
-        self->graph = NULL;
-    }
-    if (gpu->driver->begin_capture && self->routine->has_run && !self->graph &&
-        !self->defies_capture) {
-        self->captured_scratch = gpu->scratch_bytes;
-        self->defies_capture = !gpu_capture(gpu, &self->graph, enqueue_graph_steps, self);
-    }
-    return self->graph != NULL;
-}
-
 static xarxa_status launch_steps(gpu_series *self, size_t count)
 {
     gpu *gpu = self->routine->gpu;
     while (count > 0) {
-        if (count >= GRAPH_STEPS && find_graph(self)) {
-            TRY(gpu->driver->replay(gpu, gpu->stream, self->graph));
+        gpu_graph *graph = count >= GRAPH_STEPS && self->routine->has_run
+                               ? gpu_graph_of(gpu, &self->capture, enqueue_graph_steps, self)
+                               : NULL;
+        if (graph) {
+            TRY(gpu->driver->replay(gpu, gpu->stream, graph));
             count -= GRAPH_STEPS;
         } else {
             TRY(advance(self));

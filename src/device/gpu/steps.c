@@ -1,5 +1,5 @@
 /* The launches of the ops on a sequence's steps that sum, and of the row norms. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 xarxa_status lower_embedding_backward(lowering *self)
 {
@@ -12,12 +12,6 @@ xarxa_status lower_embedding_backward(lowering *self)
     self->arguments.count = (int)op_elements(embedding, SLOT_INPUT);
     self->arguments.parts = (int)MIN(strips, DIVIDE_UP(BUSY_BLOCKS, tokens));
     return launch_teams(self, "embedding_backward", tokens, self->arguments.parts);
-}
-
-xarxa_status lower_pick(lowering *self)
-{
-    const size_t strips = teams_for(self, (size_t)self->op->input.channels);
-    return launch_teams(self, "pick", self->op->batch * strips, 1);
 }
 
 /* ---- The sums of columns.cl ---- */

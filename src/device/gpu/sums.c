@@ -1,5 +1,5 @@
 /* The launches that sum over each channel of a batch. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 int packs_across(const lowering *self, int channels, int vector)
 {
@@ -9,8 +9,8 @@ int packs_across(const lowering *self, int channels, int vector)
     return across;
 }
 
-/* A thread should have sixteen values or more, to repay merging its tally. Eight packs fill a line
- * of the cache. */
+/* A thread should have sixteen values or more, to repay merging its reduction. Eight packs fill a
+ * line of the cache. */
 xarxa_status lower_partial_sums(lowering *self, const char *defines, shape image)
 {
     const gpu *gpu = self->routine->gpu;

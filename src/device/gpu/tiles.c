@@ -1,6 +1,6 @@
 /* Fits the fast kernel of a product to a pass: its tile, its parts, and which operands come in
  * packs. */
-#include "device/gpu/routine.h"
+#include "device/gpu/lowering.h"
 
 #include <math.h>
 
@@ -17,7 +17,7 @@ static const tile_shape shapes[] = {
 
 typedef struct {
     bool on_tensor_cores, a_in_packs, b_in_packs, result_in_packs;
-    bool tallies;       /* the sums of a fused norm, which need whole tiles */
+    bool reduces;       /* the sums of a fused norm, which need whole tiles */
     int a_cost, b_cost; /* the instructions that stage a value */
     extent classes;
     int depth; /* TILE_K */
@@ -112,7 +112,7 @@ static double cycles_of(const lowering *self, const tiling *plan)
     for (int left = plan->parts; plan->merges && left > 1; left = DIVIDE_UP(left, MERGE_FAN))
         merging += 1000 + MIN(left, MERGE_FAN) * tile_bytes / 32;
     if (!plan->merges)
-        merging += 4000 * (plan->tallies ? 2 : 1) + 40 * plan->parts;
+        merging += 4000 * (plan->reduces ? 2 : 1) + 40 * plan->parts;
     return steps * fmax(rounds * step, step + 500) + (plan->parts > 1 ? merging : 0);
 }
 
@@ -149,27 +149,27 @@ static tiling choose_tiles(const lowering *self, tiling plan, bool may_cut)
     return best;
 }
 
-static tallied_sums tallies_of(const lowering *self, const tiling *plan)
+static reduced_sums reductions_of(const lowering *self, const tiling *plan)
 {
     const op_arguments *sizes = &self->arguments;
-    if (!plan->tallies || (sizes->parts > 1 && !plan->merges))
-        return (tallied_sums){0};
+    if (!plan->reduces || (sizes->parts > 1 && !plan->merges))
+        return (reduced_sums){0};
     const size_t rows = rows_of(plan->shape), columns = columns_of(plan->shape);
     const size_t parts =
         (size_t)plan->classes.height * plan->classes.width * DIVIDE_UP((size_t)sizes->m, rows);
-    return (tallied_sums){(int)parts, (int)rows,
+    return (reduced_sums){(int)parts, (int)rows,
                           self->routine->gpu->blocks_can_merge &&
                               parts * columns <= MOST_MERGED_SUMS &&
                               count_tiles(sizes, plan) / parts <= COUNTERS / 2};
 }
 
 static xarxa_status launch_tiles(lowering *self, product_pass pass, const tiling *plan,
-                                 tallied_sums tallied)
+                                 reduced_sums reduced)
 {
     op_arguments *sizes = &self->arguments;
     const tile_shape shape = plan->shape;
     const size_t tiles = count_tiles(sizes, plan);
-    const size_t taken = partial_sums_bytes(tallied.parts, op_result_shape(self->op));
+    const size_t taken = partial_sums_bytes(reduced.parts, op_result_shape(self->op));
     if (plan->merges)
         need_scratch(self,
                      sizes->scratch_offset + taken +
@@ -180,13 +180,13 @@ static xarxa_status launch_tiles(lowering *self, product_pass pass, const tiling
                "#define WARPS_DOWN %d\n#define WARPS_ACROSS %d\n"
                "#define SLABS_DOWN %d\n#define SLABS_ACROSS %d\n"
                "#define A_IN_PACKS %d\n#define B_IN_PACKS %d\n#define RESULT_IN_PACKS %d\n"
-               "#define CLASSES_DOWN %d\n#define CLASSES_ACROSS %d\n#define TALLIES %d\n"
-               "#define MERGES %d\n#define MERGES_TILES %d\n#define MERGES_TALLIES %d\n"
+               "#define CLASSES_DOWN %d\n#define CLASSES_ACROSS %d\n#define REDUCES %d\n"
+               "#define MERGES %d\n#define MERGES_TILES %d\n#define MERGES_REDUCTIONS %d\n"
                "#define TILE_PARTS %zu\n#define NEEDS_REGISTERS\n",
                pass, plan->on_tensor_cores, plan->depth, shape.warps_down, shape.warps_across,
                shape.slabs_down, shape.slabs_across, plan->a_in_packs, plan->b_in_packs,
-               plan->result_in_packs, plan->classes.height, plan->classes.width, tallied.parts > 0,
-               plan->merges || tallied.is_merged, plan->merges, tallied.is_merged,
+               plan->result_in_packs, plan->classes.height, plan->classes.width, reduced.parts > 0,
+               plan->merges || reduced.is_merged, plan->merges, reduced.is_merged,
                taken / sizeof(float));
     if (!self->algorithm && plan->on_tensor_cores)
         self->algorithm = "tensor_product";
@@ -195,11 +195,11 @@ static xarxa_status launch_tiles(lowering *self, product_pass pass, const tiling
     return XARXA_OK;
 }
 
-xarxa_status lower_tiles(lowering *self, product_pass pass, tallied_sums *tallied)
+xarxa_status lower_tiles(lowering *self, product_pass pass, reduced_sums *reduced)
 {
     op_arguments *sizes = &self->arguments;
     tiling plan = lay_out(self, pass);
-    plan.tallies = pass_tallies(self->op, pass) && plan.result_in_packs;
+    plan.reduces = pass_reduces(self->op, pass) && plan.result_in_packs;
     const int classes = plan.classes.height * plan.classes.width;
     if (classes > 1)
         sizes->m = sizes->batch * DIVIDE_UP(sizes->in.height, plan.classes.height) *
@@ -209,6 +209,6 @@ xarxa_status lower_tiles(lowering *self, product_pass pass, tallied_sums *tallie
     sizes->parts = DIVIDE_UP(sizes->k, sizes->part_size);
 
     plan.merges &= sizes->parts > 1;
-    *tallied = tallies_of(self, &plan);
-    return launch_tiles(self, pass, &plan, *tallied);
+    *reduced = reductions_of(self, &plan);
+    return launch_tiles(self, pass, &plan, *reduced);
 }

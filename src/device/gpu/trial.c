@@ -3,31 +3,14 @@
  * Values are small multiples of a power of two, so that products and their sums are exact in any
  * precision and any order. A pool's ties and an activation's corners then fall on the same side in
  * both. */
-#include "device/gpu/routine.h"
+#include "device/gpu/trial.h"
 
 #include <math.h>
 
-enum { COMPARING_BLOCKS = 64, MOST_RUNS = 3 };
+enum { MOST_RUNS = 3 };
 
 /* A first run loads code, so there are two; and a third, if they were shorter than this. */
 static const double long_enough = 0.01;
-
-static xarxa_status launch(gpu *self, const char *name, size_t blocks,
-                           const gpu_argument *arguments, int count)
-{
-    gpu_launch what = {.blocks = {blocks, 1},
-                       .threads = self->block_size,
-                       .arguments = arguments,
-                       .argument_count = count};
-    TRY(gpu_find_kernel(self, &what.kernel, &(gpu_unit){gpu_source_of("trial"), "", GPU_NO_OP},
-                        name));
-    return self->driver->launch(self, self->stream, &what);
-}
-
-typedef struct {
-    float least, step;
-    uint32_t levels;
-} grid;
 
 /* Keeps a product's results near 1, where no activation saturates and a residual still counts. */
 static float weight_scale(const op *self)
@@ -51,31 +34,31 @@ static float scale_of(const op *self, op_slot slot)
 }
 
 /* What is only written is poisoned. */
-static grid grid_for(const op *self, op_slot slot)
+static value_grid grid_for(const op *self, op_slot slot)
 {
     const extent kernel = self->window.kernel;
     if (slot == SLOT_BEFORE_INDICES)
-        return (grid){0, 1, 4};
+        return (value_grid){0, 1, 4};
     if (slot == SLOT_INDICES)
         return op_reads(self, slot)
-                   ? (grid){0, 1, self->pooled ? 4 : (uint32_t)(kernel.height * kernel.width)}
-                   : (grid){255, 0, 1};
+                   ? (value_grid){0, 1, self->pooled ? 4 : (uint32_t)(kernel.height * kernel.width)}
+                   : (value_grid){255, 0, 1};
     if (!op_reads(self, slot))
-        return (grid){NAN, 0, 1};
+        return (value_grid){NAN, 0, 1};
     if (slot == SLOT_LENGTHS)
-        return (grid){1, 1, (uint32_t)(self->input.width * self->length_rule.divisor)};
+        return (value_grid){1, 1, (uint32_t)(self->input.width * self->length_rule.divisor)};
     if (slot == SLOT_INPUT && self->kind == OP_EMBEDDING)
-        return (grid){0, 1, (uint32_t)self->table.rows};
-    if (slot == SLOT_LOG_SUMS) /* so that a query's shares add up to about 1 */
-        return (grid){logf((float)self->input.width), 0.0625f, 16};
+        return (value_grid){0, 1, (uint32_t)self->table.rows};
+    if (slot == SLOT_LOG_SUMS) /* so that a query's probabilities add up to about 1 */
+        return (value_grid){logf((float)self->input.width), 0.0625f, 16};
     const bool is_positive = slot == SLOT_MOMENTS || slot == SLOT_BEFORE_MOMENTS ||
                              slot == SLOT_AFTER_MOMENTS || slot == SLOT_SQUARES ||
                              slot == SLOT_GATES;
     if (is_positive)
-        return (grid){0.25f, 0.0625f, 8};
+        return (value_grid){0.25f, 0.0625f, 8};
     /* Inputs lean to one side, so that a channel has a mean. */
     const float scale = scale_of(self, slot);
-    return (grid){slot == SLOT_INPUT ? -0.75f : -scale, scale / 16, 33};
+    return (value_grid){slot == SLOT_INPUT ? -0.75f : -scale, scale / 16, 33};
 }
 
 static xarxa_status fill(gpu *self, const op *filled, op_slot slot)
@@ -86,20 +69,7 @@ static xarxa_status fill(gpu *self, const op *filled, op_slot slot)
             .random_key = 1, .learning_rate = 0.25f, .first_correction = 1, .second_correction = 1};
         return gpu_upload(&self->device, operand->buffer, operand->offset, &step, sizeof step);
     }
-    const int type = (int)operand->type, count = (int)op_elements(filled, slot);
-    const int offset = (int)operand->offset;
-    const uint32_t key = slot;
-    const grid values = grid_for(filled, slot);
-    const gpu_argument arguments[] = {GPU_BUFFER(operand->buffer),
-                                      GPU_VALUE(offset),
-                                      GPU_VALUE(type),
-                                      GPU_VALUE(count),
-                                      GPU_VALUE(key),
-                                      GPU_VALUE(values.least),
-                                      GPU_VALUE(values.step),
-                                      GPU_VALUE(values.levels)};
-    return launch(self, "fill", DIVIDE_UP((size_t)count, (size_t)self->block_size), arguments,
-                  COUNT_OF(arguments));
+    return gpu_fill(self, filled, slot, slot, grid_for(filled, slot));
 }
 
 static xarxa_status reset(gpu *self, const op *run)
@@ -149,50 +119,27 @@ static double tolerance_of(const gpu_trial *self, op_slot slot, gpu_choice choic
     return fmax(is_rounded ? unit : 0, 0x1p-14);
 }
 
-static xarxa_status compare(const gpu_trial *self, op_slot slot, double tolerance, float *results,
-                            bool *agrees)
+static bool agrees(const gpu_trial *self, op_slot slot, gpu_choice choice, gpu_difference found)
 {
-    const tensor *expected = &self->plain.tensors[slot];
-    const int offset = (int)expected->offset, type = (int)expected->type,
-              count = (int)op_elements(&self->plain, slot);
-    const float rounding = last_place(expected->type);
-    const size_t threads = (size_t)COMPARING_BLOCKS * self->gpu->block_size;
-    const gpu_argument arguments[] = {GPU_BUFFER(self->differences),
-                                      GPU_BUFFER(expected->buffer),
-                                      GPU_BUFFER(self->tried.tensors[slot].buffer),
-                                      GPU_VALUE(offset),
-                                      GPU_VALUE(type),
-                                      GPU_VALUE(count),
-                                      GPU_VALUE(rounding)};
-    TRY(launch(self->gpu, "compare", COMPARING_BLOCKS, arguments, COUNT_OF(arguments)));
-    TRY(gpu_download(&self->gpu->device, results, self->differences, 0,
-                     3 * threads * sizeof *results));
-    double greatest = 0, worst = 0, different = 0;
-    for (size_t i = 0; i < threads; i++) {
-        greatest = fmax(greatest, results[3 * i]);
-        worst = fmax(worst, results[3 * i + 1]);
-        different += results[3 * i + 2];
-    }
+    if (slot != SLOT_INDICES)
+        return found.worst <= tolerance_of(self, slot, choice) * found.greatest;
     /* Through a norm the terms are no longer exact, and a few near ties may tip. */
-    *agrees = slot == SLOT_INDICES
-                  ? different <= (op_reads_through_norm(&self->plain) ? count / 16 : 0)
-                  : worst <= tolerance * greatest;
-    return XARXA_OK;
+    const size_t tipped =
+        op_reads_through_norm(&self->plain) ? op_elements(&self->plain, slot) / 16 : 0;
+    return found.different <= (double)tipped;
 }
 
-static xarxa_status judge(const gpu_trial *self, gpu_verdict *verdict, gpu_choice choice)
+static xarxa_status compare(const gpu_trial *self, gpu_verdict *verdict, gpu_choice choice)
 {
-    float *results;
-    TRY(ALLOCATE(results, (size_t)3 * COMPARING_BLOCKS * self->gpu->block_size));
-    xarxa_status status = XARXA_OK;
-    for (op_slot slot = 0; slot < SLOT_COUNT && status == XARXA_OK && !verdict->differs; slot++) {
-        bool agrees = true;
-        if (op_writes(&self->plain, slot))
-            status = compare(self, slot, tolerance_of(self, slot, choice), results, &agrees);
-        verdict->differs = agrees ? NULL : op_slot_names[slot];
+    for (op_slot slot = 0; slot < SLOT_COUNT && !verdict->differs; slot++) {
+        if (!op_writes(&self->plain, slot))
+            continue;
+        gpu_difference found;
+        TRY(gpu_compare(self->gpu, &found, &self->plain, &self->tried, slot,
+                        last_place(self->plain.tensors[slot].type)));
+        verdict->differs = agrees(self, slot, choice, found) ? NULL : op_slot_names[slot];
     }
-    free(results);
-    return status;
+    return XARXA_OK;
 }
 
 static bool calls_library(const gpu_routine *self)
@@ -219,7 +166,7 @@ static xarxa_status run_as(gpu *self, gpu_verdict *verdict, const op *run, gpu_c
 xarxa_status gpu_trial_run(gpu_trial *self, gpu_verdict *verdict, gpu_choice choice)
 {
     TRY(run_as(self->gpu, verdict, &self->tried, choice));
-    return verdict->algorithm ? judge(self, verdict, choice) : XARXA_OK;
+    return verdict->algorithm ? compare(self, verdict, choice) : XARXA_OK;
 }
 
 static xarxa_status give_operand(gpu_trial *self, op_slot slot)
@@ -251,8 +198,6 @@ xarxa_status gpu_trial_open(gpu_trial *self, gpu *device, const op *original)
     for (op_slot slot = 0; slot < SLOT_COUNT; slot++)
         if (op_has(original, slot))
             TRY(give_operand(self, slot));
-    TRY(gpu_allocate(&device->device, &self->differences,
-                     sizeof(float) * 3 * COMPARING_BLOCKS * device->block_size));
     gpu_verdict verdict = {0};
     TRY(run_as(device, &verdict, &self->plain, (gpu_choice){.offer = NO_LIBRARY}));
     self->plain_seconds = verdict.seconds;
@@ -267,7 +212,6 @@ void gpu_trial_close(gpu_trial *self)
             device_free(owner, self->tried.tensors[slot].buffer);
         device_free(owner, self->plain.tensors[slot].buffer);
     }
-    device_free(owner, self->differences);
     device_free(owner, self->gpu->scratch);
     self->gpu->scratch = self->others_scratch;
     self->gpu->scratch_bytes = self->others_scratch_bytes;

@@ -53,41 +53,41 @@ xarxa_status gpu_upload(device *base, device_buffer *buffer, size_t offset, cons
                 source, bytes);
 }
 
-static xarxa_status widen_landing(gpu *self, size_t bytes)
+static xarxa_status grow_prefetch(gpu *self, size_t bytes)
 {
-    gpu_landing *landing = &self->landing;
-    if (!landing->stream)
-        TRY(self->driver->create_stream(self, &landing->stream));
+    gpu_prefetch *prefetch = &self->prefetch;
+    if (!prefetch->stream)
+        TRY(self->driver->create_stream(self, &prefetch->stream));
     device_buffer *larger;
     TRY(self->driver->allocate(self, &larger, bytes));
-    device_free(&self->device, landing->buffer);
-    landing->buffer = larger;
-    landing->bytes = bytes;
+    device_free(&self->device, prefetch->buffer);
+    prefetch->buffer = larger;
+    prefetch->bytes = bytes;
     return XARXA_OK;
 }
 
 /* Graphs hold the address of `buffer`, so the two buffers cannot take turns. The batch is moved on
- * within the device instead, which is many times as fast as the bus. The next may then land. */
+ * within the device instead, which is many times as fast as the bus. The next may then arrive. */
 xarxa_status gpu_upload_ahead(device *base, device_buffer *buffer, size_t offset,
                               const void *source, size_t bytes)
 {
     gpu *self = (gpu *)base;
     const gpu_driver *driver = self->driver;
-    gpu_landing *landing = &self->landing;
-    if (bytes > landing->bytes) {
-        const xarxa_status status = widen_landing(self, bytes);
+    gpu_prefetch *prefetch = &self->prefetch;
+    if (bytes > prefetch->bytes) {
+        const xarxa_status status = grow_prefetch(self, bytes);
         if (status == XARXA_ERROR_MEMORY) /* no plan has counted on a second buffer */
             return gpu_upload(base, buffer, offset, source, bytes);
         TRY(status);
     }
-    if (landing->emptied)
-        TRY(driver->follow_event(self, landing->stream, landing->emptied));
-    TRY(send(self, landing->stream, &landing->staging, (tensor){.buffer = landing->buffer}, source,
-             bytes));
-    TRY(driver->record(self, landing->stream, &landing->filled));
-    TRY(driver->follow_event(self, self->stream, landing->filled));
-    TRY(driver->copy(self, self->stream, buffer, offset, landing->buffer, bytes));
-    return driver->record(self, self->stream, &landing->emptied);
+    if (prefetch->emptied)
+        TRY(driver->follow_event(self, prefetch->stream, prefetch->emptied));
+    TRY(send(self, prefetch->stream, &prefetch->staging, (tensor){.buffer = prefetch->buffer},
+             source, bytes));
+    TRY(driver->record(self, prefetch->stream, &prefetch->filled));
+    TRY(driver->follow_event(self, self->stream, prefetch->filled));
+    TRY(driver->copy(self, self->stream, buffer, offset, prefetch->buffer, bytes));
+    return driver->record(self, self->stream, &prefetch->emptied);
 }
 
 static void free_staging(gpu *self, gpu_staging *staging)
@@ -102,18 +102,18 @@ static void free_staging(gpu *self, gpu_staging *staging)
 
 void gpu_free_uploads(gpu *self)
 {
-    gpu_landing *landing = &self->landing;
+    gpu_prefetch *prefetch = &self->prefetch;
     free_staging(self, &self->staging);
-    if (!landing->stream)
+    if (!prefetch->stream)
         return;
     /* After a failed call, the device's own stream may never have been told to wait for it. */
     if (!self->failure[0])
-        (void)self->driver->finish(self, landing->stream);
-    free_staging(self, &landing->staging);
-    if (landing->filled)
-        self->driver->free_event(self, landing->filled);
-    if (landing->emptied)
-        self->driver->free_event(self, landing->emptied);
-    device_free(&self->device, landing->buffer);
-    self->driver->free_stream(self, landing->stream);
+        (void)self->driver->finish(self, prefetch->stream);
+    free_staging(self, &prefetch->staging);
+    if (prefetch->filled)
+        self->driver->free_event(self, prefetch->filled);
+    if (prefetch->emptied)
+        self->driver->free_event(self, prefetch->emptied);
+    device_free(&self->device, prefetch->buffer);
+    self->driver->free_stream(self, prefetch->stream);
 }

@@ -97,7 +97,7 @@ static xarxa_status allocate_pinned(gpu *base, gpu_pinned *memory, size_t bytes)
 static void free_pinned(gpu *base, gpu_pinned *memory)
 {
     SELF->clEnqueueUnmapMemObject(base->stream, memory->handle, memory->bytes, NO_EVENTS);
-    gpu_settle(base);
+    gpu_wait_quietly(base);
     SELF->clReleaseMemObject(memory->handle);
 }
 
@@ -113,11 +113,13 @@ static void free_stream(gpu *base, gpu_stream *stream)
     SELF->clReleaseCommandQueue(stream);
 }
 
-static xarxa_status clear(gpu *base, gpu_stream *stream, device_buffer *buffer, size_t bytes)
+static xarxa_status fill(gpu *base, gpu_stream *stream, device_buffer *buffer, size_t offset,
+                         uint8_t byte, size_t bytes)
 {
-    const uint32_t zero = 0;
-    return OPENCL_CALL(SELF, clEnqueueFillBuffer, stream, buffer, &zero,
-                       bytes % sizeof zero == 0 ? sizeof zero : 1, 0, bytes, NO_EVENTS);
+    const uint32_t word = byte * 0x01010101u;
+    return OPENCL_CALL(SELF, clEnqueueFillBuffer, stream, buffer, &word,
+                       (offset | bytes) % sizeof word == 0 ? sizeof word : 1, offset, bytes,
+                       NO_EVENTS);
 }
 
 static xarxa_status upload(gpu *base, gpu_stream *stream, device_buffer *buffer, size_t offset,
@@ -213,7 +215,7 @@ const gpu_driver opencl_driver = {
     .free_pinned = free_pinned,
     .create_stream = create_stream,
     .free_stream = free_stream,
-    .clear = clear,
+    .fill = fill,
     .upload = upload,
     .download = download,
     .copy = copy,

@@ -11,7 +11,7 @@
  *     STAND_IN_FAIL=FUNCTION:N  fails that call; "fault:N" is a kernel that faults as it runs
  *     STAND_IN_FAIL=ordering:N  forgets that wait of one stream for another
  *     STAND_IN_FAIL=kernel:N    a fault, counted in kernels and not in all queued work
- *     STAND_IN_FAIL=meeting:N   that poll tells a block, falsely, that all the others have arrived
+ *     STAND_IN_FAIL=barrier:N   that poll tells a block, falsely, that all the others have arrived
  *     STAND_IN_NO_GRAPHS=1      no capture begins
  *     STAND_IN_NO_ALGORITHM=1   the libraries offer nothing
  *     STAND_IN_FALSE_OFFERS=1   they offer algorithms, and then refuse to run them

@@ -45,7 +45,7 @@ static void barrier(void)
 static unsigned add(unsigned *address, unsigned value)
 {
     REQUIRE(on_card(address, sizeof *address));
-    if (value == 0 && should_fail("meeting"))
+    if (value == 0 && should_fail("barrier"))
         return UINT32_MAX;
     if (value == 0 && has_polled)
         give_way(POLLING);

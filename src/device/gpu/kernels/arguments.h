@@ -57,7 +57,7 @@ typedef struct {
      * `parts` of `part_size` terms. */
     int groups, m, n, k;
     int parts, part_size;
-    int tallied_parts; /* of a fused norm's sums, which lie at the start of the scratch */
+    int reduced_parts; /* of a fused norm's sums, which lie at the start of the scratch */
     int channels, padded_channels, stages_halves; /* of an operand that is staged for a library */
 
     int pool, resize, broadcast, first_channel, is_logarithm, planar, loss;

@@ -40,12 +40,12 @@ KERNEL(BLOCK) attention(OPERANDS)
     const head_strip own = strip_at(self, index);
     const int keys = partners_of(self, own.of, false, own.step).end;
     running_softmax softmax = {LOWEST, 0};
-    float sums[HEAD_STRIP] = {0}, fading;
+    float sums[HEAD_STRIP] = {0}, rescale;
     for (int key = 0; key < keys; key++) {
-        const float share = take_score(&softmax, score_of(self, own, own.step, key), &fading) *
+        const float probability = take_score(&softmax, score_of(self, own, own.step, key), &rescale) *
                             kept_of(self, own.of, own.step, key);
         EACH_IN_STRIP(i)
-            sums[i] = sums[i] * fading + share * LOAD(PART_OF(VALUE, key), own.first + i);
+            sums[i] = sums[i] * rescale + probability * LOAD(PART_OF(VALUE, key), own.first + i);
     }
     const float inverse = keys > 0 ? 1 / softmax.sum : 0;
     EACH_IN_STRIP(i)
@@ -60,20 +60,20 @@ KERNEL(BLOCK) attention(OPERANDS)
 KERNEL(TEAM) attention_means(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int query = min(BLOCK_X * SIDE + LINE, args->count - 1), number = query / args->in.width;
     const head own = head_at(self, number);
     const int first = output_index(self, own, query - number * args->in.width);
     float sum = 0;
     for (int i = first + LANE; i < first + own.size; i += SIDE)
         sum += LOAD(self->gradient, i) * LOAD_EITHER(SLOT_OTHER, self->other, i);
-    sum = sum_over_lanes(room, sum);
+    sum = sum_over_lanes(shared, sum);
     if (LANE == 0 && BLOCK_X * SIDE + LINE < args->count)
         self->scratch[query] = sum;
 }
 
 /* The first grid takes each step as a query, and the second as a key and a value. So each sum has one
- * owner, at the price of finding the shares twice. */
+ * owner, at the price of finding the probabilities twice. */
 KERNEL(BLOCK) attention_backward(OPERANDS)
 {
     FOR_EACH_ELEMENT(index);
@@ -85,13 +85,13 @@ KERNEL(BLOCK) attention_backward(OPERANDS)
         const int query = is_key ? other : own.step, key = is_key ? own.step : other;
         const int number = query_index(self, own.of, query);
         GLOBAL const stored *gradient = self->gradient + output_index(self, own.of, query);
-        const float share = exp(score_of(self, own, query, key) - self->log_sums[number]);
+        const float probability = exp(score_of(self, own, query, key) - self->log_sums[number]);
         const float kept = kept_of(self, own.of, query, key);
         const float of_score =
-            share * (kept * dot_of(gradient, PART_OF(VALUE, key), own.of.size) - self->scratch[number]);
+            probability * (kept * dot_of(gradient, PART_OF(VALUE, key), own.of.size) - self->scratch[number]);
         EACH_IN_STRIP(i) {
             sums[i] += of_score * LOAD(PART_OF(is_key ? QUERY : KEY, other), own.first + i);
-            value_sums[i] += is_key ? kept * share * LOAD(gradient, own.first + i) : 0;
+            value_sums[i] += is_key ? kept * probability * LOAD(gradient, own.first + i) : 0;
         }
     }
     EACH_IN_STRIP(i) {
@@ -123,29 +123,29 @@ FUNCTION float remembered(const op *self, head own, int past, int part, int step
 KERNEL(TEAM) cached_attention(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const op_image strips = {DIVIDE_UP(args->out.channels / args->heads, SIDE), 1, args->in.width};
     const place at = place_of(strips, BLOCK_X);
     const head own = head_at(self, at.sample);
     const int past = min(self->state->position, (uint32_t)(args->capacity - own.steps)), keys = past + at.x + 1;
     const int channel = at.channel * SIDE + LANE, query = input_index(self, own, QUERY, at.x);
     running_softmax softmax = {LOWEST, 0};
-    float sum = 0, fading;
+    float sum = 0, rescale;
     for (int first = 0; first < keys; first += TEAM) {
         float score = 0;
         for (int i = 0; first + THREAD < keys && i < own.size; i++)
             score += LOAD(self->input, query + i) * remembered(self, own, past, KEY, first + THREAD, i);
-        room[THREAD] = score * args->score_scale;
+        shared[THREAD] = score * args->score_scale;
         BARRIER();
         for (int i = LINE * SIDE; i < min((LINE + 1) * SIDE, keys - first); i++) {
-            const float share = take_score(&softmax, room[i], &fading);
-            sum = sum * fading + share * remembered(self, own, past, VALUE, first + i, min(channel, own.size - 1));
+            const float probability = take_score(&softmax, shared[i], &rescale);
+            sum = sum * rescale + probability * remembered(self, own, past, VALUE, first + i, min(channel, own.size - 1));
         }
         BARRIER();
     }
-    fading = exp(softmax.greatest - max_over(room, softmax.greatest, LANE, SIDE));
-    sum = sum_over_lines(room, sum * fading);
-    sum /= sum_over_lines(room, softmax.sum * fading);
+    rescale = exp(softmax.greatest - max_over(shared, softmax.greatest, LANE, SIDE));
+    sum = sum_over_lines(shared, sum * rescale);
+    sum /= sum_over_lines(shared, softmax.sum * rescale);
     if (LINE != 0 || channel >= own.size)
         return;
     store_output(self, output_index(self, own, at.x) + channel, sum);

@@ -13,7 +13,7 @@
 
 /* Comes after a barrier. Each fence passes on what the barrier beside it has ordered. The next
  * samples, two dependent loads from memory away, are fetched between arriving and leaving. */
-FUNCTION void meet(const chain *self, GLOBAL uint32_t *arrivals, int step, int count)
+FUNCTION void grid_barrier(const chain *self, GLOBAL uint32_t *arrivals, int step, int count)
 {
 #if TOGETHER && BLOCKS > 1
     if (THREAD == 0) {
@@ -49,13 +49,13 @@ FUNCTION void meet(const chain *self, GLOBAL uint32_t *arrivals, int step, int c
         function(self, &link.members, step); \
     }
 
-/* Goes as far as the first meeting. */
+/* Goes as far as the first barrier of the grid. */
 FUNCTION void begin_series(const chain *self)
 {
     EACH_LAYER(MOVE_IN)
     chain_gather(self, 0);
     GLOBAL_BARRIER();
-    offer_slice(self, 0);
+    multiply_slice(self, 0);
 }
 
 #define CHAIN_PARAMETERS                                                                         \
@@ -95,11 +95,11 @@ KERNEL(TEAM) chain_steps(CHAIN_PARAMETERS)
     GLOBAL_BARRIER();
     int step = first;
     do {
-        meet(self, table, step, count);
+        grid_barrier(self, table, step, count);
         add_slices(self, step);
         EACH_LATER_LINK(RUN_LINK)
         if (step + 1 < count)
-            offer_slice(self, step + 1);
+            multiply_slice(self, step + 1);
         GLOBAL_BARRIER();
     } while (++step < end);
     if (end == count) {

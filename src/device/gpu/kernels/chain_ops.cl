@@ -44,7 +44,7 @@ FUNCTION void chain_product(const chain *self, const chain_link *link, int step,
 
 /* ---- The first layer, before the blocks meet and after ---- */
 
-FUNCTION void offer_slice(const chain *self, int step)
+FUNCTION void multiply_slice(const chain *self, int step)
 {
     CHAIN_LINK(link, FIRST_LINK);
     FOR_TEAM(i, BATCH * link->outputs) {
@@ -112,7 +112,7 @@ FUNCTION void chain_map(const chain *self, const chain_link *link, int step)
 }
 
 /* Three figures: the greatest value, the log of the exponentials' sum, and the shares' sum. */
-FUNCTION void weigh_sample(GLOBAL float *figures, GLOBAL const float *values,
+FUNCTION void softmax_statistics(GLOBAL float *statistics, GLOBAL const float *values,
                            GLOBAL const float *shares)
 {
     float greatest = LOWEST, sum = 0, all_shares = 0;
@@ -122,23 +122,23 @@ FUNCTION void weigh_sample(GLOBAL float *figures, GLOBAL const float *values,
         sum += exp(values[i] - greatest);
         all_shares += shares[i];
     }
-    figures[0] = greatest;
-    figures[1] = log(sum);
-    figures[2] = all_shares;
+    statistics[0] = greatest;
+    statistics[1] = log(sum);
+    statistics[2] = all_shares;
 }
 
 FUNCTION void chain_loss(const chain *self, const chain_link *link, int step)
 {
     const op bound = op_of_link(self, link, step);
     GLOBAL const float *values = self->work + link->input, *targets = FED_TARGETS(step);
-    GLOBAL float *terms = self->work + link->spare, *figures = terms + BATCH * OUTPUTS;
+    GLOBAL float *terms = self->work + link->spare, *statistics = terms + BATCH * OUTPUTS;
     FOR_TEAM(sample, IS_CROSS_ENTROPY ? BATCH : 0)
-        weigh_sample(figures + 3 * sample, values + sample * OUTPUTS, targets + sample * OUTPUTS);
+        softmax_statistics(statistics + 3 * sample, values + sample * OUTPUTS, targets + sample * OUTPUTS);
     GLOBAL_BARRIER();
     FOR_TEAM(i, BATCH * OUTPUTS) {
         float slope;
         if (IS_CROSS_ENTROPY) {
-            GLOBAL const float *own = figures + 3 * (i / OUTPUTS);
+            GLOBAL const float *own = statistics + 3 * (i / OUTPUTS);
             const float log_probability = values[i] - own[0] - own[1];
             terms[i] = -targets[i] * log_probability;
             slope = own[2] * exp(log_probability) - targets[i];

@@ -20,13 +20,13 @@ FUNCTION float column_term(const op *self, int row, int term, int channel)
 KERNEL(TEAM) column_sums(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int i = BLOCK_X * SIDE + LANE, row = i / args->stride, channel = i - row * args->stride;
     const int first = BLOCK_Y * args->part_size, end = min(first + args->part_size, args->k);
     float sum = 0;
     for (int term = first + LINE; channel < args->out.channels && term < end; term += SIDE)
         sum += column_term(self, row, term, channel);
-    sum = sum_over_lines(room, sum);
+    sum = sum_over_lines(shared, sum);
     GLOBAL float *const sums = args->parts > 1 ? self->scratch : self->weight_gradient;
     if (LINE == 0)
         sums[BLOCK_Y * args->m * args->stride + i] = sum;
@@ -35,12 +35,12 @@ KERNEL(TEAM) column_sums(OPERANDS)
 KERNEL(TEAM) merge_columns(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int i = BLOCK_X * SIDE + LANE;
     float sum = 0;
     for (int part = LINE; part < args->parts; part += SIDE)
         sum += self->scratch[part * args->m * args->stride + i];
-    sum = sum_over_lines(room, sum);
+    sum = sum_over_lines(shared, sum);
     if (LINE == 0)
         self->weight_gradient[i] = sum;
 }

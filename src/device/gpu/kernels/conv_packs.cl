@@ -61,7 +61,7 @@ FUNCTION pack term_values(const op *self, bool of_gradient, conv_term term, cons
     const pack input = decode(term.norm_input);
     EACH(j)
         if (of_gradient && HAS(SLOT_AFTER_WEIGHTS))
-            values.at[j] = term.is_inside ? unnormalized(norm->at[j], values.at[j], input.at[j]) : 0;
+            values.at[j] = term.is_inside ? norm_input_gradient(norm->at[j], values.at[j], input.at[j]) : 0;
         else if (!of_gradient && HAS(SLOT_BEFORE_WEIGHTS))
             values.at[j] = term.is_inside ? through_norm(self, norm->at[j], values.at[j]) : 0;
     return values;

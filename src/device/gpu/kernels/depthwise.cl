@@ -29,7 +29,7 @@ FUNCTION conv_term fetch_over(const op *self, place input, place tap)
 KERNEL(BLOCK) depthwise(OPERANDS)
 {
     BIND_OPERANDS;
-    follow_statistics(self, norm_before(self), BLOCK);
+    update_running_statistics(self, norm_before(self), BLOCK);
     if (GLOBAL_INDEX >= args->count)
         return;
     const place at = place_of(FORWARD ? args->out : args->in, GLOBAL_INDEX * VECTOR);
@@ -56,7 +56,7 @@ KERNEL(BLOCK) depthwise(OPERANDS)
 KERNEL(TEAM) depthwise_weights(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM * (VECTOR + 1)];
+    SHARED float shared[TEAM * (VECTOR + 1)];
     const int rows = args->y.size + args->has_bias, y = BLOCK_X % rows;
     const int origin = BLOCK_X / rows * ACROSS * VECTOR, channel = origin + THREAD % ACROSS * VECTOR;
     const int first = BLOCK_Y * args->part_size;
@@ -80,18 +80,18 @@ KERNEL(TEAM) depthwise_weights(OPERANDS)
     UNROLL
     for (int x = 0; x < TAPS_ACROSS; x++) {
         EACH(j)
-            room[THREAD * (VECTOR + 1) + j] = sums[x].at[j];
+            shared[THREAD * (VECTOR + 1) + j] = sums[x].at[j];
         BARRIER();
         const int row = y * TAPS_ACROSS + x;
         for (int i = THREAD; row < args->m && i < ACROSS * VECTOR && origin + i < args->groups; i += TEAM) {
             maximum total = {0, 0};
             KEEP_LOOP
             for (int thread = i / VECTOR; thread < TEAM; thread += ACROSS)
-                total.value += room[thread * (VECTOR + 1) + i % VECTOR];
+                total.value += shared[thread * (VECTOR + 1) + i % VECTOR];
             if (args->parts > 1)
                 *partial(self, BLOCK_Y, row, origin + i) = total.value;
             else
-                deliver(self, row, origin + i, total);
+                store_result(self, row, origin + i, total);
         }
         BARRIER();
     }

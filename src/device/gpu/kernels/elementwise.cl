@@ -68,7 +68,7 @@ KERNEL(BLOCK) multiply(OPERANDS)
 KERNEL(TEAM) multiply_sum(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int channels = args->in.channels, pixels = args->in.height * args->in.width;
     const int strips = DIVIDE_UP(channels, SIDE), sample = BLOCK_X / strips;
     const int channel = BLOCK_X % strips * SIDE + LANE;
@@ -77,7 +77,7 @@ KERNEL(TEAM) multiply_sum(OPERANDS)
         const int i = (sample * pixels + pixel) * channels + channel;
         sum += LOAD(self->input, i) * LOAD(self->other, i);
     }
-    sum = sum_over_lines(room, sum);
+    sum = sum_over_lines(shared, sum);
     if (LINE == 0 && channel < channels)
         store_output(self, sample * channels + channel, sum);
 }

@@ -73,13 +73,13 @@ FUNCTION void finish(const op *self, int index, float value)
     store_output(self, index, through_epilogue(self, value, is_dropped(self, index, 0), saved));
 }
 
-/* The first greatest of the values offered so far. A NaN wins, so that divergence shows. */
+/* The first greatest of the values so far. A NaN wins, so that divergence shows. */
 typedef struct {
     float value;
     int tap;
 } maximum;
 
-FUNCTION void offer(maximum *best, int tap, float value)
+FUNCTION void keep_maximum(maximum *best, int tap, float value)
 {
     if (best->tap < 0 || value > best->value || value != value) {
         best->value = value;

@@ -30,31 +30,31 @@ FUNCTION int row_of(filter_layer layer, int place)
 
 KERNEL(TEAM) pack_filters(GLOBAL char *weights, GLOBAL char *scratch, const filter_list list)
 {
-    SHARED stored room[SIDE][SIDE + 1];
+    SHARED stored shared[SIDE][SIDE + 1];
     FIND_SQUARE(own);
     GLOBAL const stored *const from = (GLOBAL const stored *)(weights + own.layer.ours);
     GLOBAL stored *const to = (GLOBAL stored *)(scratch + own.layer.theirs);
     const int row = row_of(own.layer, own.place + LINE), column = own.filter + LANE;
-    room[LINE][LANE] = row >= 0 && column < own.layer.outputs ? from[row * own.layer.stride + column] : 0;
+    shared[LINE][LANE] = row >= 0 && column < own.layer.outputs ? from[row * own.layer.stride + column] : 0;
     BARRIER();
     if (own.place + LANE < own.layer.length && own.filter + LINE < own.layer.filters)
-        to[(own.filter + LINE) * own.layer.length + own.place + LANE] = room[LANE][LINE];
+        to[(own.filter + LINE) * own.layer.length + own.place + LANE] = shared[LANE][LINE];
 }
 
 /* Whoever has a row's last column also writes its padding. */
 KERNEL(TEAM) unpack_filters(GLOBAL char *gradient, GLOBAL char *scratch, const filter_list list)
 {
-    SHARED float room[SIDE][SIDE + 1];
+    SHARED float shared[SIDE][SIDE + 1];
     FIND_SQUARE(own);
     GLOBAL const stored *const from = (GLOBAL const stored *)(scratch + own.layer.theirs);
     GLOBAL float *const to = (GLOBAL float *)(gradient + own.layer.ours);
     if (own.place + LANE < own.layer.length && own.filter + LINE < own.layer.filters)
-        room[LANE][LINE] = LOAD(from, (own.filter + LINE) * own.layer.length + own.place + LANE);
+        shared[LANE][LINE] = LOAD(from, (own.filter + LINE) * own.layer.length + own.place + LANE);
     BARRIER();
     const int row = row_of(own.layer, own.place + LINE), column = own.filter + LANE;
     if (row < 0 || column >= own.layer.outputs)
         return;
-    to[row * own.layer.stride + column] = room[LINE][LANE];
+    to[row * own.layer.stride + column] = shared[LINE][LANE];
     for (int i = column + 1; column == own.layer.outputs - 1 && i < own.layer.stride; i++)
         to[row * own.layer.stride + i] = 0;
 }

@@ -31,7 +31,7 @@ FUNCTION int pixels_of(const op *self, int part)
 KERNEL(TEAM) group_sums(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int strips = args->stride / SIDE, sample = BLOCK_X / strips;
     const int channel = (BLOCK_X - sample * strips) * SIDE + LANE, channels = args->in.channels;
     const int count = channel < channels ? pixels_of(self, BLOCK_Y) : 0;
@@ -39,13 +39,13 @@ KERNEL(TEAM) group_sums(OPERANDS)
     float plain = 0, weighted = 0;
     for (int i = LINE; i < count; i += SIDE)
         plain += LOAD(OP_GROUP_NORM ? self->input : self->gradient, first + i * channels);
-    plain = sum_over_lines(room, plain);
+    plain = sum_over_lines(shared, plain);
     const float mean = OP_GROUP_NORM ? plain / max(count, 1) : moments_of(self, sample)[channel];
     for (int i = LINE; i < count; i += SIDE) {
         const float distance = LOAD(self->input, first + i * channels) - mean;
         weighted += distance * (OP_GROUP_NORM ? distance : LOAD(self->gradient, first + i * channels));
     }
-    weighted = sum_over_lines(room, weighted);
+    weighted = sum_over_lines(shared, weighted);
     GLOBAL float *const sums = self->scratch + rows_of(self, sample, BLOCK_Y) + channel;
     if (LINE == 0) {
         sums[0] = OP_GROUP_NORM ? mean
@@ -56,16 +56,11 @@ KERNEL(TEAM) group_sums(OPERANDS)
 #endif
 
 #if WANTS(group_totals)
-FUNCTION float sum_over_team(IN_SHARED float *room, float value)
-{
-    return sum_over_lines(room, sum_over_lanes(room, value));
-}
-
 /* A team for each group of each sample. */
 KERNEL(TEAM) group_totals(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int sample = BLOCK_X / args->groups, size = args->in.channels / args->groups;
     const int first = (BLOCK_X - sample * args->groups) * size, terms = size * args->parts;
     const float count = (float)size * args->in.height * args->in.width;
@@ -75,13 +70,13 @@ KERNEL(TEAM) group_totals(OPERANDS)
         const float sum = self->scratch[rows_of(self, sample, i / size) + first + i % size];
         one += OP_GROUP_NORM ? (sum - origin) * pixels_of(self, i / size) : sum * self->weights[first + i % size];
     }
-    one = sum_over_team(room, one) / count + (OP_GROUP_NORM ? origin : 0);
+    one = sum_over_team(shared, one) / count + (OP_GROUP_NORM ? origin : 0);
     for (int i = THREAD; i < terms; i += TEAM) {
         GLOBAL const float *sums = self->scratch + rows_of(self, sample, i / size) + first + i % size;
         other += OP_GROUP_NORM ? sums[args->stride] + (sums[0] - one) * (sums[0] - one) * pixels_of(self, i / size)
                                : sums[args->stride] * self->weights[first + i % size];
     }
-    other = sum_over_team(room, other) / count;
+    other = sum_over_team(shared, other) / count;
     GLOBAL float *const totals = totals_of(self, sample);
     const int end = first + size < args->in.channels ? first + size : args->stride;
     for (int i = first + THREAD; i < end; i += TEAM) {

@@ -8,7 +8,7 @@ typedef struct {
     int number; /* among those of the batch */
     int size, steps;
     int input, output; /* where its first step begins in those */
-    uint32_t first_share; /* in the sample's mask */
+    uint32_t first_element; /* in the sample's mask */
     uint64_t mask;
 } head;
 
@@ -37,7 +37,7 @@ FUNCTION int output_index(const op *self, head own, int step)
     return own.output + step * self->args->out.channels;
 }
 
-/* In LOG_SUMS. Backward, the scratch has the mean of each query's shares' gradients in the same way. */
+/* In LOG_SUMS. Backward, the scratch has the mean of each query's probabilities' gradients in the same way. */
 FUNCTION int query_index(const op *self, head own, int query)
 {
     return own.number * self->args->in.width + query;
@@ -56,13 +56,13 @@ FUNCTION step_range partners_of(const op *self, head own, bool is_key, int step)
     return range;
 }
 
-/* What dropout multiplies a share by. */
+/* What dropout multiplies a probability by. */
 FUNCTION float kept_of(const op *self, head own, int query, int key)
 {
     const op_arguments *args = self->args;
     if (args->dropout_threshold == 0)
         return 1;
-    return drops(self, own.mask, own.first_share + (uint32_t)query * args->in.width + key) ? 0 : args->dropout_scale;
+    return drops(self, own.mask, own.first_element + (uint32_t)query * args->in.width + key) ? 0 : args->dropout_scale;
 }
 
 /* exp2() is the same instruction, with three more for results that are too small to count here. */
@@ -81,12 +81,12 @@ typedef struct {
     float greatest, sum;
 } running_softmax;
 
-/* Returns the score's exponential. What was weighed by the earlier ones must be multiplied by `fading`. */
-FUNCTION float take_score(running_softmax *softmax, float score, float *fading)
+/* Returns the score's exponential. What was weighed by the earlier ones must be multiplied by `rescale`. */
+FUNCTION float take_score(running_softmax *softmax, float score, float *rescale)
 {
-    const float greatest = fmax(softmax->greatest, score), share = exp(score - greatest);
-    *fading = exp(softmax->greatest - greatest);
+    const float greatest = fmax(softmax->greatest, score), probability = exp(score - greatest);
+    *rescale = exp(softmax->greatest - greatest);
     softmax->greatest = greatest;
-    softmax->sum = softmax->sum * *fading + share;
-    return share;
+    softmax->sum = softmax->sum * *rescale + probability;
+    return probability;
 }

@@ -1,10 +1,10 @@
 /* What a warp of attention's fast kernel does with its slabs of 16 x 32 sums.
  *
  * The sums lie among the threads as suits the product, and on tensor cores nobody knows how. So a slab
- * goes through the warp's `passage` in shared memory, after which each thread has half of a row. */
+ * goes through a `warp_buffer` in shared memory, after which each thread has half of a row. */
 
-#define PASSAGE_PITCH 40
-#define PASSAGE_FLOATS (16 * PASSAGE_PITCH)
+#define BUFFER_PITCH 40
+#define BUFFER_FLOATS (16 * BUFFER_PITCH)
 #define WARP_LANE ((uint32_t)THREAD % 32)
 
 /* The two threads of a row take turns at runs of its columns. */
@@ -12,7 +12,6 @@
 #define OWN_ROW ((int)(WARP_LANE / 2))
 #define OWN_COLUMN(i) ((i) / RUN * 2 * RUN + (int)(WARP_LANE % 2) * RUN + (i) % RUN)
 #define EACH_OWN(i) FOR(i, 16)
-#define READ_FOUR(to, from) floats_from_bits(to, *(IN_SHARED const uint4 *)(from))
 
 typedef struct {
     float at[16];
@@ -46,15 +45,15 @@ FUNCTION void multiply_slab(slab *sums, IN_SHARED const staged *a, int a_pitch, 
     }
 }
 
-FUNCTION void store_slab(IN_SHARED float *passage, const slab *sums, bool along_k)
+FUNCTION void store_slab(IN_SHARED float *warp_buffer, const slab *sums, bool along_k)
 {
-    store_fragment(passage, PASSAGE_PITCH, sums->at);
-    store_fragment(passage + 16, PASSAGE_PITCH, sums->at + 8);
+    store_fragment(warp_buffer, BUFFER_PITCH, sums->at);
+    store_fragment(warp_buffer + 16, BUFFER_PITCH, sums->at + 8);
 }
 
 /* An op rounds only once. So a factor goes to the tensor cores as two 16-bit terms, the second of which
- * is what rounding took from the first. A row of the passage has room for both. */
-FUNCTION void store_factors(IN_SHARED float *passage, slab factors)
+ * is what rounding took from the first. A row of the buffer has room for both. */
+FUNCTION void store_factors(IN_SHARED float *warp_buffer, slab factors)
 {
     WARP_BARRIER();
     UNROLL
@@ -71,15 +70,15 @@ FUNCTION void store_factors(IN_SHARED float *passage, slab factors)
         UNROLL
         for (int i = 0; i < 8; i += 4) {
             const uint4 bits = {words[i], words[i + 1], words[i + 2], words[i + 3]};
-            *(IN_SHARED uint4 *)(passage + OWN_ROW * PASSAGE_PITCH + 16 * term + OWN_COLUMN(2 * i) / 2) = bits;
+            *(IN_SHARED uint4 *)(warp_buffer + OWN_ROW * BUFFER_PITCH + 16 * term + OWN_COLUMN(2 * i) / 2) = bits;
         }
     }
 }
 
-FUNCTION void multiply_factors(slab *sums, IN_SHARED const float *passage, IN_SHARED const staged *b)
+FUNCTION void multiply_factors(slab *sums, IN_SHARED const float *warp_buffer, IN_SHARED const staged *b)
 {
-    multiply_slab(sums, (IN_SHARED const staged *)passage, 2 * PASSAGE_PITCH, b, false, 32);
-    multiply_slab(sums, (IN_SHARED const staged *)passage + 32, 2 * PASSAGE_PITCH, b, false, 32);
+    multiply_slab(sums, (IN_SHARED const staged *)warp_buffer, 2 * BUFFER_PITCH, b, false, 32);
+    multiply_slab(sums, (IN_SHARED const staged *)warp_buffer + 32, 2 * BUFFER_PITCH, b, false, 32);
 }
 
 #else
@@ -108,37 +107,37 @@ FUNCTION void multiply_slab(slab *sums, IN_SHARED const staged *a, int a_pitch, 
     }
 }
 
-FUNCTION void store_slab(IN_SHARED float *passage, const slab *sums, bool along_k)
+FUNCTION void store_slab(IN_SHARED float *warp_buffer, const slab *sums, bool along_k)
 {
     EACH_OWN(i)
         if (along_k)
-            passage[SUM_ROW(i / 4) * PASSAGE_PITCH + SUM_COLUMN(true, i % 4)] = sums->at[i];
+            warp_buffer[SUM_ROW(i / 4) * BUFFER_PITCH + SUM_COLUMN(true, i % 4)] = sums->at[i];
         else if (i % 4 == 0)
-            *(IN_SHARED uint4 *)(passage + SUM_ROW(i / 4) * PASSAGE_PITCH + SUM_COLUMN(false, 0)) = bits_from_floats(sums->at + i);
+            *(IN_SHARED uint4 *)(warp_buffer + SUM_ROW(i / 4) * BUFFER_PITCH + SUM_COLUMN(false, 0)) = bits_from_floats(sums->at + i);
 }
 
 /* A thread overwrites only what it has itself read. */
-FUNCTION void store_factors(IN_SHARED float *passage, slab factors)
+FUNCTION void store_factors(IN_SHARED float *warp_buffer, slab factors)
 {
     UNROLL
     for (int i = 0; i < 16; i += 4)
-        *(IN_SHARED uint4 *)(passage + OWN_ROW * PASSAGE_PITCH + OWN_COLUMN(i)) = bits_from_floats(factors.at + i);
+        *(IN_SHARED uint4 *)(warp_buffer + OWN_ROW * BUFFER_PITCH + OWN_COLUMN(i)) = bits_from_floats(factors.at + i);
 }
 
-FUNCTION void multiply_factors(slab *sums, IN_SHARED const float *passage, IN_SHARED const staged *b)
+FUNCTION void multiply_factors(slab *sums, IN_SHARED const float *warp_buffer, IN_SHARED const staged *b)
 {
-    multiply_slab(sums, passage, PASSAGE_PITCH, b, false, 32);
+    multiply_slab(sums, warp_buffer, BUFFER_PITCH, b, false, 32);
 }
 
 #endif
 
 /* From a product's layout to half of a row. */
-FUNCTION slab by_rows(IN_SHARED float *passage, const slab *sums, bool along_k)
+FUNCTION slab by_rows(IN_SHARED float *warp_buffer, const slab *sums, bool along_k)
 {
     WARP_BARRIER();
-    store_slab(passage, sums, along_k);
+    store_slab(warp_buffer, sums, along_k);
     WARP_BARRIER();
-    return own_columns(passage + OWN_ROW * PASSAGE_PITCH);
+    return own_columns(warp_buffer + OWN_ROW * BUFFER_PITCH);
 }
 
 FUNCTION void stage_pack(IN_SHARED staged *to, encoded fetched)

@@ -1,13 +1,13 @@
 /* The fast kernel of attention. It exists only specialised, and no score leaves the block.
  *
  * A block owns 16 steps of a head for each of its WARPS, and passes over the steps that they meet, 32 at
- * a time. Each side has two matrices. Forward the softmax is rescaled as it goes. Backward the shares
+ * a time. Each side has two matrices. Forward the softmax is rescaled as it goes. Backward the probabilities
  * come from the log sums, once with the queries as the owners and once OF_KEYS, so no sum is shared.
  *
  *                 own                other              sums
- *     forward     query              key, value         shares x value
+ *     forward     query              key, value         probabilities x value
  *     backward    query, gradient    key, value         score gradients x key
- *     OF_KEYS     key, value         query, gradient    score gradients x query, shares x gradient
+ *     OF_KEYS     key, value         query, gradient    score gradients x query, probabilities x gradient
  *
  * A head is CHUNKS times DEPTH channels. A block sums only one chunk, but its scores need them all. */
 
@@ -25,8 +25,8 @@ typedef struct {
     int step;         /* of which the thread has half */
     step_range others;
     IN_SHARED staged *own_slices, *other_slices;
-    IN_SHARED float *passages; /* the warp's */
-    IN_SHARED float *figures;  /* OF_KEYS, the other steps' log sums and means; else for partner() */
+    IN_SHARED float *warp_buffers; /* the warp's */
+    IN_SHARED float *statistics;  /* OF_KEYS, the other steps' log sums and means; else for partner() */
 } head_tile;
 
 /* The last queries of a causal head have the most to do, so they start first. */
@@ -69,27 +69,27 @@ FUNCTION void stage_own(const op *self, const head_tile *own, int chunk)
 
 typedef struct {
     encoded packs[2][PACKS_OF(32)];
-    float figure;
-} carrier;
+    float statistic;
+} prefetched;
 
-FUNCTION void fetch_others(const op *self, const head_tile *own, carrier *next, int first, int chunk)
+FUNCTION void fetch_others(const op *self, const head_tile *own, prefetched *next, int first, int chunk)
 {
     FOR(matrix, 2)
         FOR(i, PACKS_OF(32))
             next->packs[matrix][i] = fetch_pack(self, own, !OF_KEYS, matrix, first + STEP_OF(i),
                                                 matrix < SCORED || chunk == own->chunk ? own->others.end : 0, chunk);
     const int query = first + (int)WARP_LANE;
-    GLOBAL const float *figures = WARP == 0 ? self->log_sums : self->scratch;
-    next->figure = OF_KEYS && WARP < 2 && query < own->others.end ? figures[query_index(self, own->of, query)] : 0;
+    GLOBAL const float *statistics = WARP == 0 ? self->log_sums : self->scratch;
+    next->statistic = OF_KEYS && WARP < 2 && query < own->others.end ? statistics[query_index(self, own->of, query)] : 0;
 }
 
-FUNCTION void stage_others(const head_tile *own, const carrier *next)
+FUNCTION void stage_others(const head_tile *own, const prefetched *next)
 {
     FOR(matrix, 2)
         FOR(i, PACKS_OF(32))
             stage_pack(own->other_slices + (matrix * 32 + STEP_OF(i)) * PITCH + ALONG, next->packs[matrix][i]);
     if (OF_KEYS)
-        own->figures[THREAD] = next->figure * (WARP == 0 ? LOG2_E : 1);
+        own->statistics[THREAD] = next->statistic * (WARP == 0 ? LOG2_E : 1);
 }
 
 /* ---- The 32 other steps from `first` on ---- */
@@ -105,7 +105,7 @@ FUNCTION bool has_work(const op *self, const head_tile *own, int first)
 #define CHUNK_AT(turn) ((int)((uint32_t)(own->chunk + 1 + (turn)) % CHUNKS))
 
 /* The next slices are on their way from memory meanwhile. */
-FUNCTION void find_scores(const op *self, const head_tile *own, carrier *next, int first, slab *scores)
+FUNCTION void find_scores(const op *self, const head_tile *own, prefetched *next, int first, slab *scores)
 {
     slab sums[SCORED] = {{{0}}};
     KEEP_LOOP
@@ -122,7 +122,7 @@ FUNCTION void find_scores(const op *self, const head_tile *own, carrier *next, i
                               own->other_slices + matrix * 32 * PITCH, true, DEPTH);
     }
     FOR(matrix, SCORED)
-        scores[matrix] = by_rows(own->passages + matrix * PASSAGE_FLOATS, &sums[matrix], true);
+        scores[matrix] = by_rows(own->warp_buffers + matrix * BUFFER_FLOATS, &sums[matrix], true);
 }
 
 /* In base 2; and minus infinity for the steps that the thread's does not meet. */
@@ -133,12 +133,12 @@ FUNCTION float scaled_score(const op *self, const head_tile *own, int other, flo
                                                  : BITS_AS_FLOAT(0xFF800000u);
 }
 
-/* Adds the factors in a passage, times the other steps' matrix of that number. */
-FUNCTION void add_products(const op *self, const head_tile *own, int first, int passage, int matrix, slab *sums)
+/* Adds the factors in a warp's buffer, times the other steps' matrix of that number. */
+FUNCTION void add_products(const op *self, const head_tile *own, int first, int warp_buffer, int matrix, slab *sums)
 {
     if (has_work(self, own, first))
         FOR(x, SLABS)
-            multiply_factors(&sums[x], own->passages + passage * PASSAGE_FLOATS,
+            multiply_factors(&sums[x], own->warp_buffers + warp_buffer * BUFFER_FLOATS,
                              own->other_slices + matrix * 32 * PITCH + 32 * x);
 }
 
@@ -158,7 +158,7 @@ FUNCTION void store_row(const op *self, const head_tile *own, int index, int x, 
 
 #if OP_ATTENTION
 
-/* Turns scores into shares, and returns what the earlier ones must be multiplied by. The two threads of
+/* Turns scores into probabilities, and returns what the earlier ones must be multiplied by. The two threads of
  * a row agree on its greatest score, and each keeps its own part of the sum. */
 FUNCTION float take_scores(const op *self, const head_tile *own, int first, running_softmax *softmax, slab *scores)
 {
@@ -167,37 +167,37 @@ FUNCTION float take_scores(const op *self, const head_tile *own, int first, runn
         scores->at[i] = scaled_score(self, own, first + OWN_COLUMN(i), scores->at[i], 0);
         greatest = fmax(greatest, scores->at[i]);
     }
-    greatest = fmax(greatest, partner(own->figures, greatest, 1));
-    const float fading = power_of_two(softmax->greatest - greatest);
+    greatest = fmax(greatest, partner(own->statistics, greatest, 1));
+    const float rescale = power_of_two(softmax->greatest - greatest);
     softmax->greatest = greatest;
-    softmax->sum *= fading;
+    softmax->sum *= rescale;
     EACH_OWN(i) {
-        const float share = power_of_two(scores->at[i] - greatest);
-        softmax->sum += share;
-        scores->at[i] = share * kept_of(self, own->of, own->step, first + OWN_COLUMN(i));
+        const float probability = power_of_two(scores->at[i] - greatest);
+        softmax->sum += probability;
+        scores->at[i] = probability * kept_of(self, own->of, own->step, first + OWN_COLUMN(i));
     }
-    return fading;
+    return rescale;
 }
 
-FUNCTION void pass_over_others(const op *self, const head_tile *own, carrier *next)
+FUNCTION void pass_over_others(const op *self, const head_tile *own, prefetched *next)
 {
     running_softmax softmax = {LOWEST, 0};
     slab rows[SLABS] = {{{0}}};
     KEEP_LOOP
     for (int first = own->others.first; first < own->others.end; first += 32) {
-        slab shares, sums[SLABS] = {{{0}}};
-        find_scores(self, own, next, first, &shares);
-        const float fading = take_scores(self, own, first, &softmax, &shares);
-        store_factors(own->passages, shares);
+        slab probabilities, sums[SLABS] = {{{0}}};
+        find_scores(self, own, next, first, &probabilities);
+        const float rescale = take_scores(self, own, first, &softmax, &probabilities);
+        store_factors(own->warp_buffers, probabilities);
         WARP_BARRIER();
         add_products(self, own, first, 0, 1, sums);
         FOR(x, SLABS) {
-            const slab added = by_rows(own->passages, &sums[x], false);
+            const slab added = by_rows(own->warp_buffers, &sums[x], false);
             EACH_OWN(i)
-                rows[x].at[i] = rows[x].at[i] * fading + added.at[i];
+                rows[x].at[i] = rows[x].at[i] * rescale + added.at[i];
         }
     }
-    const float sum = softmax.sum + partner(own->figures, softmax.sum, 1);
+    const float sum = softmax.sum + partner(own->statistics, softmax.sum, 1);
     const bool exists = own->step < own->of.steps;
     FOR(x, SLABS)
         store_row(self, own, output_index(self, own->of, own->step), x, rows[x], exists ? 1 / sum : 0);
@@ -218,30 +218,30 @@ FUNCTION float find_mean(const op *self, const head_tile *own)
         EACH(j)
             mean += gradient.at[j] * output.at[j];
     }
-    mean += partner(own->figures, mean, 1);
+    mean += partner(own->statistics, mean, 1);
     if (size > 0 && own->chunk == 0 && THREAD % 2 == 0)
         self->scratch[query_index(self, own->of, own->step)] = mean;
     return mean;
 }
 
-/* The scores become their gradients, and the shares' gradients become the shares. */
+/* The scores become their gradients, and the probabilities' gradients become the probabilities. */
 FUNCTION void derive_scores(const op *self, const head_tile *own, int first, float log_sum, float mean, slab *scores)
 {
     slab log_sums = {{0}}, means = {{0}};
     if (OF_KEYS) {
-        log_sums = own_columns(own->figures);
-        means = own_columns(own->figures + 32);
+        log_sums = own_columns(own->statistics);
+        means = own_columns(own->statistics + 32);
     }
     EACH_OWN(i) {
         const int other = first + OWN_COLUMN(i);
-        const float share = power_of_two(scaled_score(self, own, other, scores[0].at[i], OF_KEYS ? log_sums.at[i] : log_sum));
+        const float probability = power_of_two(scaled_score(self, own, other, scores[0].at[i], OF_KEYS ? log_sums.at[i] : log_sum));
         const float kept = kept_of(self, own->of, OF_KEYS ? other : own->step, OF_KEYS ? own->step : other);
-        scores[0].at[i] = share * (kept * scores[1].at[i] - (OF_KEYS ? means.at[i] : mean));
-        scores[1].at[i] = share * kept;
+        scores[0].at[i] = probability * (kept * scores[1].at[i] - (OF_KEYS ? means.at[i] : mean));
+        scores[1].at[i] = probability * kept;
     }
 }
 
-FUNCTION void pass_over_others(const op *self, const head_tile *own, carrier *next)
+FUNCTION void pass_over_others(const op *self, const head_tile *own, prefetched *next)
 {
     const bool is_query = !OF_KEYS && own->step < own->of.steps;
     const float log_sum = is_query ? self->log_sums[query_index(self, own->of, own->step)] * LOG2_E : 0;
@@ -253,7 +253,7 @@ FUNCTION void pass_over_others(const op *self, const head_tile *own, carrier *ne
         find_scores(self, own, next, first, scores);
         derive_scores(self, own, first, log_sum, mean, scores);
         FOR(matrix, SUMMED)
-            store_factors(own->passages + matrix * PASSAGE_FLOATS, scores[matrix]);
+            store_factors(own->warp_buffers + matrix * BUFFER_FLOATS, scores[matrix]);
         WARP_BARRIER();
         FOR(matrix, SUMMED)
             add_products(self, own, first, matrix, matrix, sums[matrix]);
@@ -261,7 +261,7 @@ FUNCTION void pass_over_others(const op *self, const head_tile *own, carrier *ne
     FOR(matrix, SUMMED)
         FOR(x, SLABS)
             store_row(self, own, input_index(self, own->of, OF_KEYS ? KEY + matrix : QUERY, own->step), x,
-                      by_rows(own->passages, &sums[matrix][x], false), matrix == 0 ? self->args->score_scale : 1);
+                      by_rows(own->warp_buffers, &sums[matrix][x], false), matrix == 0 ? self->args->score_scale : 1);
 }
 
 #endif
@@ -270,15 +270,15 @@ KERNEL(THREADS) tiled_attention(OPERANDS)
 {
     BIND_OPERANDS;
     SHARED staged slices[(SCORED * OWNED + 2 * 32) * PITCH];
-    SHARED float passages[WARPS * SCORED * PASSAGE_FLOATS];
-    SHARED float figures[THREADS];
+    SHARED float warp_buffers[WARPS * SCORED * BUFFER_FLOATS];
+    SHARED float statistics[THREADS];
     head_tile tile = tile_of_block(self);
     tile.own_slices = slices;
     tile.other_slices = slices + SCORED * OWNED * PITCH;
-    tile.passages = passages + WARP * SCORED * PASSAGE_FLOATS;
-    tile.figures = figures;
+    tile.warp_buffers = warp_buffers + WARP * SCORED * BUFFER_FLOATS;
+    tile.statistics = statistics;
     const head_tile *const own = &tile;
-    carrier next;
+    prefetched next;
     fetch_others(self, own, &next, own->others.first, CHUNK_AT(0));
     if (CHUNKS == 1)
         stage_own(self, own, 0);

@@ -1,6 +1,6 @@
 /* The fast kernel of a time loop. It exists only specialised.
  *
- * A block takes SEQUENCES through all their turns. In the first half of a turn each thread computes
+ * A block takes SEQUENCES through all their iterations. In the first half of an iteration each thread computes
  * COLUMN_SHARE columns of the product, whose first HELD weights stay in its registers; any others come
  * through the caches. In the second half it has CELL_SHARE cells, whose state stays there too. */
 
@@ -20,7 +20,7 @@ FUNCTION void hold_columns(const op *self, held_columns *held)
         FOR(term, HELD)
             held->weights[i][term] = term >= UNIT_COUNT ? 0
                                      : OP_RECURRENT     ? streamed_weight(self, term, OWN_COLUMN(i))
-                                                        : turned_weight(self, term, OWN_COLUMN(i));
+                                                        : transposed_weight(self, term, OWN_COLUMN(i));
     }
 }
 
@@ -30,7 +30,7 @@ FUNCTION void add_four_terms(float sums[SEQUENCES][2], IN_SHARED const float *te
     FOR(sequence, SEQUENCES) {
         float factors[4];
         const int gate = OP_RECURRENT ? 0 : QUOTIENT(column, UNIT_COUNT);
-        floats_from_bits(factors, *(IN_SHARED const uint4 *)(terms + sequence * TERM_FLOATS + gate * TERM_PITCH));
+        READ_FOUR(factors, terms + sequence * TERM_FLOATS + gate * TERM_PITCH);
         FOR(j, 4)
             sums[sequence][j % 2] += factors[j] * weights[j];
     }
@@ -60,7 +60,7 @@ typedef struct {
     cell own; /* of no steps, if the thread has none */
     int sequence;
     cell_state state;
-    cell_terms next[2]; /* for the even turns and the odd ones */
+    cell_terms next[2]; /* for the even iterations and the odd ones */
 } held_cell;
 
 FUNCTION held_cell hold_cell(const op *self, int number, IN_SHARED float *terms)
@@ -68,23 +68,23 @@ FUNCTION held_cell hold_cell(const op *self, int number, IN_SHARED float *terms)
     const int sequence = QUOTIENT(number, UNIT_COUNT), sample = BLOCK_X * SEQUENCES + sequence;
     const bool exists = sequence < SEQUENCES && sample < self->args->batch;
     const cell own = {sample, exists ? steps_of(self, sample) : 0, number - sequence * UNIT_COUNT};
-    const held_cell result = {own, sequence, first_state(self, own), {fetch_cell(self, own, TURN(0)), fetch_cell(self, own, TURN(1))}};
+    const held_cell result = {own, sequence, first_state(self, own), {fetch_cell(self, own, ITERATION(0)), fetch_cell(self, own, ITERATION(1))}};
     if (exists && HAS(SLOT_STATE))
         terms[sequence * TERM_FLOATS + own.unit] = result.state.hidden;
     return result;
 }
 
-/* What a turn reads is asked for two turns ahead, straight into the registers that have just been used.
+/* What an iteration reads is asked for two iterations ahead, straight into the registers that have just been used.
  * Moving it from one to another would wait for it. */
-FUNCTION void turn_cell(const op *self, held_cell *held, int taken, int parity, IN_SHARED const float *columns, IN_SHARED float *terms)
+FUNCTION void iterate_cell(const op *self, held_cell *held, int taken, int parity, IN_SHARED const float *columns, IN_SHARED float *terms)
 {
     float products[4] = {0};
     FOR(gate, GATE_COUNT)
         products[gate] = columns[held->sequence * COLUMN_COUNT + gate * UNIT_COUNT + held->own.unit];
-    take_turn(self, held->own, TURN(taken), held->next[parity], products, &held->state);
+    run_iteration(self, held->own, ITERATION(taken), held->next[parity], products, &held->state);
     FOR(gate, TERM_FLOATS / TERM_PITCH)
         terms[held->sequence * TERM_FLOATS + gate * TERM_PITCH + held->own.unit] = products[gate];
-    held->next[parity] = fetch_cell(self, held->own, TURN(taken + 2));
+    held->next[parity] = fetch_cell(self, held->own, ITERATION(taken + 2));
 }
 
 KERNEL(THREADS) held_time_loop(OPERANDS)
@@ -108,7 +108,7 @@ KERNEL(THREADS) held_time_loop(OPERANDS)
             BARRIER();
             FOR(i, CELL_SHARE)
                 if (cells[i].own.steps > 0 && taken + parity < args->in.width)
-                    turn_cell(self, &cells[i], taken + parity, parity, columns, terms);
+                    iterate_cell(self, &cells[i], taken + parity, parity, columns, terms);
         }
     FOR(i, CELL_SHARE)
         if (cells[i].own.steps > 0)

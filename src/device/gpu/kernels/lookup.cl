@@ -81,7 +81,7 @@ FUNCTION GLOBAL float *sums_of(const op *self, int field, int part)
 KERNEL(TEAM) lookup_sums(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int strips = DIVIDE_UP(args->n, SIDE), field = BLOCK_X / strips;
     const int column = BLOCK_X % strips * SIDE + LANE;
     const int end = column < args->n && !is_number(self, field) ? self->fields[field + 1] : 0;
@@ -91,8 +91,8 @@ KERNEL(TEAM) lookup_sums(OPERANDS)
         shifted += SHIFT(k) * weight;
         missing += SHARE(k) * SCALE(k) * weight;
     }
-    shifted = sum_over_lines(room, shifted);
-    missing = sum_over_lines(room, missing);
+    shifted = sum_over_lines(shared, shifted);
+    missing = sum_over_lines(shared, missing);
     if (LINE == 0 && column < args->n) {
         sums_of(self, field, BLOCK_Y)[column] = shifted;
         sums_of(self, field, BLOCK_Y)[args->stride + column] = missing;
@@ -129,7 +129,7 @@ KERNEL(BLOCK) lookup(OPERANDS)
 KERNEL(TEAM) lookup_gradient_sums(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int strips = DIVIDE_UP(args->n, SIDE), field = BLOCK_X / strips;
     const int column = BLOCK_X % strips * SIDE + LANE, k = self->fields[field];
     float sum = 0;
@@ -141,7 +141,7 @@ KERNEL(TEAM) lookup_gradient_sums(OPERANDS)
         }
         sum += factor * LOAD(self->gradient, sample * args->n + column);
     }
-    sum = sum_over_lines(room, sum);
+    sum = sum_over_lines(shared, sum);
     if (LINE == 0 && column < args->n)
         self->scratch[field * args->stride + column] = sum;
 }

@@ -9,7 +9,7 @@ FUNCTION void merge_result(const op *self, int index)
     _Pragma("unroll 16") /* so that many loads are in flight */
     for (int part = 0; part < args->parts; part++)
         total.value += *partial(self, part, row, column);
-    deliver(self, row, column, total);
+    store_result(self, row, column, total);
 }
 
 /* A thread for each of `count` results. After the weight gradient's, further teams merge the sums that
@@ -20,12 +20,12 @@ KERNEL(TEAM) merge_parts(OPERANDS)
     if (GLOBAL_INDEX < args->count)
         merge_result(self, GLOBAL_INDEX);
 #if OP_CONV_BACKWARD && WEIGHT_GRADIENT
-    SHARED float room[TEAM * TALLY_FLOATS];
+    SHARED float shared[TEAM * REDUCTION_FLOATS];
     const strip own = {(BLOCK_X - DIVIDE_UP(args->count, TEAM)) * SIDE, SIDE, args->in.channels};
-    const sum_parts parts = {args->tallied_parts, 0, 0};
+    const sum_parts parts = {args->reduced_parts, 0, 0};
     op earlier = bound;
     earlier.scratch = (GLOBAL float *)self->counters + COUNTERS;
     if (own.origin >= 0)
-        merge_sums(&earlier, room, own, TEAM, parts);
+        merge_sums(&earlier, shared, own, TEAM, parts);
 #endif
 }

@@ -4,7 +4,7 @@
 KERNEL(BLOCK) norm_forward(OPERANDS)
 {
     BIND_OPERANDS;
-    follow_statistics(self, norm_own(self), BLOCK);
+    update_running_statistics(self, norm_own(self), BLOCK);
     if (GLOBAL_INDEX >= args->count)
         return;
     const int index = GLOBAL_INDEX * VECTOR;
@@ -20,7 +20,7 @@ KERNEL(BLOCK) norm_forward(OPERANDS)
                                 args->pooled ? index_of(args->in, at.sample, y, x, at.channel) : index);
         EACH(j)
             values.at[j] = normalized(norm.at[j], values.at[j]);
-        offer_pack(&best, tap, values);
+        keep_maxima(&best, tap, values);
     }
     finish_maxima(self, index, best);
 }
@@ -44,7 +44,7 @@ KERNEL(BLOCK) norm_backward(OPERANDS)
         const pack input = LOAD_PACK(self->input, index);
         values[round] = unpooled(self, fetch_gradient(self, place_of(args->in, index), true));
         EACH(j)
-            values[round].at[j] = unnormalized(norm.at[j], values[round].at[j], input.at[j]);
+            values[round].at[j] = norm_input_gradient(norm.at[j], values[round].at[j], input.at[j]);
     }
     UNROLL
     for (int round = 0; round < ROUNDS; round++)

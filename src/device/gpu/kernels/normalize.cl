@@ -1,6 +1,6 @@
 /* The arithmetic of batch norm, for its own ops and for the convs that it is fused into. */
 
-/* As device/op.h has it. */
+/* As device/norm_view.h has it. */
 typedef struct {
     GLOBAL const stored *input;
     GLOBAL float *moments;
@@ -72,7 +72,7 @@ FUNCTION float normalized(coefficients norm, float input)
     return fma(input - norm.mean, norm.scale, norm.shift);
 }
 
-FUNCTION float unnormalized(coefficients norm, float gradient, float input)
+FUNCTION float norm_input_gradient(coefficients norm, float gradient, float input)
 {
     return gradient * norm.scale + ((input - norm.mean) * norm.slope + norm.shift);
 }
@@ -85,7 +85,7 @@ FUNCTION float through_norm(const op *self, coefficients norm, float input)
 }
 
 /* The first block of a launch moves RUNNING, if the op has it. */
-FUNCTION void follow_statistics(const op *self, norm_view norm, int threads)
+FUNCTION void update_running_statistics(const op *self, norm_view norm, int threads)
 {
     if (!HAS(SLOT_RUNNING) || BLOCK_X != 0 || BLOCK_Y != 0)
         return;

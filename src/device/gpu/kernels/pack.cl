@@ -20,6 +20,8 @@ FUNCTION void floats_from_bits(float *to, uint4 bits)
     to[3] = BITS_AS_FLOAT(bits.w);
 }
 
+#define READ_FOUR(to, from) floats_from_bits(to, *(IN_SHARED const uint4 *)(from))
+
 FUNCTION uint4 bits_from_floats(const float *from)
 {
     const uint4 bits = {FLOAT_AS_BITS(from[0]), FLOAT_AS_BITS(from[1]), FLOAT_AS_BITS(from[2]),
@@ -237,10 +239,10 @@ FUNCTION maximum_pack no_maxima(void)
     return result;
 }
 
-FUNCTION void offer_pack(maximum_pack *best, int tap, pack values)
+FUNCTION void keep_maxima(maximum_pack *best, int tap, pack values)
 {
     EACH(j)
-        offer(&best->at[j], tap, values.at[j]);
+        keep_maximum(&best->at[j], tap, values.at[j]);
 }
 
 FUNCTION pack finish_maxima(const op *self, int index, maximum_pack best)

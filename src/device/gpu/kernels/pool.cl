@@ -29,7 +29,7 @@ KERNEL(BLOCK) pool(OPERANDS)
             const pack values = LOAD_PACK(self->input, index_of(args->in, at.sample, y, x, at.channel));
             EACH(j)
                 sums.at[j] += values.at[j];
-            offer_pack(&best, (y - top) * args->x.size + x - left, values);
+            keep_maxima(&best, (y - top) * args->x.size + x - left, values);
         }
     EACH(j)
         if (args->pool != POOL_MAX)

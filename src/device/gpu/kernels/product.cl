@@ -33,11 +33,11 @@ FUNCTION void fetch(const op *self, loader *next, int k)
 
 /* The finished tile is read back along its rows. That makes the stores adjacent, brings a pool's
  * window to one thread, and needs one copy of the epilogue's code instead of sixteen. */
-FUNCTION void deliver_tile(const op *self, const loader *tile, IN_SHARED const float *sums)
+FUNCTION void store_tile(const op *self, const loader *tile, IN_SHARED const float *sums)
 {
     for (int i = THREAD; i < TILE * TILE / QUAD; i += TEAM) {
         const int y = i / TILE * QUAD, x = i % TILE;
-        deliver_sums(self, tile->group, tile->row + y, tile->column + x, sums + y * PITCH + x, PITCH);
+        store_result_sums(self, tile->group, tile->row + y, tile->column + x, sums + y * PITCH + x, PITCH);
     }
 }
 
@@ -48,11 +48,11 @@ FUNCTION void deliver_tile(const op *self, const loader *tile, IN_SHARED const f
 KERNEL(TEAM) tiled_product(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TILE * PITCH];
-    IN_SHARED float *const a_slice = room, *const b_slice = room + SIDE * PITCH;
+    SHARED float shared[TILE * PITCH];
+    IN_SHARED float *const a_slice = shared, *const b_slice = shared + SIDE * PITCH;
     const int across = DIVIDE_UP(args->n, TILE), down = DIVIDE_UP(args->m, TILE);
     const int start = BLOCK_Y * args->part_size;
-    follow_statistics(self, norm_before(self), TEAM);
+    update_running_statistics(self, norm_before(self), TEAM);
     loader next;
     next.group = BLOCK_X / across / down;
     next.row = BLOCK_X / across % down * TILE;
@@ -84,10 +84,10 @@ KERNEL(TEAM) tiled_product(OPERANDS)
     }
     UNROLL
     for (int i = 0; i < TILE_SHARE * TILE_SHARE; i++)
-        room[(LINE * TILE_SHARE + i / TILE_SHARE) * PITCH + LANE * TILE_SHARE + i % TILE_SHARE] =
+        shared[(LINE * TILE_SHARE + i / TILE_SHARE) * PITCH + LANE * TILE_SHARE + i % TILE_SHARE] =
             sums[i / TILE_SHARE][i % TILE_SHARE];
     BARRIER();
-    deliver_tile(self, &next, room);
+    store_tile(self, &next, shared);
 }
 #endif
 
@@ -96,7 +96,7 @@ KERNEL(TEAM) tiled_product(OPERANDS)
 KERNEL(BLOCK) direct_product(OPERANDS)
 {
     BIND_OPERANDS;
-    follow_statistics(self, norm_before(self), BLOCK);
+    update_running_statistics(self, norm_before(self), BLOCK);
     const int i = GLOBAL_INDEX;
     if (i >= args->count)
         return;
@@ -111,11 +111,11 @@ KERNEL(BLOCK) direct_product(OPERANDS)
             const position depth = depth_position(self, k);
             sum += a_at(self, group, m, depth) * b_at(self, group, depth, n);
         }
-        offer(&best, tap, args->parts > 1 ? sum : sum + bias_of(self, column));
+        keep_maximum(&best, tap, args->parts > 1 ? sum : sum + bias_of(self, column));
     }
     if (args->parts > 1)
         *partial(self, BLOCK_Y, row, column) = best.value;
     else
-        deliver(self, row, column, best);
+        store_result(self, row, column, best);
 }
 #endif

@@ -1,10 +1,10 @@
 /* The plain kernels of a time loop. */
 
 #if OP_RECURRENT_BACKWARD
-KERNEL(BLOCK) turn_weights(OPERANDS)
+KERNEL(BLOCK) transpose_weights(OPERANDS)
 {
     FOR_EACH_ELEMENT(i);
-    TURNED_WEIGHTS[i] = turned_weight(self, i / COLUMNS, i % COLUMNS);
+    TRANSPOSED_WEIGHTS[i] = transposed_weight(self, i / COLUMNS, i % COLUMNS);
 }
 #endif
 
@@ -13,7 +13,7 @@ KERNEL(BLOCK) turn_weights(OPERANDS)
 KERNEL(TEAM) time_loop(OPERANDS)
 {
     BIND_OPERANDS;
-    GLOBAL float *const states = TURNED_WEIGHTS + (OP_RECURRENT ? 0 : UNITS * COLUMNS) +
+    GLOBAL float *const states = TRANSPOSED_WEIGHTS + (OP_RECURRENT ? 0 : UNITS * COLUMNS) +
                                  (uint64_t)BLOCK_X * 2 * (UNITS + COLUMNS);
     GLOBAL float *const terms = states + 2 * UNITS, *const columns = terms + COLUMNS;
     cell own = {BLOCK_X, steps_of(self, BLOCK_X), 0};
@@ -39,7 +39,7 @@ KERNEL(TEAM) time_loop(OPERANDS)
             float products[4] = {0};
             EACH_GATE(gate)
                 products[gate] = columns[gate * UNITS + own.unit];
-            take_turn(self, own, TURN(taken), fetch_cell(self, own, TURN(taken)), products, &state);
+            run_iteration(self, own, ITERATION(taken), fetch_cell(self, own, ITERATION(taken)), products, &state);
             EACH_GATE(gate)
                 terms[gate * UNITS + own.unit] = products[gate];
             states[own.unit] = state.hidden;

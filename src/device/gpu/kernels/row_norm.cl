@@ -5,19 +5,19 @@ typedef struct {
     float mean, inverse; /* of the deviation */
 } norm_row;
 
-FUNCTION norm_row measure_row(const op *self, IN_SHARED float *room)
+FUNCTION norm_row measure_row(const op *self, IN_SHARED float *shared)
 {
     const int channels = self->args->in.channels, length = row_length(self, channels);
     norm_row own = {ROW * length, length, 0, 0};
     float sum = 0, squares = 0;
     for (int i = LANE; self->args->centers && i < length; i += SIDE)
         sum += LOAD(self->input, own.first + i);
-    own.mean = sum_over_lanes(room, sum) / channels;
+    own.mean = sum_over_lanes(shared, sum) / channels;
     for (int i = LANE; i < length; i += SIDE) {
         const float centered = LOAD(self->input, own.first + i) - own.mean;
         squares += centered * centered;
     }
-    own.inverse = rsqrt(sum_over_lanes(room, squares) / channels + self->args->epsilon);
+    own.inverse = rsqrt(sum_over_lanes(shared, squares) / channels + self->args->epsilon);
     return own;
 }
 
@@ -30,8 +30,8 @@ FUNCTION float standardized(const op *self, norm_row own, int i)
 KERNEL(TEAM) row_norm(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
-    const norm_row own = measure_row(self, room);
+    SHARED float shared[TEAM];
+    const norm_row own = measure_row(self, shared);
     for (int i = LANE; i < own.length; i += SIDE)
         finish(self, own.first + i,
                standardized(self, own, i) * self->weights[i] + (args->has_bias ? self->weights[args->stride + i] : 0));
@@ -43,8 +43,8 @@ KERNEL(TEAM) row_norm(OPERANDS)
 KERNEL(TEAM) row_norm_backward(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
-    const norm_row own = measure_row(self, room);
+    SHARED float shared[TEAM];
+    const norm_row own = measure_row(self, shared);
     if (HAS(SLOT_WEIGHT_GRADIENT) && LANE == 0 && own.length > 0) {
         GLOBAL float *moments = self->scratch + args->parts * args->m * args->stride + 2 * (uint64_t)ROW;
         moments[0] = own.mean;
@@ -57,8 +57,8 @@ KERNEL(TEAM) row_norm_backward(OPERANDS)
         mean += args->centers ? scaled : 0;
         alignment += scaled * standardized(self, own, i);
     }
-    mean = sum_over_lanes(room, mean) / args->in.channels;
-    alignment = sum_over_lanes(room, alignment) / args->in.channels;
+    mean = sum_over_lanes(shared, mean) / args->in.channels;
+    alignment = sum_over_lanes(shared, alignment) / args->in.channels;
     for (int i = LANE; i < length; i += SIDE) {
         const float scaled = LOAD(self->gradient, own.first + i) * self->weights[i];
         finish(self, own.first + i, (scaled - mean - alignment * standardized(self, own, i)) * own.inverse);

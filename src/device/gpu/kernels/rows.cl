@@ -15,25 +15,25 @@ FUNCTION int row_length(const op *self, int length)
 }
 
 /* Gives the row's greatest value, and the sum of the exponentials once that is taken off. */
-FUNCTION float sum_exponentials(const op *self, IN_SHARED float *room, int length, float *greatest)
+FUNCTION float sum_exponentials(const op *self, IN_SHARED float *shared, int length, float *greatest)
 {
     float most = LOWEST, sum = 0;
     for (int i = LANE; i < length; i += SIDE)
         most = fmax(most, input_at(self, ROW * length + i));
-    *greatest = max_over_lanes(room, most);
+    *greatest = max_over_lanes(shared, most);
     for (int i = LANE; i < length; i += SIDE)
         sum += exp(input_at(self, ROW * length + i) - *greatest);
-    return sum_over_lanes(room, sum);
+    return sum_over_lanes(shared, sum);
 }
 
 #if OP_SOFTMAX
 KERNEL(TEAM) softmax(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int length = row_length(self, args->in.channels), first = ROW * length;
     float greatest;
-    const float sum = sum_exponentials(self, room, length, &greatest);
+    const float sum = sum_exponentials(self, shared, length, &greatest);
     for (int i = first + LANE; i < first + length; i += SIDE) {
         const float below = input_at(self, i) - greatest;
         store_output(self, i, args->is_logarithm ? below - log(sum) : exp(below) / sum);
@@ -45,13 +45,13 @@ KERNEL(TEAM) softmax(OPERANDS)
 KERNEL(TEAM) softmax_backward(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int length = row_length(self, args->in.channels), first = ROW * length;
     float sum = 0;
     for (int i = first + LANE; i < first + length; i += SIDE)
         sum += (args->is_logarithm ? 1.0f : LOAD_EITHER(SLOT_OTHER, self->other, i)) *
                LOAD(self->gradient, i);
-    sum = sum_over_lanes(room, sum);
+    sum = sum_over_lanes(shared, sum);
     for (int i = first + LANE; i < first + length; i += SIDE) {
         const float result = LOAD_EITHER(SLOT_OTHER, self->other, i), gradient = LOAD(self->gradient, i);
         store_output(self, i, args->is_logarithm ? gradient - exp(result) * sum : result * (gradient - sum));
@@ -139,13 +139,13 @@ FUNCTION void store_loss(const op *self, float loss)
 KERNEL(TEAM) cross_entropy(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const loss_place own = open_place(self);
     float greatest, shares = 0, loss = 0;
-    const float log_sum = log(sum_exponentials(self, room, own.length, &greatest));
+    const float log_sum = log(sum_exponentials(self, shared, own.length, &greatest));
     for (int i = LANE; i < own.length; i += SIDE)
         shares += share_of(self, own, i);
-    shares = sum_over_lanes(room, shares);
+    shares = sum_over_lanes(shared, shares);
     for (int i = LANE; i < own.length; i += SIDE) {
         const float log_probability = input_at(self, own.first + i) - greatest - log_sum;
         const float share = share_of(self, own, i);
@@ -153,7 +153,7 @@ KERNEL(TEAM) cross_entropy(OPERANDS)
         if (HAS(SLOT_OUTPUT))
             finish(self, own.first + i, gradient_scale(self) * (shares * exp(log_probability) - share));
     }
-    store_loss(self, sum_over_lanes(room, loss));
+    store_loss(self, sum_over_lanes(shared, loss));
 }
 #endif
 
@@ -186,7 +186,7 @@ FUNCTION float pointwise(int kind, float output, float target, float parameter, 
 KERNEL(TEAM) pointwise_loss(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const loss_place own = open_place(self);
     float loss = 0;
     for (int i = LANE; i < own.length; i += SIDE) {
@@ -196,19 +196,19 @@ KERNEL(TEAM) pointwise_loss(OPERANDS)
         if (HAS(SLOT_OUTPUT))
             finish(self, own.first + i, gradient_scale(self) * slope / own.length);
     }
-    store_loss(self, sum_over_lanes(room, loss) / args->in.channels);
+    store_loss(self, sum_over_lanes(shared, loss) / args->in.channels);
 }
 
 /* Here a row is a sample's places. */
 KERNEL(TEAM) sample_losses(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int places = row_length(self, args->in.height * args->in.width);
     float sum = 0;
     for (int i = LANE; i < places; i += SIDE)
         sum += self->scratch[ROW * places + i];
-    store_loss(self, sum_over_lanes(room, sum));
+    store_loss(self, sum_over_lanes(shared, sum));
 }
 
 /* Ties go to the lower class. */
@@ -222,7 +222,7 @@ FUNCTION int likelier(const op *self, loss_place own, int best, int other)
 KERNEL(TEAM) choose_classes(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED int room[2][TEAM];
+    SHARED int shared[2][TEAM];
     const loss_place own = open_place(self);
     int best = 0, above = 0;
     for (int i = LANE; i < own.length; i += SIDE) {
@@ -230,14 +230,14 @@ KERNEL(TEAM) choose_classes(OPERANDS)
         best = likelier(self, own, best, i);
         above += i < own.label ? !(value < wanted) : value > wanted;
     }
-    room[0][THREAD] = best;
-    room[1][THREAD] = above;
+    shared[0][THREAD] = best;
+    shared[1][THREAD] = above;
     BARRIER();
     if (LANE != 0 || ROW >= args->count)
         return;
     for (int lane = 1; lane < SIDE; lane++) {
-        best = likelier(self, own, best, room[0][THREAD + lane]);
-        above += room[1][THREAD + lane];
+        best = likelier(self, own, best, shared[0][THREAD + lane]);
+        above += shared[1][THREAD + lane];
     }
     self->choices[2 * ROW] = best;
     self->choices[2 * ROW + 1] = above;

@@ -6,7 +6,7 @@
 KERNEL(TEAM) skinny_forward(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[SKINNY_ROWS][TEAM];
+    SHARED float shared[SKINNY_ROWS][TEAM];
     const int column = BLOCK_X * SIDE + LANE, first = BLOCK_Y * SKINNY_ROWS;
     const int rows = column < args->n ? min(SKINNY_ROWS, args->batch - first) : 0;
     float sums[SKINNY_ROWS] = {0};
@@ -19,12 +19,12 @@ KERNEL(TEAM) skinny_forward(OPERANDS)
     }
     UNROLL
     for (int row = 0; row < SKINNY_ROWS; row++)
-        room[row][THREAD] = sums[row];
+        shared[row][THREAD] = sums[row];
     BARRIER();
     for (int row = LINE; row < rows; row += SIDE) {
         float sum = args->has_bias ? LOAD(self->matrix, args->k * args->stride + column) : 0;
         for (int line = 0; line < SIDE; line++)
-            sum += room[row][line * SIDE + LANE];
+            sum += shared[row][line * SIDE + LANE];
         finish(self, (first + row) * args->n + column, sum);
     }
 }
@@ -36,7 +36,7 @@ KERNEL(TEAM) skinny_forward(OPERANDS)
 KERNEL(TEAM) skinny_backward(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[SKINNY_BATCH][TEAM + 1];
+    SHARED float shared[SKINNY_BATCH][TEAM + 1];
     const int k = BLOCK_X * SIDE + LINE, columns = k < args->k + args->has_bias ? args->n : 0;
     const bool learns = args->updates || HAS(SLOT_WEIGHT_GRADIENT);
     float inputs[SKINNY_BATCH], sums[SKINNY_BATCH];
@@ -60,14 +60,14 @@ KERNEL(TEAM) skinny_backward(OPERANDS)
     }
     UNROLL
     for (int m = 0; m < SKINNY_BATCH; m++)
-        room[m][THREAD] = sums[m];
+        shared[m][THREAD] = sums[m];
     BARRIER();
     /* Lanes now stand for inputs and lines for samples, so that the stores are adjacent. */
     const int input = BLOCK_X * SIDE + LANE;
     for (int m = LINE; HAS(SLOT_OUTPUT) && input < args->k && m < args->batch; m += SIDE) {
         float sum = 0;
         for (int lane = 0; lane < SIDE; lane++)
-            sum += room[m][LANE * SIDE + lane];
+            sum += shared[m][LANE * SIDE + lane];
         finish(self, m * args->k + input, sum);
     }
 }

@@ -69,7 +69,6 @@ FUNCTION void store_slab(IN_SHARED float *to, const slab *own)
 #define OWN_LINE(along_k, lane, lanes, i) ((along_k) ? (lane) + (i) * (lanes) : 4 * (lane) + (i))
 #define OWN_ROW(i) OWN_LINE(A_ALONG_K, THREAD % 32 / 8, 4, i)
 #define OWN_COLUMN(i) OWN_LINE(B_ALONG_K, THREAD % 8, 8, i)
-#define READ_FOUR(to, from) floats_from_bits(to, *(IN_SHARED const uint4 *)(from))
 
 /* Four lines by four values of k are four reads, whichever way they lie. */
 FUNCTION void multiply_slices(slab slabs[SLABS_DOWN][SLABS_ACROSS], IN_SHARED const staged *a_slice,

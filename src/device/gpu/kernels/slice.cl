@@ -67,7 +67,7 @@ FUNCTION place tap_in_class(const op *self, const tile *own, int k)
 typedef struct {
     conv_term term;
     pack gathered;
-} carried;
+} prefetched_pack;
 
 FUNCTION place tap_of(const op *self, const tile *own, int index)
 {
@@ -119,11 +119,11 @@ FUNCTION conv_term fetch_b_pack(const op *self, const tile *own, int n, int k)
 }
 
 /* `line` is m or n. */
-FUNCTION carried fetch_pack(const op *self, const tile *own, bool is_a, int line, int k)
+FUNCTION prefetched_pack fetch_pack(const op *self, const tile *own, bool is_a, int line, int k)
 {
     const op_arguments *args = self->args;
     const bool along_k = is_a ? A_ALONG_K : B_ALONG_K;
-    carried result = {no_term(), ZEROS};
+    prefetched_pack result = {no_term(), ZEROS};
     if (is_a ? A_IN_PACKS : B_IN_PACKS) {
         result.term = is_a ? fetch_a_pack(self, own, line, k) : fetch_b_pack(self, own, line, k);
         return result;
@@ -148,11 +148,11 @@ FUNCTION carried fetch_pack(const op *self, const tile *own, bool is_a, int line
 #define IS_IN_SLICE(length, lines, i) ((lines) * (length) / VECTOR >= THREADS || LINE_OF(length, i) < (lines))
 
 typedef struct {
-    carried a[A_PACKS], b[B_PACKS];
+    prefetched_pack a[A_PACKS], b[B_PACKS];
     coefficient_pack a_norm, b_norm;
-} carrier;
+} prefetched;
 
-FUNCTION void fetch_slices(const op *self, const tile *own, carrier *next, int k)
+FUNCTION void fetch_slices(const op *self, const tile *own, prefetched *next, int k)
 {
     UNROLL
     for (int i = 0; i < A_PACKS; i++) {
@@ -167,7 +167,7 @@ FUNCTION void fetch_slices(const op *self, const tile *own, carrier *next, int k
 }
 
 /* In the weight gradient a thread's channels never change, so this is needed only once. */
-FUNCTION void find_norms(const op *self, const tile *own, carrier *next, int k)
+FUNCTION void find_norms(const op *self, const tile *own, prefetched *next, int k)
 {
     const int along = ALONG(A_LENGTH);
     if (A_IN_PACKS)
@@ -192,7 +192,7 @@ FUNCTION void stage_values(IN_SHARED staged *to, pack values)
 }
 
 /* The bias's input of 1 is the first of a pack that has nothing else. */
-FUNCTION void stage_pack(const op *self, IN_SHARED staged *to, bool is_a, carried given,
+FUNCTION void stage_pack(const op *self, IN_SHARED staged *to, bool is_a, prefetched_pack given,
                          const coefficient_pack *norm, bool is_bias)
 {
     const bool of_gradient = is_a ? A_OF_GRADIENT : WEIGHT_GRADIENT;
@@ -210,7 +210,7 @@ FUNCTION void stage_pack(const op *self, IN_SHARED staged *to, bool is_a, carrie
 }
 
 /* Beyond the end of k the bias meets only zeros of B. */
-FUNCTION void stage_slices(const op *self, const tile *own, const carrier *next,
+FUNCTION void stage_slices(const op *self, const tile *own, const prefetched *next,
                            IN_SHARED staged *a_slice, IN_SHARED staged *b_slice)
 {
     const bool is_bias =

@@ -60,7 +60,7 @@ FUNCTION float sum_found(const op *self, IN_SHARED const uint32_t *found, int fi
 KERNEL(TEAM) embedding_backward(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     SHARED uint32_t found[TEAM];
     const int width = args->by_columns ? args->out.channels : args->stride;
     for (int first = 0; first < args->count; first += 32 * TEAM) {
@@ -69,7 +69,7 @@ KERNEL(TEAM) embedding_backward(OPERANDS)
         for (int strip = BLOCK_Y * SIDE; strip < width; strip += args->parts * SIDE) {
             const int channel = strip + LANE, entry = entry_of(self, BLOCK_X, channel);
             const float sum =
-                sum_over_lines(room, channel < args->out.channels ? sum_found(self, found, first, channel) : 0);
+                sum_over_lines(shared, channel < args->out.channels ? sum_found(self, found, first, channel) : 0);
             if (LINE == 0 && channel < width)
                 self->weight_gradient[entry] = first == 0 ? sum : self->weight_gradient[entry] + sum;
         }
@@ -114,14 +114,14 @@ KERNEL(BLOCK) mask(OPERANDS)
 KERNEL(TEAM) pick(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     const int channels = args->in.channels, strips = DIVIDE_UP(channels, SIDE);
     const int sample = BLOCK_X / strips, channel = BLOCK_X % strips * SIDE + LANE;
     const int steps = steps_of(self, sample), first = FIRST_PICKED(steps), end = END_OF_PICKED(steps);
     float sum = 0;
     for (int step = first + LINE; channel < channels && step < end; step += SIDE)
         sum += LOAD(self->input, index_of(args->in, sample, 0, step, channel));
-    sum = sum_over_lines(room, sum);
+    sum = sum_over_lines(shared, sum);
     if (LINE == 0 && channel < channels)
         store_output(self, sample * channels + channel, sum / DIVISOR_OF_PICKED(steps));
 }

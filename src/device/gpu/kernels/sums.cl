@@ -9,22 +9,22 @@
 #endif
 
 /* A conv's sums are of its result, as that was stored. */
-FUNCTION void add_pixel(const op *self, tally *sums, int pixel, int channel)
+FUNCTION void add_pixel(const op *self, reduction *sums, int pixel, int channel)
 {
-    const int index = pixel * tallied_norm(self).channels + channel;
+    const int index = pixel * reduced_norm(self).channels + channel;
     if ((OP_CONV || OP_CONV_BACKWARD) && !FOR_BIAS) {
         const pack result =
             COMPLETES ? complete_pack(self, index) : LOAD_EITHER_PACK(SLOT_OUTPUT, self->output, index);
-        tally_add(sums, OP_CONV ? result : input_of_norm(self, index), result);
+        reduction_add(sums, OP_CONV ? result : input_of_norm(self, index), result);
         return;
     }
     place at = place_of_pixel(self->args->out, pixel);
     at.channel = channel;
-    tally_add(sums, FOR_BIAS ? ZEROS : LOAD_PACK(self->input, index),
+    reduction_add(sums, FOR_BIAS ? ZEROS : LOAD_PACK(self->input, index),
               OF_GRADIENT ? unpooled(self, fetch_gradient(self, at, true)) : ZEROS);
 }
 
-#define OWN_STRIP {BLOCK_X * ACROSS * VECTOR, ACROSS, tallied_norm(self).channels}
+#define OWN_STRIP {BLOCK_X * ACROSS * VECTOR, ACROSS, reduced_norm(self).channels}
 #define ALL_PARTS {args->parts, args->part_size, args->count}
 
 #if WANTS(channel_sums)
@@ -32,17 +32,17 @@ FUNCTION void add_pixel(const op *self, tally *sums, int pixel, int channel)
 KERNEL(TEAM) channel_sums(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM * TALLY_FLOATS];
+    SHARED float shared[TEAM * REDUCTION_FLOATS];
     const strip own = OWN_STRIP;
     const sum_parts parts = ALL_PARTS;
     const int channel = own.origin + THREAD % ACROSS * VECTOR, first = BLOCK_Y * args->part_size;
     const int end = channel < own.end ? min(first + args->part_size, args->count) : 0;
-    tally sums = tally_open(self, channel);
+    reduction sums = reduction_open(self, channel);
     for (int pixel = first + THREAD / ACROSS; pixel < end; pixel += TEAM / ACROSS)
         add_pixel(self, &sums, pixel, channel);
-    conclude_strip(self, room, own, TEAM, sums, parts.count == 1 ? -1 : BLOCK_Y);
-    if (arrives_last(room, self->counters + BLOCK_X, parts.count))
-        merge_sums(self, room, own, TEAM, parts);
+    conclude_strip(self, shared, own, TEAM, sums, parts.count == 1 ? -1 : BLOCK_Y);
+    if (arrives_last(shared, self->counters + BLOCK_X, parts.count))
+        merge_sums(self, shared, own, TEAM, parts);
 }
 #endif
 
@@ -50,9 +50,9 @@ KERNEL(TEAM) channel_sums(OPERANDS)
 KERNEL(TEAM) merge_channel_sums(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM * TALLY_FLOATS];
+    SHARED float shared[TEAM * REDUCTION_FLOATS];
     const strip own = OWN_STRIP;
     const sum_parts parts = ALL_PARTS;
-    merge_sums(self, room, own, TEAM, parts);
+    merge_sums(self, shared, own, TEAM, parts);
 }
 #endif

@@ -7,43 +7,48 @@
 #define LANE (THREAD % SIDE)
 #define LINE (THREAD / SIDE)
 
-/* Every thread of the team must call these, and gets the result. `room` holds TEAM values. */
-FUNCTION float sum_over(IN_SHARED float *room, float value, int first, int distance)
+/* Every thread of the team must call these, and gets the result. `shared` holds TEAM values. */
+FUNCTION float sum_over(IN_SHARED float *shared, float value, int first, int distance)
 {
-    room[THREAD] = value;
+    shared[THREAD] = value;
     BARRIER();
     float sum = 0;
     UNROLL
     for (int i = 0; i < SIDE; i++)
-        sum += room[first + i * distance];
+        sum += shared[first + i * distance];
     BARRIER();
     return sum;
 }
 
-FUNCTION float sum_over_lanes(IN_SHARED float *room, float value)
+FUNCTION float sum_over_lanes(IN_SHARED float *shared, float value)
 {
-    return sum_over(room, value, LINE * SIDE, 1);
+    return sum_over(shared, value, LINE * SIDE, 1);
 }
 
-FUNCTION float sum_over_lines(IN_SHARED float *room, float value)
+FUNCTION float sum_over_lines(IN_SHARED float *shared, float value)
 {
-    return sum_over(room, value, LANE, SIDE);
+    return sum_over(shared, value, LANE, SIDE);
 }
 
-FUNCTION float max_over(IN_SHARED float *room, float value, int first, int distance)
+FUNCTION float sum_over_team(IN_SHARED float *shared, float value)
 {
-    room[THREAD] = value;
+    return sum_over_lines(shared, sum_over_lanes(shared, value));
+}
+
+FUNCTION float max_over(IN_SHARED float *shared, float value, int first, int distance)
+{
+    shared[THREAD] = value;
     BARRIER();
     UNROLL
     for (int i = 0; i < SIDE; i++)
-        value = fmax(value, room[first + i * distance]);
+        value = fmax(value, shared[first + i * distance]);
     BARRIER();
     return value;
 }
 
-FUNCTION float max_over_lanes(IN_SHARED float *room, float value)
+FUNCTION float max_over_lanes(IN_SHARED float *shared, float value)
 {
-    return max_over(room, value, LINE * SIDE, 1);
+    return max_over(shared, value, LINE * SIDE, 1);
 }
 
 /* ---- For blocks of whole warps. Every thread of the block must make these calls. ---- */
@@ -55,16 +60,16 @@ FUNCTION float max_over_lanes(IN_SHARED float *room, float value)
 #define WARP_BARRIER() BARRIER()
 #endif
 
-/* The value of thread `THREAD ^ distance`. `room` holds one for each thread. */
-FUNCTION float partner(IN_SHARED float *room, float value, int distance)
+/* The value of thread `THREAD ^ distance`. `shared` holds one for each thread. */
+FUNCTION float partner(IN_SHARED float *shared, float value, int distance)
 {
 #ifdef HAS_PTX
     if (distance < 32)
         return __shfl_xor_sync(0xFFFFFFFFu, value, distance);
 #endif
-    room[THREAD] = value;
+    shared[THREAD] = value;
     BARRIER();
-    value = room[THREAD ^ distance];
+    value = shared[THREAD ^ distance];
     BARRIER();
     return value;
 }
@@ -75,18 +80,18 @@ FUNCTION float partner(IN_SHARED float *room, float value, int distance)
 #define MERGES 0
 #endif
 
-/* All threads must call it. `room` holds one value, and is free before and after. */
-FUNCTION bool arrives_last(IN_SHARED float *room, GLOBAL uint32_t *counter, int blocks)
+/* All threads must call it. `shared` holds one value, and is free before and after. */
+FUNCTION bool arrives_last(IN_SHARED float *shared, GLOBAL uint32_t *counter, int blocks)
 {
 #if MERGES
     BARRIER();
     if (THREAD == 0) {
         __threadfence();
-        room[0] = atomicInc(counter, blocks - 1) == (uint32_t)blocks - 1;
+        shared[0] = atomicInc(counter, blocks - 1) == (uint32_t)blocks - 1;
         __threadfence();
     }
     BARRIER();
-    const bool is_last = room[0] != 0;
+    const bool is_last = shared[0] != 0;
     BARRIER();
     return is_last;
 #else

@@ -92,7 +92,7 @@ FUNCTION float conv_gradient_at(const op *self, int sample, int y, int x, int ch
     const float gradient = gradient_at(self, sample, y, x, channel);
     if (!HAS(SLOT_AFTER_WEIGHTS))
         return gradient;
-    return unnormalized(coefficients_at(norm_after(self), true, channel), gradient,
+    return norm_input_gradient(coefficients_at(norm_after(self), true, channel), gradient,
                         LOAD(self->after_input, index_of(self->args->out, sample, y, x, channel)));
 }
 
@@ -147,7 +147,7 @@ FUNCTION float bias_of(const op *self, int column)
 }
 
 /* `column` counts through all groups. `best` has no tap unless the pass pools. */
-FUNCTION void deliver(const op *self, int row, int column, maximum best)
+FUNCTION void store_result(const op *self, int row, int column, maximum best)
 {
     const int index = row * self->args->groups * self->args->n + column;
     if (WEIGHT_GRADIENT)
@@ -172,7 +172,7 @@ FUNCTION GLOBAL float *partial(const op *self, int part, int row, int column)
 }
 
 /* Of `group`'s result at `row` and `n`, whose QUAD sums lie `pitch` apart. */
-FUNCTION void deliver_sums(const op *self, int group, int row, int n, IN_SHARED const float *sums,
+FUNCTION void store_result_sums(const op *self, int group, int row, int n, IN_SHARED const float *sums,
                            int pitch)
 {
     const op_arguments *args = self->args;
@@ -185,6 +185,6 @@ FUNCTION void deliver_sums(const op *self, int group, int row, int n, IN_SHARED 
     }
     maximum best = {0, -1};
     for (int tap = 0; tap < QUAD; tap++)
-        offer(&best, tap, sums[tap * pitch] + bias_of(self, column));
-    deliver(self, row / QUAD, column, best);
+        keep_maximum(&best, tap, sums[tap * pitch] + bias_of(self, column));
+    store_result(self, row / QUAD, column, best);
 }

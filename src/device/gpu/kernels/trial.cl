@@ -9,8 +9,8 @@ FUNCTION float load_any(GLOBAL const char *values, int type, int index)
                                : (float)((GLOBAL const uint8_t *)values)[index];
 }
 
-/* With `least` and one of `levels` multiples of `step`, which every type must hold exactly. */
-KERNEL(BLOCK) fill(GLOBAL char *buffer, int offset, int type, int count, uint32_t key, float least, float step, uint32_t levels)
+/* With `least` and one of `levels` multiples of `step`, which a 16-bit type must hold exactly. */
+KERNEL(BLOCK) fill(GLOBAL char *buffer, uint64_t offset, int type, int count, uint32_t key, float least, float step, uint32_t levels)
 {
     GLOBAL char *const values = buffer + offset;
     const int i = GLOBAL_INDEX;
@@ -27,6 +27,8 @@ KERNEL(BLOCK) fill(GLOBAL char *buffer, int offset, int type, int count, uint32_
         STORE_FP16(halves, i, value);
     else if (type == TYPE_BF16)
         halves[i] = (unsigned short)(FLOAT_AS_BITS(value) >> 16);
+    else if (type == TYPE_I32)
+        ((GLOBAL int *)values)[i] = (int)value;
     else
         ((GLOBAL uint8_t *)values)[i] = (uint8_t)value;
 }
@@ -34,7 +36,7 @@ KERNEL(BLOCK) fill(GLOBAL char *buffer, int offset, int type, int count, uint32_
 /* Each thread gives three numbers for its values: the greatest that was expected, the greatest
  * error beyond `rounding` times the value, and how many differ. A NaN is a huge error. */
 KERNEL(BLOCK) compare(GLOBAL float *results, GLOBAL const char *expected, GLOBAL const char *actual,
-                      int offset, int type, int count, float rounding)
+                      uint64_t offset, int type, int count, float rounding)
 {
     float greatest = 0, worst = 0, different = 0;
     for (int i = GLOBAL_INDEX; i < count; i += BLOCKS_X * BLOCK) {

@@ -62,7 +62,7 @@ KERNEL(BLOCK) weighted_sum(OPERANDS)
 KERNEL(TEAM) squared_norm(OPERANDS)
 {
     BIND_OPERANDS;
-    SHARED float room[TEAM];
+    SHARED float shared[TEAM];
     float sum = 0;
     if (HAS(SLOT_WEIGHT_GRADIENT)) {
         for (int i = GLOBAL_INDEX; i < args->count; i += args->parts * TEAM)
@@ -71,7 +71,7 @@ KERNEL(TEAM) squared_norm(OPERANDS)
         for (int i = THREAD; i < args->parts; i += TEAM)
             sum += self->scratch[i];
     }
-    sum = sum_over_lines(room, sum_over_lanes(room, sum));
+    sum = sum_over_team(shared, sum);
     if (THREAD == 0)
         (BLOCKS_X == 1 ? (GLOBAL float *)self->output : self->scratch)[BLOCK_X] = sum;
 }

@@ -1,4 +1,4 @@
-/* Batch norm's two sums for each channel. Each thread keeps a tally of one pack's channels, and a
+/* Batch norm's two sums for each channel. Each thread reduces one pack's channels, and a
  * block merges its threads'. Unless that block has all the pixels, it leaves two rows in scratch,
  * which are merged in the same way. */
 
@@ -8,7 +8,7 @@
 
 #define OF_GRADIENT (OP_NORM_WEIGHT_GRADIENT || OP_CONV_BACKWARD || OP_LINEAR_BACKWARD)
 
-FUNCTION norm_view tallied_norm(const op *self)
+FUNCTION norm_view reduced_norm(const op *self)
 {
     return OP_CONV ? norm_after(self) : OP_CONV_BACKWARD && !FOR_BIAS ? norm_before(self) : norm_own(self);
 }
@@ -19,17 +19,17 @@ FUNCTION norm_view tallied_norm(const op *self)
 typedef struct {
     float count;
     pack centre, plain, weighted;
-} tally;
+} reduction;
 
-FUNCTION tally tally_open(const op *self, int channel)
+FUNCTION reduction reduction_open(const op *self, int channel)
 {
-    const norm_view norm = tallied_norm(self);
+    const norm_view norm = reduced_norm(self);
     const bool has_mean = OF_GRADIENT && !FOR_BIAS && channel < norm.channels;
-    const tally result = {0, has_mean ? load_floats(norm.moments, channel) : ZEROS, ZEROS, ZEROS};
+    const reduction result = {0, has_mean ? load_floats(norm.moments, channel) : ZEROS, ZEROS, ZEROS};
     return result;
 }
 
-FUNCTION void tally_add(tally *self, pack input, pack gradient)
+FUNCTION void reduction_add(reduction *self, pack input, pack gradient)
 {
     EACH(j) {
         if (!OF_GRADIENT && self->count == 0)
@@ -67,12 +67,12 @@ typedef struct {
     float first, second;
 } pair;
 
-#define TALLY_FLOATS (2 * VECTOR + 1) /* of shared memory, for each thread */
+#define REDUCTION_FLOATS (2 * VECTOR + 1) /* of shared memory, for each thread */
 
 /* All threads of the block must call this, before some call the next. */
-FUNCTION void tally_share(IN_SHARED float *room, tally own)
+FUNCTION void reduction_share(IN_SHARED float *shared, reduction own)
 {
-    IN_SHARED float *const to = room + THREAD * TALLY_FLOATS;
+    IN_SHARED float *const to = shared + THREAD * REDUCTION_FLOATS;
     const float share = 1 / fmax(own.count, 1.0f);
     EACH(j) {
         const float plain = own.plain.at[j], weighted = own.weighted.at[j];
@@ -83,24 +83,24 @@ FUNCTION void tally_share(IN_SHARED float *room, tally own)
     BARRIER();
 }
 
-/* Value `j` of the tallies of `members` threads, `step` apart from `thread` on. */
-FUNCTION pair tally_merge(IN_SHARED const float *room, int thread, int step, int members, int j)
+/* Value `j` of the reductions of `members` threads, `step` apart from `thread` on. */
+FUNCTION pair reduction_merge(IN_SHARED const float *shared, int thread, int step, int members, int j)
 {
     pair total = {0, 0};
     float count = 0;
     KEEP_LOOP
     for (int i = 0; i < members; i++) {
-        IN_SHARED const float *const from = room + (thread + i * step) * TALLY_FLOATS;
+        IN_SHARED const float *const from = shared + (thread + i * step) * REDUCTION_FLOATS;
         count += from[2 * VECTOR];
-        total.first += OF_GRADIENT ? from[j] : from[2 * VECTOR] * (from[j] - room[thread * TALLY_FLOATS + j]);
+        total.first += OF_GRADIENT ? from[j] : from[2 * VECTOR] * (from[j] - shared[thread * REDUCTION_FLOATS + j]);
         total.second += from[VECTOR + j];
     }
     if (OF_GRADIENT)
         return total;
-    total.first = room[thread * TALLY_FLOATS + j] + total.first / count;
+    total.first = shared[thread * REDUCTION_FLOATS + j] + total.first / count;
     KEEP_LOOP
     for (int i = 0; i < members; i++) {
-        IN_SHARED const float *const from = room + (thread + i * step) * TALLY_FLOATS;
+        IN_SHARED const float *const from = shared + (thread + i * step) * REDUCTION_FLOATS;
         total.second += from[2 * VECTOR] * (from[j] - total.first) * (from[j] - total.first);
     }
     total.second = (total.second < 0 ? 0 : total.second) / count;
@@ -109,19 +109,19 @@ FUNCTION pair tally_merge(IN_SHARED const float *room, int thread, int step, int
 
 FUNCTION GLOBAL float *partial_sums(const op *self, int part)
 {
-    return self->scratch + 2 * part * tallied_norm(self).stride;
+    return self->scratch + 2 * part * reduced_norm(self).stride;
 }
 
 FUNCTION void store_partial_sums(const op *self, int part, int channel, pair sums)
 {
     partial_sums(self, part)[channel] = sums.first;
-    partial_sums(self, part)[tallied_norm(self).stride + channel] = sums.second;
+    partial_sums(self, part)[reduced_norm(self).stride + channel] = sums.second;
 }
 
 /* The sums over all pixels go to their operand, and the last channel's thread pads its rows. */
 FUNCTION void store_sums(const op *self, int channel, pair sums)
 {
-    const norm_view norm = tallied_norm(self);
+    const norm_view norm = reduced_norm(self);
     if (FOR_BIAS) {
         store_padded(self, self->weight_gradient, self->args->k, channel, sums.second);
         return;
@@ -140,12 +140,12 @@ typedef struct {
     int origin, across, end;
 } strip;
 
-/* Merges the tallies of a block's `threads`, into `part`, or for good if that is negative. */
-FUNCTION void conclude_strip(const op *self, IN_SHARED float *room, strip own, int threads, tally sums, int part)
+/* Merges the reductions of a block's `threads`, into `part`, or for good if that is negative. */
+FUNCTION void conclude_strip(const op *self, IN_SHARED float *shared, strip own, int threads, reduction sums, int part)
 {
-    tally_share(room, sums);
+    reduction_share(shared, sums);
     for (int i = THREAD; i < own.across * VECTOR && own.origin + i < own.end; i += threads) {
-        const pair total = tally_merge(room, i / VECTOR, own.across, threads / own.across, i % VECTOR);
+        const pair total = reduction_merge(shared, i / VECTOR, own.across, threads / own.across, i % VECTOR);
         if (part < 0)
             store_sums(self, own.origin + i, total);
         else
@@ -158,14 +158,14 @@ typedef struct {
     int count, length, pixels;
 } sum_parts;
 
-FUNCTION void merge_sums(const op *self, IN_SHARED float *room, strip own, int threads, sum_parts parts)
+FUNCTION void merge_sums(const op *self, IN_SHARED float *shared, strip own, int threads, sum_parts parts)
 {
     const int channel = own.origin + THREAD % own.across * VECTOR;
-    tally sums = {0, ZEROS, ZEROS, ZEROS};
+    reduction sums = {0, ZEROS, ZEROS, ZEROS};
     _Pragma("unroll 4") /* so that several loads are in flight */
     for (int part = THREAD / own.across; channel < own.end && part < parts.count; part += threads / own.across) {
         const pack first = load_floats(partial_sums(self, part), channel);
-        const pack second = load_floats(partial_sums(self, part), tallied_norm(self).stride + channel);
+        const pack second = load_floats(partial_sums(self, part), reduced_norm(self).stride + channel);
         const float length = OF_GRADIENT ? 1 : (float)min(parts.length, parts.pixels - part * parts.length);
         EACH(j) {
             if (!OF_GRADIENT && sums.count == 0)
@@ -176,5 +176,5 @@ FUNCTION void merge_sums(const op *self, IN_SHARED float *room, strip own, int t
         }
         sums.count += length;
     }
-    conclude_strip(self, room, own, threads, sums, -1);
+    conclude_strip(self, shared, own, threads, sums, -1);
 }
