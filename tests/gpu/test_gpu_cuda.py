@@ -132,7 +132,7 @@ def test_cards_are_listed_and_auto_takes_the_first(xarxa, stand_in, tmp_path):
             "cuGraphLaunch", "cublasLtMatrixLayoutCreate",
         )),
         "cuLaunchKernel:2",
-        "cublasLtMatmul:8",  # these two have been rehearsed, and fail in the first step
+        "cublasLtMatmul:8",  # these two have had their dry runs, and fail in the first step
         "cudnnConvolutionBackwardFilter:7",
     ],
 )  # fmt: skip
@@ -180,6 +180,20 @@ def test_a_toolkit_that_is_not_on_the_loaders_path_compiles(xarxa, stand_in, tmp
     )
     result = subprocess.run(line, env={}, capture_output=True, text=True, check=False)
     assert "sm_75" in result.stdout, result.stderr
+
+
+def test_forced_tensor_kernels_compile_for_a_card_that_lacks_the_type(xarxa, tmp_path):
+    """Turing has no bf16 products, so they are emulated."""
+    tools = xarxa.path.parent / "tests/gpu"
+    line = (tools / "gpu_step", "input 32; linear 32", "32", "bf16", "75", "none", tmp_path)
+    subprocess.run(line, env={"XARXA_GPU_KERNELS": "tensor"}, capture_output=True, check=True)
+    source = min(tmp_path.glob("tile-*.cl"))
+    assert "#define TENSOR_CORES 1" in source.read_text()
+    line = (tools / "gpu_compile", "75", source)
+    result = subprocess.run(line, capture_output=True, text=True, check=False)
+    if result.returncode == 77:
+        pytest.skip("there is no NVRTC")
+    assert result.returncode == 0, result.stderr
 
 
 def test_lack_of_memory_names_a_remedy(stand_in):

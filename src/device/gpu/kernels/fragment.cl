@@ -1,7 +1,7 @@
 /* The tensor cores: a warp multiplies 16 x FRAGMENT_K by FRAGMENT_K x 16 values from shared memory,
  * and keeps the sums in FP32. How a fragment lies among the warp's registers is not known, so it is
- * only ever loaded, multiplied and stored. Without PTX the same is done by plain loops, so that all
- * around it can run in a simulator.
+ * only ever loaded, multiplied and stored. Without PTX, or on a card that lacks the type, the same is
+ * done by plain loops, so that all around it can be tested anywhere.
  *
  * Each row or column in shared memory must start at a multiple of the fragment's bytes a thread, and
  * the first at a multiple of 32 bytes. All 32 threads must make each call, with the same arguments. */
@@ -10,7 +10,7 @@
 #define FRAGMENT_K (IS_NARROW ? 16 : 8)
 #define FRAGMENT_BYTES (PRECISION == TYPE_F16 ? 32 : 16)
 
-#ifdef HAS_PTX
+#if defined(HAS_PTX) && __CUDA_ARCH__ >= (PRECISION == TYPE_F16 ? 700 : 800)
 
 typedef struct {
     uint32_t words[FRAGMENT_BYTES / 4];
