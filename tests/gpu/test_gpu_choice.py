@@ -1,7 +1,9 @@
 """A fast kernel or a library's algorithm stands trial before it is used."""
 
 import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,3 +135,37 @@ def test_trials_on_opencl_drop_nothing(xarxa, opencl, tmp_path, cache):
     assert opencl.json(*training(tmp_path, WIDE), *SHORT, env=cache)["warnings"] == []
     assert choices(cache)
     assert_matches_cpu(xarxa, tmp_path, WIDE, *SHORT)
+
+
+NEWER_DRIVER = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <string.h>
+int clGetDeviceInfo(void *device, unsigned name, size_t size, char *value, size_t *used)
+{
+    __typeof__(clGetDeviceInfo) *real = dlsym(RTLD_NEXT, "clGetDeviceInfo");
+    const int status = real(device, name, size, value, used);
+    if (name == 0x102D && value) /* CL_DRIVER_VERSION */
+        strcpy(value, "99.0");
+    return status;
+}
+"""
+
+
+@pytest.mark.slow
+def test_a_new_opencl_driver_holds_the_trials_again(opencl, tmp_path, cache):
+    """It is the real loader, renamed, behind one that reports another version."""
+    loader = next(Path("/usr/lib").glob("*/libOpenCL.so.1"), None)
+    if not loader:
+        pytest.skip("OpenCL's loader is not where Debian has it")
+    renamed = tmp_path / "libRealCL.so.1"
+    renamed.write_bytes(loader.read_bytes().replace(b"libOpenCL.so.1", b"libRealCL.so.1"))
+    (tmp_path / "newer.c").write_text(NEWER_DRIVER)
+    line = ("cc", "-shared", "-fPIC", "newer.c", "-Wl,--no-as-needed", renamed, "-ldl")
+    subprocess.run((*line, "-o", "libOpenCL.so.1"), cwd=tmp_path, check=True)
+    network = "input 64x16x16; avgpool 16; flatten; linear 2"
+    line = ("bench", "--net", network, "--batch", 16, "--seconds", 0.001)
+    opencl(*line, env=cache)
+    count = len(choices(cache))
+    opencl(*line, env={**cache, "LD_LIBRARY_PATH": tmp_path})
+    assert len(choices(cache)) == 2 * count > 0

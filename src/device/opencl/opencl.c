@@ -2,6 +2,7 @@
 #include "device/opencl/opencl.h"
 
 #include <limits.h>
+#include <string.h>
 
 extern const device_kind opencl_device;
 
@@ -76,11 +77,12 @@ static xarxa_status find_device(opencl *self, int index, cl_platform_id *owner)
 
 static xarxa_status describe(opencl *self, cl_platform_id platform, int *max_block_size)
 {
-    char name[1024], platform_name[1024];
+    char name[1024], platform_name[1024], version[1024];
     cl_ulong type, memory, largest_buffer;
     cl_uint has_compiler, is_unified;
     size_t largest_block;
     TRY(ASK(CL_DEVICE_NAME, name));
+    TRY(ASK(CL_DRIVER_VERSION, version));
     TRY(ASK(CL_DEVICE_TYPE, type));
     TRY(ASK(CL_DEVICE_GLOBAL_MEM_SIZE, memory));
     TRY(ASK(CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest_buffer));
@@ -93,6 +95,7 @@ static xarxa_status describe(opencl *self, cl_platform_id platform, int *max_blo
     snprintf(described->hardware, sizeof described->hardware, "%.120s (%.60s)", name,
              platform_name);
     described->memory = (size_t)MIN(memory, SIZE_MAX);
+    self->gpu.software = gpu_hash(version, strlen(version));
     self->largest_buffer = (size_t)MIN(largest_buffer, SIZE_MAX);
     self->is_discrete_gpu = (type & CL_DEVICE_TYPE_GPU) && !is_unified;
     self->has_compiler = has_compiler;
