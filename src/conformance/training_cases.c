@@ -105,7 +105,8 @@ void draw_loss(op *self, generator *rng)
         draw_pixels(self, rng);
     if (chance(rng, 35))
         give(self, SLOT_SAMPLE_WEIGHTS, TYPE_F32);
-    self->data.staged = !has_labels && chance(rng, 30);
+    if (!has_labels)
+        self->data.staged = chance(rng, 30);
 }
 
 void draw_range(op *self, generator *rng)

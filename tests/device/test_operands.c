@@ -31,6 +31,17 @@ TEST(the_suite_draws_every_operand_of_every_row)
     }
 }
 
+TEST(the_suite_draws_masks_that_come_a_batch_at_a_time)
+{
+    bool seen = false;
+    for (uint64_t key = 0; key < 300; key++) {
+        const op loss = case_op(OP_LOSS, key);
+        seen |= loss.data.staged && loss.tensors[SLOT_TARGETS].type == TYPE_I32 &&
+                augmentation_is_on(&loss.data.augmentation);
+    }
+    assert_true(seen);
+}
+
 static const float extremes[16] = {-3e38f, -1e10f, -100, -20, -3,  -1e-20f, 0,     1e-20f,
                                    3,      9.5f,   20,   50,  100, 1e10f,   3e38f, NAN};
 
@@ -85,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_op_that_departs_from_its_row_is_refused),
         cmocka_unit_test(the_suite_draws_every_operand_of_every_row),
+        cmocka_unit_test(the_suite_draws_masks_that_come_a_batch_at_a_time),
         cmocka_unit_test(activations_hold_far_from_zero_and_keep_a_nan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
