@@ -1,8 +1,8 @@
 /* Runs one case of the conformance suite on a device and on `reference`, and compares all memory.
  *
- * Every operand lies between guards of NaN, and outputs start as NaN too. So a write out of bounds
- * changes a guard, a read out of bounds or a value left unwritten shows as NaN, and a change to an
- * input is seen as well. */
+ * Every operand lies between guards of NaN, and outputs and scratch memory start as NaN too. So a
+ * write out of bounds changes a guard; a read out of bounds or of stale scratch, or a value left
+ * unwritten, shows as NaN; and a change to an input is seen as well. */
 #include "conformance/trial.h"
 
 #include "base/precision.h"
@@ -40,6 +40,7 @@ static xarxa_status run_from_start(const trial *self, device *device, device_rou
                                    device_buffer *buffer, unsigned char *result)
 {
     TRY(device->kind->upload(device, buffer, 0, self->start, self->bytes));
+    TRY(device->kind->poison_scratch(device, routine));
     TRY(device->kind->run(device, routine));
     return device->kind->download(device, result, buffer, 0, self->bytes);
 }

@@ -84,6 +84,8 @@ struct device_kind {
     xarxa_status (*time)(device *self, device_routine *routine, size_t index, op_timing *timing);
     /* Optional: the rate of one short burst of FP32 multiply-adds that touch no memory. */
     xarxa_status (*time_peak)(device *self, double *flops_per_second);
+    /* For the conformance suite: fills the scratch memory that the routine uses with NaN. */
+    xarxa_status (*poison_scratch)(device *self, device_routine *routine);
     void (*release)(device *self, device_routine *routine);
     xarxa_status (*wait)(device *self);
 

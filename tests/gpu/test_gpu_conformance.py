@@ -21,6 +21,16 @@ def test_a_graph_that_gives_other_bits_fails(stand_in):
     assert "its graph gives other bits than its first run" in result.stdout
 
 
+def test_a_kernel_that_counts_on_what_its_scratch_holds_fails(stand_in, tmp_path):
+    """The planted one is right unless it finds a NaN there."""
+    right = "size > 0 && own->chunk == 0 && THREAD % 2 == 0"
+    wrong = "size > 0 && 0 * self->scratch[0] == 0".ljust(len(right))
+    variables = {"XARXA_GPU_KERNELS": "fast", "STAND_IN_PLANT": f"{right}:{wrong}"}
+    variables["XDG_CACHE_HOME"] = tmp_path
+    report = stand_in("check", "--ops", "attention", "--cases", 1, env=variables, check=False)
+    assert re.search(r"tiled_attention .* of OUTPUT is -?nan", report.stdout)
+
+
 def test_a_fault_is_laid_to_its_own_op_and_case(stand_in):
     """Whichever piece of work faults, the case named is the first that has not been replayed."""
     seen = set()

@@ -203,6 +203,15 @@ static xarxa_status time_op(device *self, device_routine *prepared, size_t index
     return XARXA_OK;
 }
 
+static xarxa_status poison_scratch(device *self, device_routine *prepared)
+{
+    const routine *list = (const routine *)prepared;
+    const team *team = &((const cpu *)self)->team;
+    for (size_t i = 0; i < list->job_count; i++)
+        workspaces_poison(&team->workspaces, team->size, &list->jobs[i]);
+    return XARXA_OK;
+}
+
 static xarxa_status time_peak(device *opened, double *flops_per_second)
 {
     cpu *self = (cpu *)opened;
@@ -218,7 +227,7 @@ static xarxa_status time_peak(device *opened, double *flops_per_second)
 #define CPU_FUNCTIONS                                                                    \
     .close = close_device, HOST_MEMORY_FUNCTIONS, .supports = supports,                  \
     .workspace_bytes = workspace_bytes, .prepare = prepare, .run = run, .time = time_op, \
-    .time_peak = time_peak, .release = release
+    .time_peak = time_peak, .poison_scratch = poison_scratch, .release = release
 
 const device_kind cpu_device = {.name = "cpu", .open = open_cpu, CPU_FUNCTIONS};
 const device_kind blas_device = {.name = "blas", .open = open_blas, CPU_FUNCTIONS};

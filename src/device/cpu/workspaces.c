@@ -3,6 +3,8 @@
 
 #include "base/system.h"
 
+#include <string.h>
+
 /* Where a thread's own workspace starts. Blocks are whole pages, so that one core's prefetcher
  * stays out of the next one's. Each group starts on a huge page, and allocation leaves those
  * untouched, so the system puts them in the memory that is nearest to the group. */
@@ -45,4 +47,11 @@ void workspaces_free(workspaces *self)
 workspace workspaces_at(const workspaces *self, int rank)
 {
     return (workspace){self->own + own_start(self->own_floats, rank), self->shared};
+}
+
+void workspaces_poison(const workspaces *self, int threads, const job *job)
+{
+    memset(self->shared, 0xFF, job->shared_floats * sizeof(float));
+    for (int rank = 0; rank < threads; rank++)
+        memset(workspaces_at(self, rank).own, 0xFF, job->own_floats * sizeof(float));
 }

@@ -19,4 +19,7 @@ void workspaces_free(workspaces *self);
 
 workspace workspaces_at(const workspaces *self, int rank);
 
+/* Fills all that the job has reserved with NaN. */
+void workspaces_poison(const workspaces *self, int threads, const job *job);
+
 #endif

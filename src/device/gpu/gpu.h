@@ -133,6 +133,7 @@ bool gpu_supports(const device *self, const op *fused);
 xarxa_status gpu_prepare(device *self, device_routine **result, const op *ops, size_t count);
 xarxa_status gpu_run(device *base, device_routine *handle);
 xarxa_status gpu_time(device *base, device_routine *handle, size_t index, op_timing *timing);
+xarxa_status gpu_poison_scratch(device *base, device_routine *handle);
 void gpu_release(device *base, device_routine *handle);
 xarxa_status gpu_prepare_series(device *base, device_series **result, size_t *length,
                                 device_routine *routine, size_t op_count);
@@ -146,6 +147,6 @@ void gpu_release_series(device *base, device_series *handle);
     .download = gpu_download, .wait = gpu_wait, .supports = gpu_supports, .prepare = gpu_prepare, \
     .run = gpu_run, .time = gpu_time, .release = gpu_release, .upload_ahead = gpu_upload_ahead,   \
     .prepare_series = gpu_prepare_series, .run_series = gpu_run_series,                           \
-    .release_series = gpu_release_series
+    .release_series = gpu_release_series, .poison_scratch = gpu_poison_scratch
 
 #endif

@@ -107,6 +107,15 @@ xarxa_status gpu_prepare_as(gpu *self, gpu_routine **routine, const op *prepared
     return create(self, routine, prepared, 1, &choice);
 }
 
+xarxa_status gpu_poison_scratch(device *base, device_routine *handle)
+{
+    gpu *self = (gpu *)base;
+    const size_t bytes = ((const gpu_routine *)handle)->scratch_bytes;
+    return bytes > 0
+               ? self->driver->fill(self, self->stream, self->scratch, COUNTER_BYTES, 0xFF, bytes)
+               : XARXA_OK;
+}
+
 void gpu_release(device *base, device_routine *handle)
 {
     gpu *self = (gpu *)base;

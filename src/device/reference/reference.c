@@ -67,7 +67,7 @@ static const struct {
 
 typedef struct {
     const op *ops;
-    size_t count;
+    size_t count, scratch_size;
     double scratch[];
 } op_list;
 
@@ -110,7 +110,7 @@ static xarxa_status prepare(device *self, device_routine **routine, const op *op
     op_list *list = memory_allocate(1, sizeof *list + scratch * sizeof *list->scratch);
     if (!list)
         return XARXA_ERROR_MEMORY;
-    *list = (op_list){ops, count};
+    *list = (op_list){ops, count, scratch};
     *routine = (device_routine *)list;
     return XARXA_OK;
 }
@@ -134,6 +134,15 @@ static xarxa_status time_op(device *self, device_routine *routine, size_t index,
     return XARXA_OK;
 }
 
+static xarxa_status poison_scratch(device *self, device_routine *routine)
+{
+    (void)self;
+    op_list *list = (op_list *)routine;
+    for (size_t i = 0; i < list->scratch_size; i++)
+        list->scratch[i] = NAN;
+    return XARXA_OK;
+}
+
 static void release(device *self, device_routine *routine)
 {
     (void)self;
@@ -149,5 +158,6 @@ const device_kind reference_device = {
     .prepare = prepare,
     .run = run,
     .time = time_op,
+    .poison_scratch = poison_scratch,
     .release = release,
 };
