@@ -154,7 +154,7 @@ static xarxa_status run(const settings *settings)
     xarxa_model *model;
     int used;
     TRY(load_model(&model, &used, settings, NULL));
-    predictions results = {.answers = {model, settings, used}};
+    predictions results = {.answers = {.model = model, settings, used}};
     const bool has_masks = masks_are_asked(settings) ||
                            (inspect_segments(model) && !settings->options.predictor.layer);
     const xarxa_status status =
