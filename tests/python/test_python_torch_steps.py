@@ -16,6 +16,7 @@ from torch_modules import (  # noqa: E402
     STEPS,
     TOKENS,
     Net,
+    draw_away_from_kinks,
     encoder,
     learned,
     moved_otherwise,
@@ -34,16 +35,9 @@ def seeded():
     ("name", "options"), [("resnet18", {}), ("mobilenet_v3_small", {"dropout": 0})]
 )
 def test_torchvisions_networks(name, options):
-    """About every third start has a ReLU that rounding turns, which moves gradients by a hundredth.
-
-    So one start must agree closely, and a fault would show in all.
-    """
-    for _ in range(8):
-        module = models.get_model(name, num_classes=4, **options)
-        steps = three_steps(module, samples((3, 32, 32)), torch.arange(24) % 4, lr=5e-4)
-        if not (strays := moved_otherwise(module, *steps)):
-            break
-    assert strays == []
+    module, y = models.get_model(name, num_classes=4, **options), torch.arange(24) % 4
+    steps = three_steps(module, samples((3, 32, 32)), y, lr=5e-4, redraw=draw_away_from_kinks)
+    assert moved_otherwise(module, *steps) == []
 
 
 def lstm_classifier():
