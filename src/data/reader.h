@@ -2,6 +2,7 @@
 #ifndef XARXA_DATA_READER_H
 #define XARXA_DATA_READER_H
 
+#include "base/message.h"
 #include "data/data.h"
 #include "data/files/listing.h"
 #include "data/files/source.h"
@@ -91,6 +92,12 @@ static inline bool request_reconstructs(const read_request *self)
 static inline bool request_reads_targets(const read_request *self)
 {
     return self->purpose != DATA_FOR_PREDICTION && !request_reconstructs(self);
+}
+
+/* Ends a refusal of data that has no targets. A model's task is settled. */
+static inline message_text request_other_task(const read_request *self)
+{
+    return message_spell(request_has_model(self) ? "" : ", or give `task=reconstruct`");
 }
 
 typedef struct {

@@ -46,8 +46,8 @@ static xarxa_status take_targets(sample_set *samples, const xarxa_array *given,
 {
     const short_text name = array_name("y", request);
     if (!given->values)
-        return FAIL(XARXA_ERROR_USAGE, "%s: there are no targets; give %s, or `task=reconstruct`",
-                    samples->origin, name.text);
+        return FAIL(XARXA_ERROR_USAGE, "%s: there are no targets; give %s%s", samples->origin,
+                    name.text, request_other_task(request).text);
     stored_array array;
     TRY(view_array(&array, given, name.text));
     const size_t count = array_size(&array, 0);
@@ -67,7 +67,8 @@ static xarxa_status take_lengths(xarxa_data *data, const xarxa_array *given,
     const short_text name = array_name("lengths", request);
     if (!request_wants_steps(request) && request->hints.reading != STEPS_IF_MARKED &&
         request->hints.reading != STEPS_UNKNOWN)
-        return FAIL(XARXA_ERROR_USAGE, "%s are for sequences, and this network takes none",
+        return FAIL(XARXA_ERROR_USAGE,
+                    "%s are for sequences, and this network takes none; give samples of one size",
                     name.text);
     stored_array array;
     TRY(view_array(&array, given, name.text));

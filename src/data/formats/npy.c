@@ -96,8 +96,8 @@ static xarxa_status read_npy(xarxa_data *data, const read_request *request)
     if (request_reads_targets(request))
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: an .npy file has no targets, so it serves only to predict on; write "
-                    "numpy.savez('data.npz', x_train=x, y_train=y), or give `task=reconstruct`",
-                    request->path);
+                    "numpy.savez('data.npz', x_train=x, y_train=y)%s",
+                    request->path, request_other_task(request).text);
     TRY(text_copy(&data->samples.origin, request->path));
     stored_array array = {0};
     byte_source source;

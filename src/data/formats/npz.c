@@ -162,10 +162,12 @@ static xarxa_status read_part(sample_set *samples, unzFile archive, const spelli
     if (!request_reads_targets(request))
         return XARXA_OK;
     const short_text wanted = array_name(part, "y", "");
-    if (!locate(archive, part, "y"))
-        return refuse_missing(
-            archive, request->path, wanted.text,
-            message_spell("save the targets under that name, or give `task=reconstruct`").text);
+    if (!locate(archive, part, "y")) {
+        const xarxa_status status =
+            refuse_missing(archive, request->path, wanted.text, "save the targets under that name");
+        error_append("%s", request_other_task(request).text);
+        return status;
+    }
     return read_beside_inputs(samples, archive, part, AS_TARGETS, request);
 }
 

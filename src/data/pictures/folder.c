@@ -221,8 +221,8 @@ static xarxa_status read_pictures(xarxa_data *data, const read_request *request)
     if (data->samples.count + data->test.count == 0)
         return FAIL(XARXA_ERROR_INPUT,
                     "%s: pictures need classes; give a folder with a folder for each class in it, "
-                    "or a file with a path and a label on each line; or give `task=reconstruct`",
-                    request->path);
+                    "or a file with a path and a label on each line%s",
+                    request->path, request_other_task(request).text);
     return pictures_load(data, request);
 }
 
