@@ -114,7 +114,9 @@ class _Estimator(BaseEstimator):
         if reset and hasattr(self, "model_"):
             del self.model_
         x = self._inputs(X, reset)
-        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        y = check_array(
+            y.toarray() if issparse(y) else y, ensure_2d=False, dtype=None, input_name="y"
+        )
         check_consistent_length(X if isinstance(x, dict) else x, y)
         if weights is not None:
             weights = np.full(len(y), weights) if isinstance(weights, numbers.Real) else weights
@@ -138,6 +140,8 @@ class _Estimator(BaseEstimator):
         """Trains on every sample, unless `val`, `patience` or `save` holds some out."""
         options = self._options()
         x, targets, weights, task = self._prepare(X, y, sample_weight, reset=True)
+        if isinstance(pair := options.get("val"), tuple) and len(pair) == 2:
+            options["val"] = self._prepare(*pair, None, reset=False)[:2]
         if "patience" not in options and options.get("save") != "best":
             options.setdefault("val", 0)
         options |= {"task": task, "sample_weights": weights}
@@ -157,13 +161,15 @@ class _Estimator(BaseEstimator):
         )
 
     def _trainer(self, count: int) -> tuple[Trainer, int]:
-        """The model keeps it, with the optimiser's state, until a parameter but `lr` changes."""
+        """The model keeps it, with the optimiser's state, until a parameter but `lr` changes, or
+        a full batch grows."""
         options = self._options(TRAINER)
         options.pop("lr", None)
         options.pop("freeze", None)  # which the model has from its start
         key = repr(options | {"seed": None})
         trainer = self.model_._state
-        if not isinstance(trainer, Trainer) or trainer._ended or self._stepping[0] != key:
+        is_stale = self._stepping[0] != key or (self.batch == "full" and count > self._stepping[1])
+        if not isinstance(trainer, Trainer) or trainer._ended or is_stale:
             batch = count if self.batch == "full" else options.get("batch", USUAL_BATCH)
             trainer = self.model_.trainer(**options | {"batch": batch})
             self._stepping = key, batch
@@ -222,8 +228,11 @@ class Classifier(ClassifierMixin, _Estimator):
         check_classification_targets(y)
         if type_of_target(y) == "multilabel-indicator":
             if reset:
-                self.classes_, self._flag_type = np.arange(y.shape[1]), y.dtype
-            return y.astype(np.uint8), "multilabel"
+                self.classes_, flags = np.arange(y.shape[1]), np.unique(y)
+                self._flags = flags if len(flags) == 2 else np.array([0, 1], y.dtype)
+            if not np.isin(y, self._flags).all():
+                raise ValueError(f"y should have one of {self._flags!r} for each label")
+            return (y == self._flags[1]).astype(np.uint8), "multilabel"
         y = column_or_1d(y, warn=True)
         if reset:
             self.classes_ = np.unique(y if classes is None else classes)
@@ -274,7 +283,7 @@ class Classifier(ClassifierMixin, _Estimator):
     def predict(self, X: Any) -> Array:
         probabilities = self.predict_proba(X)
         if self.model_.task == "multilabel":
-            return (probabilities > 0.5).astype(self._flag_type)
+            return np.asarray(self._flags[(probabilities > 0.5).astype(int)])
         return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
 

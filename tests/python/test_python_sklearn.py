@@ -7,6 +7,7 @@ import pytest
 
 pytest.importorskip("sklearn")
 pd = pytest.importorskip("pandas")
+from scipy.sparse import csr_array  # noqa: E402
 from sklearn import datasets, model_selection  # noqa: E402
 from sklearn.base import clone  # noqa: E402
 from sklearn.compose import make_column_transformer  # noqa: E402
@@ -18,6 +19,8 @@ import xarxa  # noqa: E402
 from xarxa.sklearn import Classifier, Regressor  # noqa: E402
 
 pytestmark = [pytest.mark.oracle, pytest.mark.filterwarnings("ignore::xarxa.XarxaWarning")]
+
+NET = "linear 8; relu; linear outputs"
 
 SMALL = {"net": "linear 16; relu; linear outputs", "epochs": 20, "lr": 0.02, "threads": 1}
 
@@ -142,3 +145,25 @@ def test_parameters_are_the_options_and_a_slip_is_named():
         Regressor(learning_rate=3)
     with pytest.raises(ValueError, match="`lr` needs a number above 0"):
         Regressor(lr=-1).fit([[1], [2]], [1, 2])
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_a_pair_to_validate_on_is_read_as_the_training_data_is(points, form):
+    x, y = form(points[0]), np.array(["low", "NA", "high"])[points[1]]
+    fitted = Classifier(NET, epochs=2, val=(x[:50], y[:50])).fit(x, y)
+    assert fitted.model_.history[-1]["val_accuracy"] == fitted.score(x[:50], y[:50])
+
+
+def test_several_labels_may_be_sparse_or_have_other_marks(points):
+    x, y = points[0], (points[0][:, :3] > 0).astype(int)
+    plain, sparse, signed = (
+        Classifier(NET, epochs=2).fit(x, each).predict(x) for each in (y, csr_array(y), 2 * y - 1)
+    )
+    assert np.array_equal(sparse, plain)
+    assert np.array_equal(signed, 2 * plain - 1)
+
+
+def test_a_full_batch_is_one_step_of_each_partial_fit(points):
+    x, y = points
+    fitted = Regressor(NET, batch="full").partial_fit(x[:5], y[:5]).partial_fit(x, y)
+    assert fitted.model_.info()["steps"] == 2
