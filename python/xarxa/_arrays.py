@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import numbers
+import sys
 import weakref
 from typing import Any
 
@@ -13,6 +14,26 @@ from ._cells import Array, Coded, Texts, categories_of, code, is_missing
 from ._errors import InputError
 
 _FLOAT = np.dtype(np.float32)
+#: How the dtypes of NumPy, pandas and PyTorch begin.
+_BOOLEANS = ("bool", "torch.bool")
+
+
+def _is_row(given: Any) -> bool:
+    return isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0
+
+
+def _leave_pytorch(given: Any, name: str) -> Any:
+    """NumPy takes no tensor that needs a gradient, is on a GPU, or is of bfloat16."""
+    if (torch := sys.modules.get("torch")) is None:
+        return given
+    if isinstance(given, torch.utils.data.Dataset | torch.utils.data.DataLoader):
+        raise TypeError(
+            f"{name} should be a tensor of all the samples, with y beside it, not a "
+            f"{type(given).__name__}; or give each batch to a step of model.trainer()"
+        )
+    if not isinstance(given, torch.Tensor):
+        return given
+    return given.detach().to("cpu", torch.float32 if given.dtype == torch.bfloat16 else None)
 
 
 def as_array(given: Any, name: str) -> Array:
@@ -21,8 +42,13 @@ def as_array(given: Any, name: str) -> Array:
     if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
         wide = np.float64 if given.dtype.kind in "biuf" else object
         return np.asarray(np.ma.filled(given.astype(wide), np.nan))
+    given, is_list = _leave_pytorch(given, name), type(given) in (list, tuple)
+    if is_list and np.ma.MaskedArray in set(map(type, given)):
+        given = [as_array(each, name) for each in given]  # NumPy would drop their masks
     try:
         array = np.asarray(given)
+        if array.dtype.kind == "O" and is_list and any(map(_is_row, array.flat)):
+            raise ValueError("they have several")  # as NumPy does itself from 1.24 on
     except ValueError as error:
         raise ValueError(f"{name} should be an array whose rows are of one size: {error}") from None
     except (RuntimeError, TypeError) as error:
@@ -31,22 +57,27 @@ def as_array(given: Any, name: str) -> Array:
         hint = f"; give {name}.toarray()" if hasattr(given, "toarray") else ""
         raise TypeError(f"{name} should be an array, not {type(given).__name__}{hint}")
     # NumPy writes a NaN among words as the word "nan".
-    return np.array(given, object) if array.dtype.kind in "SU" and type(given) is list else array
+    return np.array(given, object) if array.dtype.kind in "SU" and is_list else array
 
 
-def unbox(array: Array) -> Array:
+def _unboxed(given: Any, name: str) -> Array:
     """Objects that are all numbers, or missing, become numbers."""
+    array = as_array(given, name)
     if array.dtype.kind != "O":
         return array
     cells = array.ravel().tolist()
-    if not all(isinstance(each, numbers.Real | np.bool_) or is_missing(each) for each in cells):
+    if not all(isinstance(each, numbers.Number | np.bool_) or is_missing(each) for each in cells):
         return array
-    return np.array([np.nan if is_missing(each) else each for each in cells]).reshape(array.shape)
+    plain = np.array([np.nan if is_missing(each) else each for each in cells]).reshape(array.shape)
+    try:  # a Decimal, a Fraction and an integer beyond 64 bits are still objects
+        return plain.astype(np.float64) if plain.dtype.kind == "O" else plain
+    except OverflowError:
+        raise InputError(f"{name} has a number beyond 1e308; remove it, or scale it") from None
 
 
 def as_numbers(given: Any, name: str) -> Array:
     """In row-major order, aligned, and in this machine's byte order: a copy only where needed."""
-    array = unbox(as_array(given, name))
+    array = _unboxed(given, name)
     if array.dtype.kind not in "biuf":
         hint = "; words and dates go in a DataFrame, or a dict of columns" * (name[0] == "x")
         raise TypeError(f"{name} should hold real numbers, and its dtype is {array.dtype}{hint}")
@@ -81,9 +112,7 @@ def pad(given: Any, name: str) -> tuple[Any, Array | None]:
     is_list = type(given) in (list, tuple) or (
         isinstance(given, np.ndarray) and given.dtype.kind == "O" and given.ndim == 1
     )
-    if not is_list or not all(
-        isinstance(each, list | tuple) or getattr(each, "ndim", 0) for each in given
-    ):
+    if not is_list or not all(map(_is_row, given)):
         return given, None
     lengths = np.array([len(each) for each in given])
     if len(set(lengths.tolist())) < 2:
@@ -107,12 +136,21 @@ def as_targets(given: Any, name: str) -> Array | Coded:
     coded = given if isinstance(given, Coded) else categories_of(given, name)
     if coded:
         return coded
-    array = unbox(as_array(given, name))
+    array = _unboxed(given, name)
     if array.dtype.kind not in "OSUT":
         return as_numbers(array, name)
     codes, words = code(array, name)
     order = sorted(range(len(words)), key=words.__getitem__)
     return Coded(np.append(np.argsort(order), -1)[codes], [words[each] for each in order])
+
+
+def name_booleans(y: Any) -> Coded | None:
+    """As classes they need their names, or they would come back as 0 and 1."""
+    is_typed = getattr(y, "ndim", 0) == 1 and str(getattr(y, "dtype", "")).startswith(_BOOLEANS)
+    is_listed = type(y) is list and y and all(isinstance(each, bool | np.bool_) for each in y)
+    if not is_typed and not is_listed:
+        return None
+    return Coded(np.nan_to_num(as_numbers(y, "y") * 1.0, nan=-1).astype(int), ["False", "True"])
 
 
 def _describe(array: Array) -> _structs.Array:

@@ -1,18 +1,18 @@
 """What a call was given as its data, with its options, in the form that the library opens."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Samples, as_array
+from ._arrays import Samples, as_array, name_booleans
 from ._errors import InputError
 from ._library import Handle, c, encode_path
 from ._messages import Notes
 from ._native import Native
-from ._options import Options, spell
-from ._tables import Columns, Table, columns_of, is_table, name_of
+from ._options import Options
+from ._tables import Columns, Table, as_dicts, columns_of, is_table, name_of
 
 _NAMING_COLUMNS = ("target", "series", "known", "categorical", "numeric", "sample_weights")
 
@@ -21,14 +21,26 @@ def is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
+def _is_several(value: Any) -> bool:
+    is_one = isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Iterable) and not is_one
+
+
+def _names_in(value: Any) -> set[str]:
+    if _is_several(value):
+        return {name for each in value for name in _names_in(each)}
+    return {word.strip() for word in [str(value), *str(value).split(",")]}
+
+
 def _listed(given: dict[str, Any], *options: str) -> set[str]:
-    texts = [spell(name, given[name]) for name in options if name in given]
-    return {word.strip() for text in texts for word in [text, *text.split(",")]}
+    return _names_in([given[name] for name in options if name in given])
 
 
 def _by_name(option: str, value: Any, columns: Columns) -> Any:
     """The library counts columns from 1 and Python from 0, so only those from the end are clear."""
-    if isinstance(value, list | tuple | range | np.ndarray):
+    if isinstance(value, tuple) and any(name == name_of(value) for name, _ in columns):
+        return name_of(value)
+    if _is_several(value):
         return [_by_name(option, each, columns) for each in value]
     if not isinstance(value, int | np.integer) or any(name == str(value) for name, _ in columns):
         return value
@@ -65,6 +77,11 @@ class Source:
         self._given, self._known = given, model.columns if model else []
         self._is_series = "window" in given or bool(model and model.window)
         self._targets = [each["name"] for each in self._known if each["role"] == "target"]
+        if model:
+            self._names_booleans = model.facts["names"] == ["False", "True"]
+        else:
+            is_plain = not given.keys() & {"loss", "weights"} and name_booleans(y) is not None
+            self._names_booleans = is_plain and given.get("task", "classify") == "classify"
         weights = given.get("sample_weights")
         is_column = isinstance(weights, str | int | np.integer)
         weights = None if is_column else given.pop("sample_weights", None)
@@ -110,6 +127,7 @@ class Source:
                     "or name their columns with `target` and `sample_weights`"
                 )
             return None
+        x = as_dicts(x) if self._known or "target" in self._given else x
         if x is None or isinstance(x, int | float | bytes | np.generic):
             raise TypeError(
                 "the data should be a path, an array, a DataFrame or a dict of columns, "
@@ -120,17 +138,19 @@ class Source:
             names = {each["name"] for each in self._known}
             x = x.to_frame() if self._is_series or name_of(x.name) in names else x.to_dict()
         if not is_table(x):
-            return Samples(x, y, lengths, weights, suffix)
+            named = name_booleans(y) if self._names_booleans else None
+            return Samples(x, named or y, lengths, weights, suffix)
         if lengths is not None:
             raise TypeError("`lengths` are for arrays of sequences, and this is a table")
         return self._read_table(x, y, weights)
 
     def _read_table(self, x: Any, y: Any, weights: Any) -> Table:
         used = [each for each in self._known if each["role"] != "unused"]
-        wanted = _listed(self._given, *_NAMING_COLUMNS) | {each["name"] for each in used}
-        columns = columns_of(x, wanted, self._is_series)
+        wanted = {each["name"] for each in used}
+        columns = columns_of(x, wanted | _listed(self._given, *_NAMING_COLUMNS), self._is_series)
         for option in self._given.keys() & {*_NAMING_COLUMNS, "ignore"}:
             self._given[option] = _by_name(option, self._given[option], columns)
+        wanted |= _listed(self._given, *_NAMING_COLUMNS)
         unused = _listed(self._given, "ignore")
         if self._known:
             unused |= {name for name, _ in columns} - wanted

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from . import _structs
@@ -58,8 +58,8 @@ class Call:
                 raise TypeError(f"{self.name}() has no option '{word}'{self.remedy(name)}")
             if value is not None and name in checked:
                 raise TypeError(f"{self.name}() got {name} under both of its names; give one")
-            if value is not None:
-                checked[name] = value
+            if value is not None:  # it may be read more than once
+                checked[name] = list(value) if isinstance(value, Iterator) else value
         return checked
 
     def remedy(self, name: str) -> str:

@@ -15,7 +15,24 @@ _WARNING = "warning: "
 _MUST_BE_SEEN = (" has no effect: ", ", stored as floats, so they are quantities")
 
 
+#: What the library sends its C callers, and the command's users, to.
+_PYTHONS_OWN = {
+    "'xarxa info'": "model.info()",
+    "xarxa_predict()": "predict()",
+    "xarxa_segment()": "segment()",
+    "xarxa_stream_reset()": "reset()",
+    "xarxa_train()": "train()",
+    "load it in Python, and write numpy.savez('data.npz', x_train=..., y_train=...) or a CSV file": (
+        "load it, as pandas.read_parquet() or its like does, and give the table or the arrays"
+    ),
+}
+
+
 def _respell_token(token: re.Match[str]) -> str:
+    if token[0] in _PYTHONS_OWN:
+        return _PYTHONS_OWN[token[0]]
+    if token["row"]:
+        return f"{token['table']}, row {int(token['row']) - 1} (from 0)"
     member, value = token["member"], token["value"]
     row = keywords().get(member)
     if member == "network":
@@ -31,8 +48,13 @@ def _respell_token(token: re.Match[str]) -> str:
 
 def respell(message: str) -> str:
     """Words between quotes are the user's own, and stay."""
-    tokens = r"(?<!\w)'[^'\n]*'(?!\w)|`(?P<member>\w+)(?:=(?P<value>[^`]*))?`"
-    return re.sub(tokens, _respell_token, message)
+    tokens = [
+        *map(re.escape, _PYTHONS_OWN),
+        r"(?<!\w)'[^'\n]*'(?!\w)",
+        r"`(?P<member>\w+)(?:=(?P<value>[^`]*))?`",
+        r"(?P<table>\bthe (?:validation )?table):(?P<row>\d+)(?=:)",
+    ]
+    return re.sub("|".join(tokens), _respell_token, message)
 
 
 def warn(message: str) -> None:

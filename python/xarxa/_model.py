@@ -238,7 +238,7 @@ class Model:
     def export(self, path: Path, *, data: Any = None, **options: Any) -> Record | None:
         """Writes NAME.onnx, NAME.safetensors or NAME.c, and of C returns the sizes and figures.
 
-        precision="int8" needs `data`: a path, a table, an array or (x, y).
+        precision="int8" needs `data` with targets: a path, a table or (x, y).
         """
         return _results.export(self._native(), path, data, options)
 

@@ -57,9 +57,7 @@ def _fitting(
     for name, shape in shapes.items():
         if name not in tensors:
             continue
-        given = tensors[name]
-        given = given.detach().cpu().float() if hasattr(given, "detach") else given
-        taken[name] = values = as_floats(as_numbers(given, f"'{name}'"))
+        taken[name] = values = as_floats(as_numbers(tensors[name], f"'{name}'"))
         if values.shape != shape:
             raise InputError(f"'{name}' should have the shape {shape}, not {values.shape}")
     return taken

@@ -46,10 +46,9 @@ def export(model: Native, path: Any, data: Any, keywords: Record) -> Record | No
     else:
         x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
         source = Source(x, y, given, model)
-        has_targets = y is not None or not source.samples
-        opened = source.open_for(
-            notes, c.model_open_data if has_targets else c.model_open_inputs, model
-        )
+        if y is None and source.samples and model.facts["task"] != "reconstruct":
+            raise TypeError("`data` needs targets, to measure the result by; give data=(x, y)")
+        opened = source.open_for(notes, c.model_open_data, model)
         options = source.options
     report = _structs.ExportReport()
     options.export.data = opened and opened.address

@@ -21,6 +21,17 @@ def is_table(given: Any) -> bool:
     return isinstance(given, Mapping) or hasattr(type(given), "columns")
 
 
+def as_dicts(given: Any) -> Any:
+    """Named tuples and a structured array's rows, alone or in a list, would lose their names."""
+    if isinstance(given, np.void) and given.dtype.names:
+        return {name: given[name] for name in given.dtype.names}
+    if isinstance(given, tuple) and hasattr(given, "_asdict"):
+        return given._asdict()
+    if isinstance(given, list) and given and as_dicts(given[0]) is not given[0]:
+        return list(map(as_dicts, given))
+    return given
+
+
 def name_of(label: Any) -> str:
     """A column under several levels of names has them all."""
     return " ".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)

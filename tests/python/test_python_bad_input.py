@@ -77,6 +77,9 @@ TRAINING = [
     ((X.reshape(20, 5, 1, 1, 1), Y), {}, InputError, "5 axes"),
     ((np.ones((1,) * 9), Y), {}, InputError, "9 axes"),
     (([np.ones((2, 3)), np.ones((3, 2))], [0, 1]), {}, InputError, r"x\[1\] is \(3, 2\)"),
+    ((list(np.ma.masked_equal(spoiled(7), 7)), Y), {}, InputError, "value 2 of sample 4 .* NaN"),
+    ((spoiled(10**400, object), Y), {}, InputError, "x has a number beyond 1e308"),
+    ((X,), {}, ValueError, 'give y, or `task="reconstruct"`'),
     (([[1, 2], 3], [0, 1]), {}, ValueError, "rows are of one size"),
     ((None, Y), {}, TypeError, "a path, an array, a DataFrame or a dict of columns, not NoneType"),
     ((iter(X), Y), {}, TypeError, "x should be an array, not iterator"),
@@ -95,7 +98,7 @@ TRAINING = [
     ((TABLE | {"c": X[:, 0] * 1j},), {"target": "a"}, TypeError, "column 'c' has a cell"),
     ((TABLE | {"c": ["a\0b"] * 20},), {"target": "a"}, ValueError, "column 'c' has a NUL"),
     ((TABLE | {"c": [b"\xff"] * 20},), {"target": "a"}, InputError, "row 1 .* not UTF-8"),
-    ((TABLE | {"c": spoiled(np.inf)[:, 2]},), {"target": "a"}, InputError, "column 'c'"),
+    ((TABLE | {"c": spoiled(np.inf)[:, 2]},), {"target": "a"}, InputError, "table, row 4 .*'c'"),
     (({},), {}, InputError, "no columns"),
     (({"a": []},), {}, InputError, "no rows"),
 ]
@@ -120,7 +123,11 @@ USING = [
     (lambda m: m.predict(None), TypeError, "not NoneType"),
     (lambda m: m.predict(X, epochs=1), TypeError, r"predict\(\) has no option 'epochs'"),
     (lambda m: m.predict(X, raw=1), ValueError, "`raw` needs yes or no"),
-    (lambda m: m.predict(X, layer="nine"), ValueError, "no layer called 'nine'"),
+    (lambda m: m.predict(X, layer="nine"), ValueError, r"'nine'; model.info\(\) lists"),
+    (lambda m: m.predict([[1] * 5, [1]]), ValueError, "give samples of one size"),
+    (lambda m: m.evaluate(X), ValueError, "there are no targets; give y$"),
+    (lambda m: m.stream(), InputError, r"use predict\(\)"),
+    (lambda m: m.export("model.c", precision="int8", data=X), TypeError, r"data=\(x, y\)"),
     (lambda m: m.predict(X, threads=[[1]]), TypeError, "`threads` should be"),
     (lambda m: m.predict(b"no picture"), ValueError, "picture"),
     (lambda m: m.predict(xarxa.Picture(np.ones((4, 4, 2), "u1"))), InputError, "HxWx3"),
@@ -199,3 +206,19 @@ def test_every_use_of_a_closed_model_is_refused(trained):
     with pytest.raises(ValueError, match="its model was closed"):
         trainer.step(X, Y)
     assert repr(trained) == "<xarxa.Model, closed>"
+
+
+@pytest.mark.parametrize(("name", "save"), [("x.npy", np.save), ("x.npz", np.savez)])
+def test_only_a_model_without_a_task_is_offered_reconstruction(tmp_path, trained, name, save):
+    save(tmp_path / name, X) if save is np.save else save(tmp_path / name, x=X)
+    with pytest.raises(InputError, match='or give `task="reconstruct"`$'):
+        xarxa.train(tmp_path / name)
+    with pytest.raises(InputError, match="targets") as caught:
+        trained.export(tmp_path / "model.c", precision="int8", data=tmp_path / name)
+    assert "`task" not in str(caught.value)
+
+
+def test_a_parquet_file_is_sent_to_pandas(tmp_path):
+    (tmp_path / "sales.parquet").write_bytes(b"PAR1" + bytes(40))
+    with pytest.raises(InputError, match=r"pandas.read_parquet\(\)"):
+        xarxa.train(tmp_path / "sales.parquet", target="price")

@@ -2,6 +2,9 @@
 
 import datetime
 import mmap
+from collections import namedtuple
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -243,3 +246,37 @@ def test_identifiers_beyond_a_doubles_digits_stay_apart():
     table = {"shop": 2**60 + np.arange(60) % 3, "label": np.arange(60) % 3}
     model = xarxa.train(table, categorical="shop", **QUICK | {"epochs": 30, "lr": 0.05})
     assert model.evaluate(table)["accuracy"] == 1
+
+
+def test_booleans_come_back_as_booleans(points):
+    x, y = points[0], points[1] > 0
+    numbered = xarxa.train(x, y.astype(int), **QUICK)
+    for labels in (y, y.tolist()):
+        model = xarxa.train(x, labels, **QUICK)
+        assert model.classify(x).dtype == bool
+        assert np.array_equal(model.predict(x), numbered.predict(x))
+        assert model.evaluate(x, y)["accuracy"] == numbered.evaluate(x, y)["accuracy"]
+    assert xarxa.train(x, y.astype(int), val=(x, y), **QUICK).classes == [0, 1]
+    assert xarxa.train(x, y, task="regress", **QUICK).classes is None
+
+
+def test_numbers_of_any_class_are_taken(trained):
+    row = [Decimal("0.5"), Fraction(1, 4), 10**20, True, 2]
+    assert np.array_equal(trained.predict([row]), trained.predict([[0.5, 0.25, 1e20, 1, 2]]))
+
+
+def test_an_iterator_of_names_is_read_whole(sales):
+    listed, iterated = (
+        xarxa.train(sales, target="price", ignore=kind(["town", "sold"]), **QUICK)
+        for kind in (list, iter)
+    )
+    assert np.array_equal(iterated.predict(sales), listed.predict(sales))
+
+
+def test_rows_that_have_names_are_taken_by_them():
+    table = np.rec.fromarrays(np.random.default_rng(0).normal(size=(3, 30)), names="a,b,price")
+    model, row = xarxa.train(table, target="price", **QUICK), namedtuple("row", "b a")
+    rows = [row(each.b, each.a) for each in table[:2]]
+    assert np.array_equal(model.predict(rows), model.predict(table[:2]))
+    for one in (rows[0], table[0]):
+        assert np.array_equal(model.predict(one), model.predict(table[:1]))

@@ -127,3 +127,10 @@ def test_the_index_of_a_series_gives_its_order_and_dates():
     forecast = pd.DataFrame(model.forecast(frame))
     assert forecast["date"].tolist() == [pd.Timestamp("2022-04-20"), pd.Timestamp("2022-04-21")]
     assert forecast["forecast"].tolist() == model.predict(frame)[0].tolist()
+
+
+def test_a_column_under_two_levels_is_named_by_its_tuple(frame):
+    frame.columns = pd.MultiIndex.from_product([["flat"], frame.columns])
+    model = xarxa.train(frame, target=("flat", "price"), ignore=frame.columns[:2], **QUICK)
+    roles = [columns(model)[f"flat {name}"][0] for name in ("size", "town", "sold", "price")]
+    assert roles == ["unused", "unused", "input", "target"]

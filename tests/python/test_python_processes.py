@@ -260,5 +260,7 @@ def test_it_lives_beside_pytorch(tmp_path, order):
     print(torch.equal(inputs @ inputs.T, product), torch.get_num_threads() == 2)
     print(answer(model) == answer(fit(0, normalize="none")))
     print(float(torch.tensor(1e-40) * 2) > 0)  # no thread is left flushing tiny numbers to zero
+    torch.set_num_threads(1)
+    print(fit(0).run["threads"] == 2 and torch.get_num_threads() == 1)
     """
-    assert output_of(start_script(tmp_path, code)) == ["True"] * 5
+    assert output_of(start_script(tmp_path, code)) == ["True"] * 6

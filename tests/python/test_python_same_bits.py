@@ -238,7 +238,9 @@ def test_generated_text_is_the_commands(command, tmp_path):
     assert command("generate", tmp_path / "run", *flags(options)).stdout.startswith("això" + text)
 
 
-def test_info_and_devices_are_the_commands(command, tmp_path, trained):
+def test_info_and_devices_are_the_commands(command, tmp_path, trained, monkeypatch):
+    # Memory depends on the threads, and PyTorch may have set OpenMP's limit in this process.
+    monkeypatch.setenv("OMP_NUM_THREADS", str(xarxa.devices()[0]["threads"]))
     trained.save(tmp_path / "model.safetensors")
     theirs, ours = command.json("info", tmp_path / "model.safetensors"), trained.info()
     for key in ("layers", "parameters", "prediction", "training", "task", "steps"):

@@ -232,3 +232,13 @@ def test_the_manuals_example_runs():
     names = {}
     exec(re.search(r"```python\n(.*?)```", section, re.S)[1], names)
     assert (names["module"].eval()(names["x"]).argmax(1) == names["y"]).float().mean() > 0.9
+
+
+def test_any_tensor_is_data_and_a_dataset_is_told_what_to_give():
+    x = torch.randn(20, 6).bfloat16()
+    model = xarxa.train(x, x[:, 0] > 0, net="linear outputs", epochs=1)
+    assert model.classify(x).dtype == bool
+    for other in (x, x.float().requires_grad_()):
+        assert (model.predict(other) == model.predict(x.float().numpy())).all()
+    with pytest.raises(TypeError, match="a tensor of all the samples, with y beside it"):
+        model.train(torch.utils.data.TensorDataset(x, x))
