@@ -22,8 +22,8 @@ _PYTHONS_OWN = {
     "xarxa_segment()": "segment()",
     "xarxa_stream_reset()": "reset()",
     "xarxa_train()": "train()",
-    "load it in Python, and write numpy.savez('data.npz', x_train=..., y_train=...) or a CSV file": (
-        "load it, as pandas.read_parquet() or its like does, and give the table or the arrays"
+    "in Python, and write numpy.savez('data.npz', x_train=..., y_train=...) or a CSV file": (
+        "with pandas.read_parquet() or its like, and give the table or the arrays"
     ),
 }
 

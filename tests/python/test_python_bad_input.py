@@ -55,7 +55,7 @@ TRAINING = [
     ((X, Y), {"val": 1.5}, ValueError, "^`val` must be a path, or at least 0 and below 1"),
     ((X, Y), {"target": "a"}, ValueError, "are for tables"),
     ((X, X), {"net": "linear 5", "optimizer": "sgd", "lr": 1e9}, DivergedError, "`lr=1e.08`"),
-    ((X,), {}, ValueError, 'give y, or `task="reconstruct"`'),
+    ((X,), {}, ValueError, 'give y, or give `task="reconstruct"`'),
     ((X, Y[:-1]), {}, InputError, "19 labels or targets, but x has 20"),
     ((X, 1), {}, InputError, "1 labels or targets, but x has 20"),
     ((X, "price"), {}, TypeError, "target='price'"),
@@ -79,7 +79,6 @@ TRAINING = [
     (([np.ones((2, 3)), np.ones((3, 2))], [0, 1]), {}, InputError, r"x\[1\] is \(3, 2\)"),
     ((list(np.ma.masked_equal(spoiled(7), 7)), Y), {}, InputError, "value 2 of sample 4 .* NaN"),
     ((spoiled(10**400, object), Y), {}, InputError, "x has a number beyond 1e308"),
-    ((X,), {}, ValueError, 'give y, or `task="reconstruct"`'),
     (([[1, 2], 3], [0, 1]), {}, ValueError, "rows are of one size"),
     ((None, Y), {}, TypeError, "a path, an array, a DataFrame or a dict of columns, not NoneType"),
     ((iter(X), Y), {}, TypeError, "x should be an array, not iterator"),
@@ -211,7 +210,7 @@ def test_every_use_of_a_closed_model_is_refused(trained):
 @pytest.mark.parametrize(("name", "save"), [("x.npy", np.save), ("x.npz", np.savez)])
 def test_only_a_model_without_a_task_is_offered_reconstruction(tmp_path, trained, name, save):
     save(tmp_path / name, X) if save is np.save else save(tmp_path / name, x=X)
-    with pytest.raises(InputError, match='or give `task="reconstruct"`$'):
+    with pytest.raises(InputError, match=r'or give `task="reconstruct"`$'):
         xarxa.train(tmp_path / name)
     with pytest.raises(InputError, match="targets") as caught:
         trained.export(tmp_path / "model.c", precision="int8", data=tmp_path / name)
