@@ -3,13 +3,14 @@
 ctypes releases the GIL for every call.
 """
 
+import _thread
 import ctypes
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, cast
 
 from . import _structs
 from ._errors import DeviceError, DivergedError, InputError
@@ -69,42 +70,54 @@ def _bind(path: str) -> Any:
 c = _bind(_find_library())
 
 
+#: What each handle needs to outlive it. The cycle collector finalises in any order, and so must not
+#: see those as garbage yet.
+_needs: dict[int, object] = {}
+
+
+def _own(pointer: SimpleNamespace, free: Callable[..., None]) -> Iterator[None]:
+    """Frees the object when it is itself dropped.
+
+    Python drops a Ctrl-C that it raises in a finaliser, so that is sent again. A __del__ could get
+    it before any `try`; a generator resumes inside one.
+    """
+    is_finalizing = sys.is_finalizing
+    try:
+        try:
+            yield
+        except GeneratorExit:
+            if not is_finalizing():
+                free(vars(pointer).pop("_as_parameter_"))  # a later use gets an exception
+                _needs.pop(id(pointer), None)
+    except KeyboardInterrupt:
+        _thread.start_new_thread(_thread.interrupt_main, ())  # to arrive once this has ended
+
+
 class Handle:
     """Owns an object of the library's, and frees it when nothing refers to it.
 
     Nothing frees it sooner, so no thread can pull it from under another's call.
     """
 
-    __slots__ = ("_as_parameter_", "_free")
-
-    #: What each handle needs to outlive it. The cycle collector finalises in any order, and so must
-    #: not see those as garbage yet.
-    _needs: ClassVar[dict[int, object]] = {}
+    __slots__ = ("_as_parameter_", "_owner")
 
     def __init__(self, free: Callable[..., None], needs: object = None) -> None:
-        self._as_parameter_, self._free = ctypes.c_void_p(), free
-        if needs is not None:
-            self._needs[id(self)] = needs
+        self._as_parameter_ = pointer = SimpleNamespace(_as_parameter_=ctypes.c_void_p())
+        self._owner = _own(pointer, free)
+        next(self._owner)
+        _needs[id(pointer)] = needs
 
     def fill(self, create: Callable[..., int], *arguments: Any) -> "Handle":
         """`create` gives the new object through its first parameter."""
-        create(ctypes.byref(self._as_parameter_), *arguments)
+        create(ctypes.byref(self._as_parameter_._as_parameter_), *arguments)
         return self
 
     @property
     def address(self) -> int | None:
-        return self._as_parameter_.value
+        return cast(int | None, self._as_parameter_._as_parameter_.value)
 
     def __reduce__(self) -> Any:
         raise TypeError("a stream or a trainer cannot be pickled or copied; its model can")
-
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if is_finalizing():
-            return
-        pointer = self._as_parameter_
-        del self._as_parameter_  # another finaliser that uses it then gets an exception
-        self._free(pointer)
-        self._needs.pop(id(self), None)
 
 
 def encode(text: str, name: str) -> bytes:

@@ -187,6 +187,21 @@ def test_an_exit_during_a_daemons_training_and_a_late_finaliser_do_no_harm(tmp_p
     assert output_of(start_script(tmp_path, code)) == ["end"]
 
 
+def test_a_ctrl_c_while_something_is_freed_is_not_lost(tmp_path):
+    code = """
+    import signal, time
+    from xarxa._library import Handle
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        Handle(lambda pointer: signal.raise_signal(signal.SIGINT))
+        for _ in range(2000):
+            time.sleep(0.01)
+    except KeyboardInterrupt:
+        print("stopped")
+    """
+    assert output_of(start_script(tmp_path, code)) == ["stopped"]
+
+
 def test_a_real_ctrl_c_leaves_a_checkpoint_and_a_model(tmp_path):
     code = f"""
     import signal
