@@ -12,6 +12,7 @@ from ._library import Handle, c, encode_path
 from ._messages import Notes
 from ._native import Native
 from ._options import Options
+from ._pictures import stack_pillows
 from ._tables import Columns, Table, as_dicts, columns_of, is_table, name_of
 
 _NAMING_COLUMNS = ("target", "series", "known", "categorical", "numeric", "sample_weights")
@@ -133,13 +134,18 @@ class Source:
                 "the data should be a path, an array, a DataFrame or a dict of columns, "
                 f"not {type(x).__name__}"
             )
+        if isinstance(x, list | tuple) and x and is_path(x[0]):
+            raise TypeError(
+                "x is a list with a path or a text; give the path of a folder, or of a file that "
+                "lists pictures with their labels. Only predict() takes a list, of paths alone"
+            )
         if hasattr(x, "iloc") and x.ndim == 1 and (self._known or self._is_series):
             # A pandas Series is a column, or else a row, which has the columns' names as its index.
             names = {each["name"] for each in self._known}
             x = x.to_frame() if self._is_series or name_of(x.name) in names else x.to_dict()
         if not is_table(x):
             named = name_booleans(y) if self._names_booleans else None
-            return Samples(x, named or y, lengths, weights, suffix)
+            return Samples(stack_pillows(x), named or y, lengths, weights, suffix)
         if lengths is not None:
             raise TypeError("`lengths` are for arrays of sequences, and this is a table")
         return self._read_table(x, y, weights)

@@ -22,6 +22,7 @@ _PYTHONS_OWN = {
     "xarxa_segment()": "segment()",
     "xarxa_stream_reset()": "reset()",
     "xarxa_train()": "train()",
+    "own file; save it as CSV": "own file; load it with pandas.read_excel(), and give the table",
     "in Python, and write numpy.savez('data.npz', x_train=..., y_train=...) or a CSV file": (
         "with pandas.read_parquet() or its like, and give the table or the arrays"
     ),

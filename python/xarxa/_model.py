@@ -154,6 +154,8 @@ class Model:
 
     def generate(self, prompt: str | None = None, tokens: int = 500, **options: Any) -> str:
         """The next `tokens` characters after `prompt`, from a model that was trained on text."""
+        if not isinstance(prompt, str | None):
+            raise TypeError(f"`prompt` should be one str, not {type(prompt).__name__}")
         return generate(self._native(), tokens, options | {"prompt": prompt})
 
     def evaluate(

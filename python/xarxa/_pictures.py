@@ -37,6 +37,21 @@ def _pixels_of(image: Any) -> Any:
     return np.asarray(image.convert("L" if image.mode in ("1", "L") else "RGB"))
 
 
+def stack_pillows(given: Any) -> Any:
+    """NumPy alone would take a palette's places for greys, and greys of two sizes for sequences."""
+    if not isinstance(given, list | tuple) or not given or not all(map(_is_pillow, given)):
+        return given
+    pixels = list(map(_pixels_of, given))
+    for index, each in enumerate(pixels):
+        if (each.shape, each.dtype) != (pixels[0].shape, pixels[0].dtype):
+            raise InputError(
+                f"picture {index} is {each.shape} of {each.dtype}, and picture 0 is "
+                f"{pixels[0].shape} of {pixels[0].dtype}; resize() and convert() them alike, or "
+                "give their folder"
+            )
+    return np.stack(pixels)
+
+
 class Picture:
     """A picture that a model converts, resizes and crops as it did those of its training.
 

@@ -184,7 +184,12 @@ def predict(model: Native, x: Any, given: dict[str, Any]) -> Array:
     if isinstance(x, np.ndarray) and x.shape == (0, *model.input_shape):
         with borrow(model, running) as predictor:
             return np.empty((0, *predictor.shape), _FLOAT)
-    parts = [predict_data(model, data, running) for data in open_inputs(model, x, reading)]
+    try:
+        parts = [predict_data(model, data, running) for data in open_inputs(model, x, reading)]
+    except InputError as error:
+        if len(model.input_shape) == 3 and getattr(x, "shape", ())[2:] in ((3,), (4,)):
+            error.args = (f"{error}. For one picture of any size, give xarxa.Picture(x)",)
+        raise
     if len({part.shape[1:] for part in parts}) > 1:
         raise InputError("the files' sequences have several lengths; predict on each by itself")
     return parts[0] if len(parts) == 1 else np.concatenate(parts)

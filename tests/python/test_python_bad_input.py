@@ -124,6 +124,7 @@ USING = [
     (lambda m: m.predict(X, raw=1), ValueError, "`raw` needs yes or no"),
     (lambda m: m.predict(X, layer="nine"), ValueError, r"'nine'; model.info\(\) lists"),
     (lambda m: m.predict([[1] * 5, [1]]), ValueError, "give samples of one size"),
+    (lambda m: m.generate(["a", "b"]), TypeError, "`prompt` should be one str"),
     (lambda m: m.evaluate(X), ValueError, "there are no targets; give y$"),
     (lambda m: m.stream(), InputError, r"use predict\(\)"),
     (lambda m: m.export("model.c", precision="int8", data=X), TypeError, r"data=\(x, y\)"),

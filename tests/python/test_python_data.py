@@ -280,3 +280,18 @@ def test_rows_that_have_names_are_taken_by_them():
     assert np.array_equal(model.predict(rows), model.predict(table[:2]))
     for one in (rows[0], table[0]):
         assert np.array_equal(model.predict(one), model.predict(table[:1]))
+
+
+def test_pillow_images_are_trained_on_by_their_colours():
+    pixels = np.random.default_rng(6).integers(0, 256, (20, 6, 6, 3), np.uint8)
+    images, y = [Image.fromarray(each).convert("P") for each in pixels], np.arange(20) % 2
+    colours = np.stack([np.asarray(each.convert("RGB")) for each in images])
+    recipe = QUICK | {"net": "conv 2 kernel=3; flatten; linear outputs"}
+    model = xarxa.train(images, y, **recipe)
+    assert weights(model) == weights(xarxa.train(colours, y, **recipe))
+    with pytest.raises(xarxa.InputError, match=r"picture 1 is \(5, 6, 3\).*resize"):
+        xarxa.train([images[0], images[1].resize((6, 5))], [0, 1])
+    with pytest.raises(xarxa.InputError, match=r"xarxa.Picture\(x\)"):
+        model.predict(np.zeros((9, 7, 3), np.uint8))
+    with pytest.raises(TypeError, match="give the path of a folder"):
+        xarxa.train(["a.png", "b.png"], [0, 1])
