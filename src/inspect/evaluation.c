@@ -89,7 +89,7 @@ static xarxa_status add_figures(json_t *facts, const xarxa_evaluation *result,
         TRY(json_put(json_array_get(classes, i), "auc",
                      json_figure(result->each_auc ? result->each_auc[i] : NAN)));
     TRY(json_put(facts, "iou", json_figure(result->iou)));
-    for (size_t i = 0; i < json_array_size(classes); i++) {
+    for (size_t i = 0; result->per_class && i < result->classes; i++) {
         const xarxa_class_counts *each = &result->per_class[i];
         const double either = (double)(each->samples + each->predicted - each->correct);
         TRY(json_put(

@@ -39,8 +39,13 @@ message_text option_spelled(const option *self)
 
 static void append(message_text *line, const char *first, const char *second)
 {
-    const size_t length = strlen(line->text);
-    snprintf(line->text + length, sizeof line->text - length, "%s%s", first, second);
+    const char *const parts[] = {first, second};
+    for (size_t i = 0, length = strlen(line->text); i < COUNT_OF(parts); i++) {
+        const size_t taken = MIN(strlen(parts[i]), sizeof line->text - 1 - length);
+        memcpy(line->text + length, parts[i], taken);
+        length += taken;
+        line->text[length] = '\0';
+    }
 }
 
 message_text option_help(const option *self)
