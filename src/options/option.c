@@ -1,6 +1,8 @@
 /* One option: its names, its help, and the parsing of its value. */
 #include "options/options.h"
 
+#include "base/memory.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
