@@ -45,6 +45,17 @@ TEST(the_fastest_width_is_kept_at_a_small_cost)
         }
 }
 
+TEST(a_run_of_some_milliseconds_finds_its_width_too)
+{
+    const step_cost costs[] = {{190e-6, 5e-6, 0}, {60e-6, 70e-6, 0}};
+    for (size_t i = 0; i < COUNT_OF(costs); i++)
+        for (int widest = 2; widest <= 8; widest *= 4) {
+            tuner self = tuner_create(widest, 1);
+            double now = 0;
+            assert_true(simulate(&self, &now, 500, costs[i]) < 1.2);
+        }
+}
+
 TEST(the_choice_follows_another_programs_coming_and_going)
 {
     const step_cost idle = {190e-6, 5e-6, 0}, busy = {190e-6, 5e-6, 4e-3};
@@ -67,6 +78,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fastest_width_is_kept_at_a_small_cost),
+        cmocka_unit_test(a_run_of_some_milliseconds_finds_its_width_too),
         cmocka_unit_test(the_choice_follows_another_programs_coming_and_going),
         cmocka_unit_test(a_long_step_is_never_tried_on_few_threads),
     };

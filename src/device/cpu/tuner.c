@@ -7,7 +7,7 @@ static const double window_seconds = 0.001, shortest_wait = 0.05, longest_wait =
 
 tuner tuner_create(int widest, double narrowest)
 {
-    tuner self = {.widths = {{.threads = widest}}, .count = 1};
+    tuner self = {.widths = {{.threads = widest}}, .count = 1, .runs = -1};
     for (int threads = widest / 2; threads >= MAX(narrowest, 1) && self.count < TUNER_MOST_WIDTHS;
          threads /= 2)
         self.widths[self.count++].threads = threads;
@@ -29,10 +29,13 @@ static void postpone(const tuner *self, tuner_width *width, double now, double l
 static void end_trial(tuner *self, double now, double lost)
 {
     postpone(self, &self->widths[lost > 0 ? self->running : self->chosen], now, lost);
-    if (lost > 0)
+    if (lost > 0) {
         change(self, self->chosen);
-    else
-        self->chosen = self->running;
+        return;
+    }
+    self->chosen = self->running;
+    if (self->chosen + 1 < self->count && self->widths[self->chosen + 1].step_seconds == 0)
+        self->widths[self->chosen + 1].next_trial = now;
 }
 
 static void consider_trial(tuner *self, double now)
@@ -66,8 +69,9 @@ void tuner_record(tuner *self, double start, double end)
         end_trial(self, end, lost);
     } else if (*estimate == 0) {
         *estimate = latest;
+        /* A whole fit may be over within the wait, so the team narrows at once while that pays. */
         for (int i = 1; i < self->count; i++)
-            self->widths[i].next_trial = end + shortest_wait * i;
+            self->widths[i].next_trial = end + shortest_wait * (i - 1);
     } else {
         /* One interruption should not undo a choice, so the estimate moves slowly. */
         *estimate += (latest - *estimate) / 16;
