@@ -154,6 +154,11 @@ def measure_train(build: Path, scratch: Path, rounds: int) -> Rows:
         yield [f"`{net}`", f"{len(x):,} of {x.dtype}", *cells, "97%"]
 
 
+def seconds_after_rest(call: Callable[[], object]) -> float:
+    time.sleep(0.2)  # until the other side's threads have stopped spinning
+    return seconds_of(call)
+
+
 def measure_sklearn(build: Path, scratch: Path, rounds: int) -> Rows:
     """Both take every epoch, by Adam at a constant rate, on every CPU."""
     from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -192,7 +197,7 @@ def measure_sklearn(build: Path, scratch: Path, rounds: int) -> Rows:
             ours = own(
                 net, batch=batch, epochs=epochs, optimizer="adam", lr=1e-3, schedule="constant"
             )
-            fits = [partial(seconds_of, partial(each.fit, x, y)) for each in (theirs, ours)]
+            fits = [partial(seconds_after_rest, partial(each.fit, x, y)) for each in (theirs, ours)]
             slow, fast = medians(rounds, *fits)
             setting = [
                 own.__name__,
