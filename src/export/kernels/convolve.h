@@ -6,8 +6,17 @@
 KERNEL void take_patch(float *RESTRICT patch, const float *in, const geometry *of, int y, int x)
 {
     const int channels = of->in_channels / of->groups;
+    const int left = input_under(&of->x, x, 0), length = of->x.taps * channels;
+    const int is_one_run = of->groups * of->x.dilation * of->x.divisor == 1 && left >= 0 &&
+                           left + of->x.taps <= of->x.inputs;
     for (int i = 0; i < of->y.taps; i++) {
         const int row = input_under(&of->y, y, i);
+        if (is_one_run && row >= 0) {
+            memcpy(patch, in + (row * of->x.inputs + left) * channels,
+                   (size_t)length * sizeof *patch);
+            patch += length;
+            continue;
+        }
         for (int j = 0; j < of->x.taps; j++, patch += channels) {
             const int column = input_under(&of->x, x, j);
             if (row < 0 || column < 0)

@@ -2,18 +2,22 @@
 #include "lanes.h"
 #include "multiply_vector.h"
 
-/* Each weight is loaded once for all `rows`, of which there are at most eight. */
+/* Each weight is loaded once for all `rows`, of which there are at most eight. Without `volatile`,
+ * GCC loads a constant again for each. */
 KERNEL void multiply_tile(float *RESTRICT out, const float *in, const float *weights,
                           const float *bias, int rows, int depth, int vectors, int stride)
 {
-    lanes sums[8][WIDE];
+    lanes sums[8][WIDE], row[WIDE];
     UNROLLED_FOR (i, rows)
         UNROLLED_FOR (j, vectors)
             sums[i][j] = lanes_or_zeros(bias, j * LANES);
-    for (int k = 0; k < depth; k++)
+    for (int k = 0; k < depth; k++) {
+        UNROLLED_FOR (j, vectors)
+            row[j] = ((const volatile placed_lanes *)(weights + k * stride))[j];
         UNROLLED_FOR (i, rows)
             UNROLLED_FOR (j, vectors)
-                sums[i][j] += in[i * depth + k] * ((const placed_lanes *)(weights + k * stride))[j];
+                sums[i][j] += in[i * depth + k] * row[j];
+    }
     UNROLLED_FOR (i, rows)
         UNROLLED_FOR (j, vectors)
             ((placed_lanes *)(out + i * stride))[j] = sums[i][j];
