@@ -13,6 +13,11 @@ static xarxa_status spell(text_builder *text, const network *self, int index,
                           const layer_options *options)
 {
     const layer *spelled = &self->layers[index];
+    if (spelled->kind->joins && strchr(name_of(self, spelled->sources[1]), '='))
+        return FAIL(XARXA_ERROR_INPUT,
+                    "%s cannot name the layer '%s', which would read as an option; give that a "
+                    "name without '='",
+                    spelled->kind->name, name_of(self, spelled->sources[1]));
     TRY(text_append(text, "%s", ""));
     if (spelled->kind->joins && options_find(options, NULL) < 0)
         TRY(text_append(text, " %s", name_of(self, spelled->sources[1])));

@@ -172,6 +172,8 @@ TEST(each_error_names_its_place_its_cause_and_the_remedy)
         {"input 5; repeat 2; relu", ":2: this 'repeat' has no 'end'"},
         {"input 5; relu; end", ":3: this 'end' has no 'repeat'"},
         {"input 5; repeat 2; end", "no layer between"},
+        {"input 5; relu name=a=b; repeat 2; relu; add start; end",
+         ":5: add cannot name the layer 'a=b'"},
         {"input 5; repeat 2; repeat 2; relu; end; end", ":3: blocks do not nest"},
         {"input 5; repeat 0; relu; end", "whole number from 1"},
         {"input 5; repeat 2; relu; end 2", "unexpected '2'"},
