@@ -94,9 +94,14 @@ static xarxa_status read_rest(byte_source *self, file_contents *contents)
             return FAIL(XARXA_ERROR_MEMORY,
                         "%s: the data is larger than this machine's memory of %s; use part of it",
                         self->name, text_bytes(system_memory_bytes()).text);
-        if (capacity == 0) /* in huge pages, if it is large */
-            TRY(ALLOCATE_ALIGNED(contents->bytes, capacity = wanted + 2));
-        TRY(RESERVE(contents->bytes, capacity, wanted + 2));
+        const xarxa_status status = capacity == 0 /* in huge pages, if it is large */
+                                        ? ALLOCATE_ALIGNED(contents->bytes, capacity = wanted + 2)
+                                        : RESERVE(contents->bytes, capacity, wanted + 2);
+        if (status != XARXA_OK) {
+            error_prefix("%s", self->name);
+            error_append("; use part of it");
+            return status;
+        }
         size_t done;
         TRY(self->read(self, contents->bytes + contents->size, capacity - 1 - contents->size,
                        &done));

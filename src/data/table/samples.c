@@ -90,6 +90,10 @@ xarxa_status table_choose_samples(table *self, const size_t *slots, size_t count
     const size_t size = steps * count * (size_t)MAX(self->quantiles.count, 1);
     if (size > SHAPE_MAX_SIZE)
         return FAIL(XARXA_ERROR_USAGE, "`horizon` is beyond the limit of 2^30 targets");
+    TRY(memory_check(size_multiply(most, size * sizeof(float)),
+                     window > 0 ? "give a smaller `horizon`, or use part of the rows"
+                                : "use part of the rows",
+                     "%s: the targets", samples->origin));
     if (!(samples->targets = memory_allocate(most, size * sizeof(float))))
         return XARXA_ERROR_MEMORY;
     TRY(ALLOCATE(samples->numbers, most));
