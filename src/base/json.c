@@ -105,8 +105,9 @@ static xarxa_status write_json(FILE *stream, const void *context)
 
 xarxa_status json_write_file(const char *path, const json_t *value, int indent)
 {
-    return file_replace(path, write_json,
-                        &(json_file){value, JSON_INDENT(indent) | JSON_REAL_PRECISION(12)});
+    return file_replace(
+        path, write_json,
+        &(json_file){value, JSON_INDENT(indent) | JSON_REAL_PRECISION(JSON_FILE_DIGITS)});
 }
 
 static json_t *field_to_json(field_type type, const void *member)

@@ -32,7 +32,9 @@ xarxa_status json_serialize(char **text, const json_t *value);
 /* NULL for a file that is not JSON. */
 xarxa_status json_read_file(json_t **value, const char *path, size_t limit);
 
-/* Replaces a file atomically. Figures have 12 digits, and each level `indent` spaces. */
+enum { JSON_FILE_DIGITS = 12 };
+
+/* Replaces a file atomically. Figures have so many digits, and each level `indent` spaces. */
 xarxa_status json_write_file(const char *path, const json_t *value, int indent);
 
 typedef enum { FIELD_TEXT, FIELD_BOOL, FIELD_INT, FIELD_INT64, FIELD_REAL } field_type;

@@ -66,6 +66,11 @@ static xarxa_status save_checkpoint(loop *self)
     if (!folder->path)
         return XARXA_OK;
     TRY(folder_prepare_save(folder));
+    /* The folds' plan is among the facts, and a checkpoint without it would resume with none. */
+    if (self->run->fold_plan && !file_exists(folder->files[RUN_FACTS])) {
+        const xarxa_progress progress = loop_describe(self, XARXA_EVENT_STEPS);
+        TRY(facts_write(&self->facts, &progress));
+    }
     TRY(folder_advise(folder, checkpoint_write(self->run)));
     return replacement_commit(folder);
 }

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from support.jobs import CLASSES, NUMBERS, TINY, make_rows, write_rows
+from support.runs import BeforeFirstStep
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,17 @@ def test_an_interrupted_run_keeps_its_finished_folds(xarxa, tmp_path):
     moved = data.rename(tmp_path / "moved.csv")
     resumed = xarxa("train", "--resume", parts, "--data", moved, "--json")
     assert resumed.stderr.count("\nfold ") == 80 - done
-    assert json.loads(resumed.stdout)["folds"]["each"] == whole["each"]
+    assert json.loads(resumed.stdout)["folds"] == whole
+
+
+def test_a_run_that_fails_within_its_first_save_resumes_with_its_folds(xarxa, table, tmp_path):
+    line = ("train", "--data", table, *NUMBERS, *TINY, "--folds", 2, "--epochs", 1)
+    run, whole = tmp_path / "run", xarxa.json(*line, "--out", tmp_path / "whole")
+    with BeforeFirstStep(xarxa, *line, "--checkpoint-every", 1e-9, "--out", run) as held:
+        (run / "model.safetensors").mkdir()  # which is written after the checkpoint
+    assert "the last checkpoint is whole" in held.messages
+    (run / "model.safetensors").rmdir()
+    assert xarxa.json("train", "--resume", run)["folds"] == whole["folds"]
 
 
 def test_a_run_that_replaces_one_with_folds_has_none(xarxa, table, tmp_path):

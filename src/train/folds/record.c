@@ -63,6 +63,13 @@ static double *figure_at(xarxa_fold_figures *self, const field *member)
     return (double *)((char *)self + member->offset);
 }
 
+/* What a resumed run reads back, so that it comes to the same mean. */
+static double as_recorded(double figure)
+{
+    double recorded;
+    return text_parse_real(text_real(figure, JSON_FILE_DIGITS).text, &recorded) ? recorded : figure;
+}
+
 /* Over the folds that have it: one without both classes has no AUC. */
 static void summarize(xarxa_folds *self, const field *member)
 {
@@ -86,6 +93,8 @@ static void summarize_all(xarxa_folds *self)
 
 void folds_add(xarxa_folds *self, xarxa_fold_figures figures)
 {
+    for (const field *member = figure_fields; member->name; member++)
+        *figure_at(&figures, member) = as_recorded(*figure_at(&figures, member));
     self->each[self->finished++] = figures;
     summarize_all(self);
 }
