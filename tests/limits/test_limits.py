@@ -1,6 +1,7 @@
 """In 1 GB of memory, input past a stated limit is refused by its name, and input at it is taken."""
 
 import gzip
+import resource
 
 import pytest
 
@@ -18,13 +19,23 @@ def capped(tmp_path):
 def test_input_past_a_limit_is_refused_by_its_name(xarxa, tmp_path, capped, name):
     case = CASES[name]
     try:
-        message = xarxa.fails(*limits.prepare(case, tmp_path), **capped)
+        message = xarxa.fails(*limits.prepare(case, tmp_path), status=case.status, **capped)
     finally:
         (tmp_path / case.name).unlink()  # pytest keeps its folders
     if "this xarxa cannot read" in message:
         pytest.skip(message)
     assert case.limit in message
-    assert case.name in message
+    assert (case.place or case.name) in message
+
+
+def test_a_file_that_unpacks_to_more_than_the_memory_is_named(xarxa, tmp_path):
+    """That is found only by unpacking it, so there is less memory here."""
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(b"to be, or not to be\n" * 50_000) * 200)
+    line = ("train", "--data", tmp_path / "a.txt.gz", "--context", 8, "--threads", 1)
+    cap = (100 << 20,) * 2
+    message = xarxa.fails(*line, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, cap))
+    assert "a.txt.gz: out of memory" in message
+    assert "use part of it" in message
 
 
 def test_a_description_at_both_limits_is_taken(xarxa, tmp_path, capped):

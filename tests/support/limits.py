@@ -12,6 +12,8 @@ import zlib
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+import numpy as np
+
 from support.onnx_bytes import model, node
 
 MEMORY_CAP = 10**9
@@ -23,6 +25,8 @@ class Case(NamedTuple):
     name: str
     write: Callable[[Path], object]
     limit: str  # what the message must say
+    status: int = 1
+    place: str = ""  # what the message names, where the fault is not the file's alone
 
 
 def cap_memory() -> None:
@@ -84,6 +88,81 @@ def categories(count: int) -> bytes:
     return b"".join(b"w%d,%d\n" % (i // 4, i % 2) for i in range(4 * count))
 
 
+def tokens(greatest: int) -> Callable[[Path], object]:
+    return lambda path: np.savez(path, x=[[0, 1], [1, greatest]], y=[0, 1], lengths=[2, 2])
+
+
+def mask(write: Callable[[Path], object], side: int) -> Callable[[Path], object]:
+    """A black picture goes with it."""
+
+    def write_pair(path: Path) -> None:
+        picture = path.parents[1] / "images" / path.name
+        picture.parent.mkdir()
+        sparse(pnm(side), len(pnm(side)) + 3 * side * side)(picture)
+        write(path)
+
+    return write_pair
+
+
+def areas(count: int) -> bytes:
+    """A picture of 512 x 512, with a square of each of so many colours."""
+    numbers = (np.arange(1024) % count).reshape(32, 32).repeat(16, 0).repeat(16, 1)
+    return (
+        pnm(512)
+        + np.dstack([numbers % 16 * 16, numbers // 16 * 15, 0 * numbers]).astype("u1").tobytes()
+    )
+
+
+def labels(count: int, rows: int) -> Callable[[Path], object]:
+    lines = (b"%d,w%d|w\n" % (i % 7, i % (count - 1)) for i in range(rows))
+    return lambda path: path.write_bytes(b"x,labels\n" + b"".join(lines))
+
+
+def other_kinds() -> dict[str, Case]:
+    """Text, sequences, masks, labels, series and folds. Memory is the first limit of most."""
+    written = ("train --data a.txt --context 8", "a.txt")
+    sequenced = ("train --data a.ts", "a.ts")
+    masked = ("train --data set", "set/masks/a.ppm")
+    labelled = ("train --data a.csv --task multilabel", "a.csv")
+    prose, header = b"to be, or not to be\n", b"@classLabel true a b\n@data\n"
+    memory = "larger than this machine's memory"
+    return {
+        "text, 130 MB": Case(*written, plain(b"", prose, 6_500_000), "the text's tokens take"),
+        "text, huge": Case(*written, sparse(prose * 10_000, HUGE), memory),
+        "tokens": Case(
+            "train --data a.npz --net gpt-small", "a.npz", tokens(2**24), "2^24 different tokens"
+        ),
+        "steps": Case(*sequenced, plain(b"@seriesLength 1073741825\n" + header), "1 to 2^30"),
+        "sequences, one of them long": Case(
+            *sequenced,
+            plain(header + b"1," * 30_000 + b"1:a\n", b"1:b\n", 30_000),
+            "cut the longest",
+        ),
+        "sequences, huge": Case(*sequenced, sparse(header + b"1,2:a\n" * 10_000, HUGE), memory),
+        "classes of masks": Case(
+            *masked, mask(plain(areas(256)), 512), "limit is 255 classes", place="set: "
+        ),
+        "mask of 2^28 pixels": Case(
+            *masked, mask(sparse(pnm(16385), 3 * 16385**2 + 100), 8), "2^28 pixels"
+        ),
+        "labels": Case(*labelled, labels(10_001, 40_000), "limit of 10,000 labels"),
+        "labels, in many rows": Case(*labelled, labels(10_000, 40_000), "labels for each row"),
+        "horizon": Case(
+            "train --data a.csv --window 2 --horizon 30000",
+            "a.csv",
+            plain(b"y\n", b"1.5\n2.5\n4\n", 20_000),
+            "a smaller --horizon",
+        ),
+        "folds": Case(
+            "train --data a.csv --folds 2000000000",
+            "a.csv",
+            plain(b"x,y\n", b"1,2.5\n2,4\n", 20),
+            "too few for --folds",
+            status=2,
+        ),
+    }
+
+
 def cases() -> dict[str, Case]:
     described = ("info a.net", "a.net")
     imported = ("info a.onnx", "a.onnx")
@@ -122,7 +201,7 @@ def cases() -> dict[str, Case]:
         for use, limit, side in ((trained, 28, 16385), (filtered, 31, 46341)):
             write = sparse(make(side), 3 * side * side + 100)
             found[f"{make.__name__} of 2^{limit} pixels"] = Case(*use, write, f"2^{limit} pixels")
-    return found
+    return found | other_kinds()
 
 
 def prepare(case: Case, folder: Path) -> list[str]:
