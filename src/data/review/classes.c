@@ -101,14 +101,14 @@ static xarxa_status warn_of_untrained(xarxa_data *self, const bool *is_trained)
                     class_name(self, example).text);
 }
 
-/* `trained` and `validated` are the steps of each class in the two parts. */
-static xarxa_status judge_steps(xarxa_data *self, const size_t *trained, const size_t *validated)
+/* `validated` has the steps of each class in the validation part. */
+static xarxa_status judge_steps(xarxa_data *self, const bool *is_trained, const size_t *validated)
 {
     const char *place = sample_set_place_name(self->training.samples);
     size_t classes = 0, untrained = 0;
     int32_t present = 0, example = 0;
     for (int32_t label = self->schema.outputs; label-- > 0;)
-        if (trained[label] > 0) {
+        if (is_trained[label]) {
             classes++;
             present = label;
         } else if (validated[label] > 0) {
@@ -129,15 +129,29 @@ static xarxa_status judge_steps(xarxa_data *self, const size_t *trained, const s
                     place, text_plural(untrained), class_name(self, example).text);
 }
 
+/* One stray label can make 2^24 classes, so both parts are counted in the same room. */
+static xarxa_status count_and_judge_steps(xarxa_data *self, size_t *counts)
+{
+    bool *is_trained;
+    TRY(ALLOCATE(is_trained, (size_t)self->schema.outputs));
+    data_part_count_classes(&self->training, counts);
+    for (int32_t label = 0; label < self->schema.outputs; label++)
+        if (counts[label] > 0) {
+            is_trained[label] = true;
+            counts[label] = 0;
+        }
+    if (self->validation.count > 0)
+        data_part_count_classes(&self->validation, counts);
+    const xarxa_status status = judge_steps(self, is_trained, counts);
+    free(is_trained);
+    return status;
+}
+
 static xarxa_status review_steps(xarxa_data *self)
 {
-    const size_t classes = (size_t)self->schema.outputs;
     size_t *counts;
-    TRY(ALLOCATE(counts, 2 * classes));
-    data_part_count_classes(&self->training, counts);
-    if (self->validation.count > 0)
-        data_part_count_classes(&self->validation, counts + classes);
-    const xarxa_status status = judge_steps(self, counts, counts + classes);
+    TRY(ALLOCATE(counts, (size_t)self->schema.outputs));
+    const xarxa_status status = count_and_judge_steps(self, counts);
     free(counts);
     return status;
 }
